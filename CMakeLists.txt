@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+project(Keel VERSION 0.1.0 LANGUAGES C CXX)
+
+option(KEEL_BUILD_TESTS "Build the tests, which need GoogleTest" OFF)
+option(KEEL_WITH_ONEDNN "Call oneDNN directly for CPU convolutions, where it is installed" ON)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include(third_party/dependencies.cmake)
+include(cmake/targets.cmake)
+
+add_subdirectory(runtime)
+add_subdirectory(models)
+add_subdirectory(launch)
+if(KEEL_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+include(GNUInstallDirs)
+install(TARGETS trainer)
+install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/keel)

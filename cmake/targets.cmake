@@ -1,0 +1,43 @@
+# Every target shares one set of flags, so that all can reuse one precompiled header.
+
+add_library(keel_common INTERFACE)
+target_include_directories(keel_common INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(keel_common INTERFACE
+  torch spdlog::spdlog nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX Threads::Threads)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 18)
+  # Later Clangs mangle some of LibTorch's templates differently than the GCC that built it.
+  target_compile_options(keel_common INTERFACE -fclang-abi-compat=17)
+endif()
+
+function(keel_set_flags target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -fPIC
+    "$<$<CXX_COMPILER_ID:Clang>:SHELL:-fpch-instantiate-templates -Xclang -fno-pch-timestamp>")
+  target_link_libraries(${target} PUBLIC keel_common)
+endfunction()
+
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
+add_library(keel_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
+keel_set_flags(keel_precompiled)
+target_precompile_headers(keel_precompiled PRIVATE
+  <ATen/ATen.h> <ATen/Parallel.h> <torch/csrc/autograd/custom_function.h> <torch/nn/module.h>
+  <nlohmann/json.hpp> <spdlog/spdlog.h> <spdlog/fmt/ranges.h> <filesystem> <future> <ranges>)
+
+# keel_library(name SOURCES... LINK libraries...), and likewise keel_executable.
+function(keel_configure target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LINK)
+  target_sources(${target} PRIVATE ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${target} PUBLIC ${arg_LINK})
+  keel_set_flags(${target})
+  target_precompile_headers(${target} REUSE_FROM keel_precompiled)
+endfunction()
+
+function(keel_library target)
+  add_library(${target} STATIC)
+  keel_configure(${target} ${ARGN})
+endfunction()
+
+function(keel_executable target)
+  add_executable(${target})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)  # -fPIC, not -fPIE.
+  keel_configure(${target} ${ARGN})
+endfunction()
