@@ -1,0 +1,150 @@
+#include "runtime/checkpoint/weights.h"
+
+#include <algorithm>
+
+#include <ATen/ATen.h>
+
+#include "runtime/checkpoint/safetensors.h"
+#include "runtime/checkpoint/store.h"
+#include "runtime/core/text.h"
+
+namespace keel {
+namespace {
+
+constexpr std::uintmax_t kMaxWeightsFile = 256 * kGibibyte;
+
+TensorMap under_prefix(const TensorMap& tensors, std::string prefix) {
+  if (!prefix.empty() && !prefix.ends_with('.')) prefix += '.';
+  TensorMap result;
+  for (const auto& [full_name, tensor] : tensors) {
+    std::string_view name = full_name;
+    // DistributedDataParallel adds "module." to every name.
+    if (name.starts_with("module.") && !name.starts_with(prefix.empty() ? " " : prefix)) {
+      name.remove_prefix(7);
+    }
+    if (name.starts_with(prefix)) result.emplace(name.substr(prefix.size()), tensor);
+  }
+  return result;
+}
+
+struct Comparison {
+  std::vector<std::string> matched;
+  std::vector<std::string> missing;
+  std::vector<std::string> reshaped;
+  std::vector<std::string> unused;
+  /// Of the target's values, not of its tensors.
+  double share = 0;
+};
+
+Comparison compare(const TensorMap& target, const TensorMap& offered) {
+  Comparison result;
+  double total = 0;
+  for (const auto& [name, tensor] : target) {
+    const auto found = offered.find(name);
+    // Files from before PyTorch 0.4.1 lack this counter, which no computation reads.
+    if (found == offered.end() && name.ends_with("num_batches_tracked")) continue;
+    total += static_cast<double>(tensor.numel());
+    if (found == offered.end()) {
+      result.missing.push_back(name);
+    } else if (found->second.sizes() != tensor.sizes()) {
+      result.reshaped.push_back(
+          fmt::format("{} ({} in the file, {} here)", name, found->second.sizes(), tensor.sizes()));
+    } else {
+      result.matched.push_back(name);
+      result.share += static_cast<double>(tensor.numel());
+    }
+  }
+  result.share = total > 0 ? result.share / total : 1;
+  for (const auto& [name, tensor] : offered) {
+    if (!target.contains(name)) result.unused.push_back(name);
+  }
+  return result;
+}
+
+std::string details(const Comparison& comparison) {
+  std::string text;
+  for (const auto& [title, names] : {std::pair{"Not in the file", &comparison.missing},
+                                     std::pair{"Of another shape", &comparison.reshaped},
+                                     std::pair{"Not used", &comparison.unused}}) {
+    if (!names->empty()) text += fmt::format("\n{}: {}", title, abridged(*names, 4));
+  }
+  return text;
+}
+
+// The prefix of `outer`'s names under which it covers at least half of `inner`, if there is one.
+std::optional<std::string> covering_prefix(const TensorMap& outer, const TensorMap& inner) {
+  std::map<std::string, std::size_t> votes;
+  for (const auto& [name, tensor] : outer) {
+    for (std::size_t start = 0; start != std::string::npos;) {
+      if (inner.contains(name.substr(start))) ++votes[name.substr(0, start)];
+      const auto dot = name.find('.', start);
+      start = dot == std::string::npos ? dot : dot + 1;
+    }
+  }
+  const auto best = std::ranges::max_element(votes, {}, [](const auto& v) { return v.second; });
+  if (best == votes.end() || 2 * best->second < inner.size()) return std::nullopt;
+  return best->first.substr(0, best->first.size() - 1);
+}
+
+std::string advice(const TensorMap& target, const TensorMap& file, const WeightSource& source) {
+  if (const auto prefix = covering_prefix(file, target); prefix && *prefix != source.prefix) {
+    if (prefix->empty()) return "\nThe names match without a prefix: remove `prefix`.";
+    return fmt::format("\nThe names match under a prefix: use an init_cfg with `prefix: {}`.",
+                       *prefix);
+  }
+  if (const auto part = covering_prefix(target, file); part && !part->empty()) {
+    return fmt::format(
+        "\nThe names match the model's under the prefix '{0}'. Load the file there instead:\n"
+        "{0}: {{init_cfg: {{type: Pretrained, checkpoint: {1}}}}}",
+        *part, source.path);
+  }
+  return "";
+}
+
+}  // namespace
+
+TensorMap read_weights(const fs::path& path) {
+  if (path.string().find("://") != std::string::npos) {
+    throw InputError("{}: Keel does not download weights\nFetch the file, and give its path.",
+                     path.string());
+  }
+  if (fs::is_directory(path)) {
+    return read_checkpoint(locate_checkpoint(path), Checkpoint::kModel)
+        .part(Checkpoint::kModel)
+        .tensors;
+  }
+  const std::string bytes = read_file(path, kMaxWeightsFile);
+  const bool is_safetensors = bytes.size() > 8 && bytes[8] == '{';
+  if (!is_safetensors && (bytes.starts_with("PK") || bytes.starts_with("\x80"))) {
+    throw InputError(
+        "{}: Keel reads safetensors, not PyTorch's pickles\n"
+        "Convert it in Python: safetensors.torch.save_file(state_dict, 'weights.safetensors')",
+        path.string());
+  }
+  return parse_safetensors(bytes, path.string());
+}
+
+void load_weights(const TensorMap& target, const WeightSource& source, Match match, Log& log) {
+  const TensorMap file = read_weights(expand_home(source.path));
+  const TensorMap offered = under_prefix(file, source.prefix);
+  const Comparison comparison = compare(target, offered);
+  const std::size_t wanted =
+      comparison.matched.size() + comparison.missing.size() + comparison.reshaped.size();
+  const std::string summary =
+      fmt::format("{} of {} tensors ({:.1f}% of the values)", comparison.matched.size(), wanted,
+                  100 * comparison.share);
+  if (match == Match::all ? comparison.matched.size() < wanted : comparison.share < 0.5) {
+    throw InputError("{}: {} matches only {}{}{}", source.where, source.path, summary,
+                     details(comparison), advice(target, file, source));
+  }
+  const at::NoGradGuard no_grad;
+  for (const std::string& name : comparison.matched) {
+    if (!is_finite(offered.at(name))) {
+      throw InputError("{}: the tensor '{}' holds NaN or infinity", source.path, name);
+    }
+    target.at(name).copy_(offered.at(name));
+  }
+  log.info("Loaded {} from {}{}", summary, source.path, details(comparison));
+}
+
+}  // namespace keel

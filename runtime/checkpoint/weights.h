@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "runtime/core/files.h"
+#include "runtime/core/log.h"
+#include "runtime/core/tensors.h"
+
+namespace keel {
+
+/// The weights in a safetensors file or a checkpoint. Throws InputError.
+TensorMap read_weights(const fs::path& path);
+
+struct WeightSource {
+  std::string path;
+  /// Only names under it are used, without it.
+  std::string prefix{};
+  /// The setting that names the file, as "configs/a.yaml:3", for messages.
+  std::string where{};
+};
+
+enum class Match : std::uint8_t {
+  /// For initialising: at least half of the target's values, so a new head is fine.
+  most,
+  /// For evaluating: every tensor of the target.
+  all,
+};
+
+/// Copies in the weights whose names and shapes match `target`'s, and logs what did and did not.
+/// Too poor a match is an InputError that suggests the prefix that would do better.
+void load_weights(const TensorMap& target, const WeightSource& source, Match match, Log& log);
+
+}  // namespace keel

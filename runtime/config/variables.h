@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "runtime/config/node.h"
+
+namespace keel {
+
+struct Expansion {
+  Node root;
+  /// The top-level keys that some variable refers to.
+  std::set<std::string> referenced;
+};
+
+/// Replaces each `${path}` by the value at that dotted path from the root. Alone, it may stand for
+/// a value of any type; within text, for text or a number. `$${` is a literal `${`. Also settles
+/// what `merge` left open, and drops its markers.
+Expansion expand_variables(const Node& root);
+
+/// The path, if `node` is exactly one `${path}`.
+std::optional<std::string> whole_variable(const Node& node);
+
+/// Text that expands to `text`.
+std::string escape_variables(std::string text);
+
+}  // namespace keel

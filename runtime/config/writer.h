@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/config/node.h"
+
+namespace keel {
+
+/// YAML that Keel and MMEngine both read back as the same tree.
+std::string to_yaml(const Node& node);
+
+/// The same on one line.
+std::string to_inline_yaml(const Node& node);
+
+}  // namespace keel

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/config/node.h"
+
+namespace keel {
+
+/// Parses one YAML document, with anchors, `<<` merges and the `!!python/tuple` tags that
+/// MMEngine's `Config.dump` writes. Any other tag that names Python code is an InputError.
+Node parse_yaml_config(const std::string& text, const Origin& source);
+
+}  // namespace keel

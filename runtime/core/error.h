@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
+
+namespace keel {
+
+/// Whose fault a failure is. The value is the exit status of `trainer`.
+enum class Fault : std::uint8_t { internal = 1, input = 2, numerical = 3, resource = 4, peer = 5 };
+
+/// A failure whose message is fit for users: its first line says where and what, and further
+/// lines say what to change.
+class Error : public std::runtime_error {
+ public:
+  Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
+  Fault fault() const { return fault_; }
+
+ private:
+  Fault fault_;
+};
+
+template <Fault kFault>
+class TypedError : public Error {
+ public:
+  template <class... Args>
+  explicit TypedError(fmt::format_string<Args...> format, Args&&... args)
+      : Error(kFault, fmt::format(format, std::forward<Args>(args)...)) {}
+};
+
+using InternalError = TypedError<Fault::internal>;
+using InputError = TypedError<Fault::input>;          ///< Bad config, data or usage.
+using NumericalError = TypedError<Fault::numerical>;  ///< A guard halted the run.
+using ResourceError = TypedError<Fault::resource>;    ///< Device, memory or disk.
+using PeerError = TypedError<Fault::peer>;            ///< Another rank was lost.
+
+/// Classifies any exception, and drops the stack trace that LibTorch puts in its messages.
+Error as_error(const std::exception& exception);
+
+}  // namespace keel

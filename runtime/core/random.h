@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace keel {
+
+/// Names one stream of random numbers. Keys derive from the seed and a position in the run, so a
+/// draw never depends on what was drawn before it, or on which thread or rank draws it.
+///
+/// Checkpoints rely on these streams: changing them changes how old runs continue.
+class RandomKey {
+ public:
+  explicit RandomKey(std::uint64_t seed = 0);
+
+  /// An independent key for a numbered or named part of the work.
+  RandomKey fold(std::int64_t number) const;
+  RandomKey fold(std::string_view name) const;
+
+  std::uint64_t bits() const { return bits_; }
+  static RandomKey from_bits(std::uint64_t bits);
+
+ private:
+  std::uint64_t bits_;
+};
+
+/// The numbers of one key, in order. Unlike <random>'s distributions, they are the same under
+/// every standard library.
+class Random {
+ public:
+  explicit Random(RandomKey key) : counter_(key.bits()) {}
+
+  std::uint64_t bits();
+  /// In [low, high).
+  double uniform(double low = 0, double high = 1);
+  /// In [0, count).
+  std::int64_t below(std::int64_t count);
+  bool chance(double probability) { return uniform() < probability; }
+  std::vector<std::int64_t> permutation(std::int64_t count);
+
+ private:
+  std::uint64_t counter_;
+};
+
+}  // namespace keel

@@ -1,0 +1,161 @@
+#include "runtime/core/text.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
+
+namespace keel {
+namespace {
+
+// The length of the printable UTF-8 character that `text` starts with, or 0.
+std::size_t printable_length(std::string_view text) {
+  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
+  if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7f ? 1 : 0;
+  const auto length = static_cast<std::size_t>(std::countl_one(byte(0)));
+  if (length < 2 || length > 4 || length > text.size()) return 0;
+  char32_t code = byte(0) & (0x7fU >> length);
+  for (std::size_t i = 1; i < length; ++i) {
+    if ((byte(i) & 0xc0U) != 0x80) return 0;
+    code = code << 6U | (byte(i) & 0x3fU);
+  }
+  constexpr std::array<char32_t, 5> kLowest{0, 0, 0xa0, 0x800, 0x10000};  // 0x80-0x9f are controls.
+  const bool surrogate = code >= 0xd800 && code < 0xe000;
+  return code >= kLowest[length] && code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const auto first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return result;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (auto end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  const std::string x = lower_case(a);
+  const std::string y = lower_case(b);
+  std::vector<std::size_t> before_last(y.size() + 1);
+  std::vector<std::size_t> last(y.size() + 1);
+  std::vector<std::size_t> row(y.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (std::size_t i = 1; i <= x.size(); ++i) {
+    std::swap(before_last, last);
+    std::swap(last, row);
+    row[0] = i;
+    for (std::size_t j = 1; j <= y.size(); ++j) {
+      row[j] = std::min({last[j] + 1, row[j - 1] + 1, last[j - 1] + (x[i - 1] != y[j - 1])});
+      if (i > 1 && j > 1 && x[i - 1] == y[j - 2] && x[i - 2] == y[j - 1]) {
+        row[j] = std::min(row[j], before_last[j - 2] + 1);
+      }
+    }
+  }
+  return row.back();
+}
+
+std::optional<std::string> nearest_name(std::string_view name,
+                                        const std::vector<std::string>& candidates) {
+  std::optional<std::string> nearest;
+  std::size_t limit = name.size() / 3 + 2;
+  for (const std::string& candidate : candidates) {
+    if (const std::size_t distance = edit_distance(name, candidate); distance < limit) {
+      limit = distance;
+      nearest = candidate;
+    }
+  }
+  return nearest;
+}
+
+std::string suggest(std::string_view name, const std::vector<std::string>& candidates) {
+  if (const auto nearest = nearest_name(name, candidates)) {
+    return fmt::format("Did you mean '{}'?", *nearest);
+  }
+  if (candidates.empty()) return "Nothing is expected here.";
+  return fmt::format("Choose from: {}.", abridged(candidates, 40));
+}
+
+std::string abridged(const std::vector<std::string>& names, std::size_t most) {
+  if (names.size() <= most) return fmt::to_string(fmt::join(names, ", "));
+  const auto end = names.begin() + static_cast<std::ptrdiff_t>(most);
+  return fmt::format("{} and {} more", fmt::join(names.begin(), end, ", "), names.size() - most);
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const std::size_t length = printable_length(text);
+    if (length == 0) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    result += text.substr(0, length);
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return result;
+}
+
+std::string printable_message(std::string_view text) {
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(text, '\n')) lines.push_back(printable(line));
+  return fmt::to_string(fmt::join(lines, "\n  "));
+}
+
+std::string shell_quoted(std::string_view text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) ||
+           std::string_view("_-+./:=@").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  return fmt::format("'{}'", fmt::join(split(text, '\''), R"('\'')"));
+}
+
+std::string format_scalar(double value) {
+  if (std::isnan(value)) return "nan";  // Its sign means nothing.
+  const double size = std::abs(value);
+  if (size == 0 || (size >= 1e-3 && size < 1e6)) return fmt::format("{:.4f}", value);
+  return fmt::format("{:.4e}", value);
+}
+
+std::string format_scalars(const Scalars& scalars) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : scalars) parts.push_back(name + ": " + format_scalar(value));
+  return fmt::to_string(fmt::join(parts, "  "));
+}
+
+std::string format_duration(double seconds) {
+  const long long whole = std::llround(seconds);
+  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+std::string format_bytes(std::uintmax_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  auto value = static_cast<double>(bytes) / 1024;
+  for (const char* unit : {"KiB", "MiB", "GiB"}) {
+    if (value < 1024) return fmt::format("{:.1f} {}", value, unit);
+    value /= 1024;
+  }
+  return fmt::format("{:.1f} TiB", value);
+}
+
+}  // namespace keel

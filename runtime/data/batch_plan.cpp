@@ -1,0 +1,59 @@
+#include "runtime/data/batch_plan.h"
+
+#include <algorithm>
+
+#include "runtime/core/timeline.h"
+
+namespace keel {
+
+BatchPlan::BatchPlan(std::int64_t dataset_size, BatchShape shape, Sampling sampling, RandomKey key)
+    : dataset_size_(dataset_size), shape_(shape), sampling_(sampling), key_(key) {}
+
+std::int64_t BatchPlan::steps_per_epoch() const {
+  if (sampling_.drop_last && !sampling_.infinite) return dataset_size_ / shape_.total();
+  return divide_up(dataset_size_, shape_.total());
+}
+
+std::int64_t BatchPlan::samples_in(std::int64_t step) const {
+  const auto [begin, end] = positions_of(step);
+  return end - begin;
+}
+
+std::int64_t BatchPlan::micro_batches_in(std::int64_t step) const {
+  return divide_up(samples_in(step), shape_.micro_batch_size);
+}
+
+std::vector<PlannedBatch> BatchPlan::share(std::int64_t step, int rank, int ranks) {
+  const auto [begin, end] = positions_of(step);
+  const RandomKey sample_key = key_.fold("sample");
+  const RandomKey forward_key = key_.fold("forward").fold(step);
+  std::vector<PlannedBatch> batches;
+  for (std::int64_t number = rank; number < micro_batches_in(step); number += ranks) {
+    PlannedBatch batch{number, forward_key.fold(number)};
+    const std::int64_t first = begin + number * shape_.micro_batch_size;
+    for (auto at = first; at < std::min(first + shape_.micro_batch_size, end); ++at) {
+      batch.samples.push_back({index_at(at), sample_key.fold(at)});
+    }
+    batches.push_back(std::move(batch));
+  }
+  return batches;
+}
+
+BatchPlan::Positions BatchPlan::positions_of(std::int64_t step) const {
+  const std::int64_t done = step - 1;
+  if (sampling_.infinite) return {done * shape_.total(), step * shape_.total()};
+  const std::int64_t pass_begin = done / steps_per_epoch() * dataset_size_;
+  const std::int64_t begin = pass_begin + done % steps_per_epoch() * shape_.total();
+  return {begin, std::min(begin + shape_.total(), pass_begin + dataset_size_)};
+}
+
+std::int64_t BatchPlan::index_at(std::int64_t position) {
+  if (!sampling_.shuffle) return position % dataset_size_;
+  if (const std::int64_t pass = position / dataset_size_; pass != cached_pass_) {
+    order_ = Random(key_.fold("order").fold(pass)).permutation(dataset_size_);
+    cached_pass_ = pass;
+  }
+  return order_[position % dataset_size_];
+}
+
+}  // namespace keel

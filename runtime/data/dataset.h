@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/config/registry.h"
+#include "runtime/core/json.h"
+#include "runtime/core/log.h"
+#include "runtime/data/sample.h"
+
+namespace keel {
+
+struct Classes {
+  /// Empty where the data only numbers its classes.
+  std::vector<std::string> names{};
+  std::int64_t count = 0;
+};
+
+/// Samples by index. It is immutable, and loader threads call it concurrently.
+class Dataset {
+ public:
+  static constexpr std::string_view kKind = "dataset";
+  struct Context {
+    const Registry& registry;
+    Log& log;
+    /// The names that labels must be numbered by, if the training set has already fixed them.
+    std::vector<std::string> class_names{};
+  };
+
+  virtual ~Dataset() = default;
+
+  virtual std::int64_t size() const = 0;
+  /// The sample after its pipeline. Throws InputError if this sample is bad.
+  virtual Sample load(std::int64_t index, RandomKey key) const = 0;
+
+  /// These two read annotations alone, and decode nothing.
+  virtual std::string name(std::int64_t index) const = 0;
+  virtual std::vector<std::int64_t> categories(std::int64_t index) const = 0;
+
+  virtual Classes classes() const = 0;
+  /// Throws InputError, naming the place, for a label that a model of `class_count` classes lacks.
+  virtual void check_labels(std::int64_t class_count) const = 0;
+};
+
+/// What a model may infer its sizes from. Checkpoints keep it, so models rebuild without data.
+struct DataInfo {
+  Classes classes{};
+  /// The shape of each field of one sample.
+  std::map<std::string, std::vector<std::int64_t>> shapes{};
+
+  Json to_json() const;
+  static DataInfo from_json(const Json& json);
+};
+
+/// Runs a sample through the pipeline, which also shows early whether the pipeline works.
+DataInfo describe_data(const Dataset& dataset);
+
+/// Changes when samples are added, removed, reordered or relabelled, but not when their folder
+/// moves.
+std::string fingerprint(const Dataset& dataset);
+
+}  // namespace keel

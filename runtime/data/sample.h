@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runtime/core/random.h"
+#include "runtime/core/tensors.h"
+
+namespace keel {
+
+/// One example on its way through a pipeline. Its task decides what the fields are.
+struct Sample {
+  /// What messages call it: usually its file.
+  std::string name;
+  Fields fields{};
+  Named<std::string> texts{};
+};
+
+struct BadSample {
+  std::string name;
+  std::string reason;
+};
+
+/// One micro-batch, collated.
+struct Batch {
+  Fields fields{};
+  std::vector<std::string> names{};
+  /// Its place among the micro-batches of its step, over all ranks.
+  std::int64_t number = 0;
+  /// The source of every random draw in its forward pass.
+  RandomKey key{};
+  /// Samples that could not be loaded, and that others stand in for.
+  std::vector<BadSample> replaced{};
+
+  std::int64_t size() const { return std::ssize(names); }
+};
+
+}  // namespace keel

@@ -1,0 +1,83 @@
+#include "runtime/device/compute.h"
+
+#include <ATen/Context.h>
+#include <ATen/autocast_mode.h>
+
+#include "runtime/config/registry.h"
+#include "runtime/device/cpu.h"
+
+namespace keel {
+namespace {
+
+constexpr auto kAuto = c10::ScalarType::Undefined;
+
+const Named<c10::ScalarType>& precisions() {
+  static const Named<c10::ScalarType> names{{"auto", kAuto},
+                                            {"fp32", c10::kFloat},
+                                            {"bf16", c10::kBFloat16},
+                                            {"fp16", c10::kHalf},
+                                            {"fp64", c10::kDouble}};
+  return names;
+}
+
+c10::Device choose_device(const Options& runtime, int local_rank) {
+  const std::string name = runtime.one_of("device", {"auto", "cpu", "cuda"});
+  if (name == "cpu" || (name == "auto" && !at::hasCUDA())) return c10::kCPU;
+  const int gpus = at::hasCUDA() ? at::detail::getCUDAHooks().deviceCount() : 0;
+  if (local_rank >= gpus) {
+    const bool built = at::detail::getCUDAHooks().isBuilt();
+    throw ResourceError("{}: process {} needs a CUDA device, and {}\nUse --device cpu.",
+                        runtime.where("device"), local_rank,
+                        built ? fmt::format("{} can be used", gpus) : "this LibTorch has no CUDA");
+  }
+  return {c10::kCUDA, static_cast<c10::DeviceIndex>(local_rank)};
+}
+
+c10::ScalarType wrapper_precision(const Options& wrapper) {
+  const std::string type(unscoped(wrapper.get_or<std::string>("type", "OptimWrapper")));
+  if (type == "OptimWrapper") return c10::kFloat;
+  if (type != "AmpOptimWrapper") {
+    wrapper.fail("type",
+                 fmt::format("cannot be '{}'\nChoose OptimWrapper or AmpOptimWrapper.", type));
+  }
+  return wrapper.choice("dtype", {{"bfloat16", c10::kBFloat16}, {"float16", c10::kHalf}}, kAuto);
+}
+
+}  // namespace
+
+c10::ScalarType fastest_precision(c10::Device device) {
+  if (device.is_cpu()) return cpu_has_bf16() ? c10::kBFloat16 : c10::kFloat;
+  const bool ampere_or_later = at::detail::getCUDAHooks().supportsBFloat16ConvolutionWithCuDNNv8();
+  return ampere_or_later ? c10::kBFloat16 : c10::kHalf;
+}
+
+std::string Compute::text() const {
+  const auto name = std::ranges::find(precisions(), dtype, &Named<c10::ScalarType>::Entry::second);
+  return fmt::format("{}, {}, {} path", device.str(), name->first, tuned ? "tuned" : "plain");
+}
+
+Compute choose_compute(const Options& config, int local_rank) {
+  const Options runtime = config.section("runtime");
+  Compute compute{.device = choose_device(runtime, local_rank)};
+  compute.dtype =
+      runtime.choice("precision", precisions(), wrapper_precision(config.section("optim_wrapper")));
+  if (compute.dtype == kAuto) compute.dtype = fastest_precision(compute.device);
+  compute.tuned = runtime.get_or("tuned", true) && compute.dtype != c10::kDouble;
+  return compute;
+}
+
+AutocastScope::AutocastScope(const Compute& compute)
+    : device_(compute.device.type()),
+      was_enabled_(at::autocast::is_autocast_enabled(device_)),
+      previous_dtype_(at::autocast::get_autocast_dtype(device_)) {
+  at::autocast::set_autocast_enabled(device_, compute.mixed());
+  if (compute.mixed()) at::autocast::set_autocast_dtype(device_, compute.dtype);
+}
+
+AutocastScope::~AutocastScope() {
+  at::autocast::clear_cache();  // It holds casts of weights that are about to change.
+  at::autocast::set_autocast_enabled(device_, was_enabled_);
+  at::autocast::set_autocast_dtype(device_, previous_dtype_);
+}
+
+}  // namespace keel

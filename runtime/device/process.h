@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+namespace keel {
+
+struct ProcessSettings {
+  int threads = 1;
+  bool deterministic = false;
+  bool cudnn_benchmark = false;
+  /// Once installed, it stays for the life of the process.
+  bool caching_allocator = false;
+
+  bool operator==(const ProcessSettings&) const = default;
+};
+
+/// What LibTorch and the system keep for the whole process. The host program owns the one
+/// instance, and nothing else in Keel changes these things.
+class Process {
+ public:
+  using Claim = std::shared_ptr<const ProcessSettings>;
+
+  Process();
+
+  /// The CPUs for one of `sharers` processes on this machine.
+  int cpus(int sharers) const;
+  /// Compute threads for one of them: no more than the physical cores or OMP_NUM_THREADS allow.
+  int default_threads(int sharers) const;
+
+  /// Applies `settings`, and keeps them while the claim lives. Throws InputError if a live claim
+  /// has others.
+  Claim claim(const ProcessSettings& settings);
+
+  /// Makes SIGINT, SIGTERM and SIGUSR1 ask for a stop. A second SIGINT ends the process at once.
+  static void stop_on_signals();
+  /// The signal that asked for a stop, or 0.
+  static int stop_signal();
+
+ private:
+  int cpus_;
+  int library_threads_;
+  std::mutex mutex_;
+  std::weak_ptr<const ProcessSettings> active_;
+};
+
+}  // namespace keel

@@ -1,0 +1,72 @@
+#include "runtime/engine/hook_list.h"
+
+#include <algorithm>
+
+namespace keel {
+namespace {
+
+std::optional<int> read_priority(const Options& options) {
+  const Node* node = options.take("priority");
+  if (!node) return std::nullopt;
+  if (!node->get_if<std::string>()) {
+    return static_cast<int>(options.get<std::int64_t>("priority", {0, 100}));
+  }
+  return options.choice<int>("priority",
+                             {{"HIGHEST", 0},
+                              {"VERY_HIGH", 10},
+                              {"HIGH", 30},
+                              {"ABOVE_NORMAL", 40},
+                              {"NORMAL", 50},
+                              {"BELOW_NORMAL", 60},
+                              {"LOW", 70},
+                              {"VERY_LOW", 90},
+                              {"LOWEST", 100}},
+                             Hook::kNormal);
+}
+
+}  // namespace
+
+HookList::HookList(const Options& config, const Registry& registry, const Hook::Context& context) {
+  const Options defaults = config.section("default_hooks");
+  // The loop does the work of these itself.
+  defaults.inapplicable({"runtime_info", "timer", "sampler_seed", "param_scheduler"});
+  if (defaults.is_set_to_null("param_scheduler")) {
+    defaults.fail("param_scheduler",
+                  "cannot be removed\nSet the top-level param_scheduler to null.");
+  }
+  const Node* visualization = defaults.take("visualization");
+  if (visualization) {
+    const Options options = defaults.section("visualization");
+    options.supports_only("enable", "false");
+    options.supports_only("draw", "false");
+    for (const std::string& key : options.keys()) options.take(key);
+  }
+
+  const Named<std::string> standard{{"logger", "LoggerHook"}, {"checkpoint", "CheckpointHook"}};
+  for (const auto& [key, type] : standard) {
+    if (!defaults.is_set_to_null(key)) add(defaults.section(key), type, registry, context);
+  }
+  // Any other key is a hook of the user's if it has a type, and otherwise a misspelling.
+  for (const std::string& key : defaults.unread_keys()) {
+    const Node* node = config.take("default_hooks")->child(key);
+    if (node->child("type")) add(defaults.section(key), {}, registry, context);
+  }
+  for (const Options& options : config.sections("custom_hooks"))
+    add(options, {}, registry, context);
+  std::ranges::stable_sort(entries_, {}, &Entry::priority);
+}
+
+void HookList::add(const Options& options, std::string_view default_type, const Registry& registry,
+                   const Hook::Context& context) {
+  const auto priority = read_priority(options);
+  auto hook = registry.build<Hook>(options, context, default_type);
+
+  const std::string type(unscoped(options.get_or("type", std::string(default_type))));
+  const auto namesakes = std::ranges::count_if(entries_, [&](const Entry& entry) {
+    return entry.hook->name() == type || entry.hook->name().starts_with(type + ".");
+  });
+  hook->set_name(namesakes == 0 ? type : fmt::format("{}.{}", type, namesakes + 1));
+  entries_.push_back({priority.value_or(hook->default_priority()), std::move(hook)});
+}
+
+}  // namespace keel

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/engine/hook.h"
+
+namespace keel {
+
+/// A config's `default_hooks` and `custom_hooks`, in the order they are called.
+class HookList {
+ public:
+  HookList(const Options& config, const Registry& registry, const Hook::Context& context);
+
+  template <class... Parameters, class... Arguments>
+  void call(void (Hook::*mount_point)(Run&, Parameters...), Run& run, Arguments&&... arguments) {
+    for (const Entry& entry : entries_) (*entry.hook.*mount_point)(run, arguments...);
+  }
+
+ private:
+  struct Entry {
+    int priority;
+    std::unique_ptr<Hook> hook;
+  };
+
+  void add(const Options& options, std::string_view default_type, const Registry& registry,
+           const Hook::Context& context);
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace keel

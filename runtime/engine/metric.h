@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/model/model.h"
+
+namespace keel {
+
+/// Scores predictions as they stream past.
+class Metric {
+ public:
+  static constexpr std::string_view kKind = "metric";
+  struct Context {
+    const Classes& classes;
+  };
+
+  virtual ~Metric() = default;
+
+  /// The names that `compute` returns.
+  virtual std::vector<std::string> names() const = 0;
+  virtual void reset() = 0;
+  /// The predictions are on the host.
+  virtual void process(const Batch& batch, const Fields& predictions) = 0;
+  /// Combines what every rank has seen. All ranks call it, and get the same values.
+  virtual Scalars compute(ProcessGroup& group) = 0;
+};
+
+}  // namespace keel

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "runtime/checkpoint/saver.h"
+#include "runtime/engine/resume.h"
+#include "runtime/engine/training.h"
+
+namespace keel {
+
+/// Trains the model of one config. runner_start.cpp sets a run up, and runner.cpp is its loop.
+class Runner {
+ public:
+  /// Checks everything that can be checked before the first step, then initialises or resumes.
+  Runner(Node config, const Host& host, ResumeRequest resume = {});
+
+  /// Trains to the end, or until a signal asks for a stop. Returns that signal, or 0.
+  /// Before an Error leaves, the last sound state is saved.
+  int run();
+
+ private:
+  void start_afresh();
+  void restore(const LoadedCheckpoint& loaded);
+  Checkpoint capture(const std::string& reason);
+  void announce() const;
+
+  void loop();
+  void take_step();
+  /// Counts what all ranks' loaders have replaced.
+  void charge_bad_samples(std::span<const Batch> batches);
+  /// Computes the step, and commits it unless the guards object. Returns their verdict.
+  std::optional<Verdict> attempt(std::span<const Batch> batches, StepReport& report);
+  std::string describe_incident(const Verdict& verdict, std::span<const Batch> batches,
+                                const StepReport& report);
+  void finish_step(const StepReport& report);
+  void validate();
+  void roll_back();
+
+  void save_if_requested();
+  /// Saves and waits. Returns the line that tells the user where the run stands.
+  std::string save_now(const std::string& reason);
+  [[noreturn]] void fail(const Error& error);
+
+  Host host_;
+  Node config_;
+  Options options_;
+  Settings settings_;
+  WorkFolder folder_;
+  RunRecord record_;
+  Process::Claim process_;
+  std::optional<Training> training_;
+  std::string config_text_;
+
+  MetricsFile metrics_;
+  std::optional<Run> run_;
+  std::optional<Saver> saver_;  // The leader's alone.
+  std::optional<Loader> loader_;
+  bool in_epoch_ = false;
+  /// False while the state is between two steps' and must not be saved.
+  bool consistent_ = true;
+  int stop_signal_ = 0;
+};
+
+}  // namespace keel

@@ -1,0 +1,140 @@
+#include <random>
+
+#include "runtime/config/writer.h"
+#include "runtime/engine/runner.h"
+
+namespace keel {
+namespace {
+
+// Writes the seed into a config that has none, so that the saved config repeats the run.
+void record_seed(Node& config, std::int64_t seed) {
+  Node& randomness = std::get<Node::Map>(config.value)["randomness"];
+  if (randomness.is_null()) randomness.value = Node::Map{};
+  std::get<Node::Map>(randomness.value)["seed"] = {seed};
+}
+
+std::int64_t choose_seed(const Settings& settings, const std::optional<RunRecord>& resumed,
+                         ProcessGroup& group) {
+  if (settings.seed) return *settings.seed;
+  if (resumed) return resumed->seed;
+  return group.broadcast(std::random_device()() >> 1U);
+}
+
+// The thread count decides the order of sums, so a resumed run keeps its own where that fits.
+std::optional<int> resumed_threads(const std::optional<RunRecord>& resumed, const Host& host) {
+  if (!resumed || resumed->world_size != host.group.size() || resumed->threads > host.cpus()) {
+    return std::nullopt;
+  }
+  return resumed->threads;
+}
+
+}  // namespace
+
+Runner::Runner(Node config, const Host& host, ResumeRequest resume)
+    : host_(host),
+      config_(std::move(config)),
+      options_(config_),
+      settings_(options_, host),
+      folder_(settings_.work_dir),
+      metrics_(host.group.is_leader() ? folder_.metrics() : fs::path(), host.log) {
+  const bool leader = host.group.is_leader();
+  resume.enabled = resume.enabled || settings_.resume;
+  if (leader) folder_.lock();
+  const std::optional<LoadedCheckpoint> start = find_start(folder_, resume, host);
+  std::optional<RunRecord> resumed;
+  if (start) resumed = RunRecord::read(start->checkpoint);
+
+  record_.seed = choose_seed(settings_, resumed, host.group);
+  Node resolved = config_;
+  record_seed(resolved, record_.seed);
+  config_text_ = to_yaml(resolved);
+  if (start) review_config_changes(*start, resolved, resume.allow_changes, host.log);
+
+  process_ = settings_.claim_process(host, resumed_threads(resumed, host));
+  training_.emplace(options_, settings_, host, RandomKey(record_.seed).fold("data"), resumed);
+  record_.batch = training_->batch;
+  record_.data_fingerprint = fingerprint(*training_->source.dataset);
+  record_.world_size = host.group.size();
+  record_.threads = process_->threads;
+  record_.compute = settings_.compute.text();
+  if (resumed) review_run_changes(*resumed, record_, resume.allow_changes, host.log);
+
+  run_.emplace(Run{host.log, metrics_, *training_->model, training_->loop.timeline()});
+  announce();
+  if (start) {
+    host.log.info("Resuming from {}, after step {}", start->folder.string(),
+                  start->checkpoint.step);
+    training_->hooks.call(&Hook::before_run, *run_);
+    restore(*start);
+  } else {
+    if (resume.enabled) host.log.info("There is no checkpoint to resume from");
+    start_afresh();
+  }
+  if (!leader) return;
+  host.log.copy_to_file(folder_.path() / "train.log");
+  write_file_atomically(folder_.config(), config_text_);
+  saver_.emplace(folder_.checkpoints(), metrics_.path(), host.log);
+}
+
+void Runner::announce() const {
+  const Training& training = *training_;
+  const Timeline& timeline = run_->timeline;
+  std::int64_t parameters = 0;
+  for (const at::Tensor& parameter : training.model->parameters()) parameters += parameter.numel();
+  host_.log.info("Model: {} parameters, {} classes", fmt::group_digits(parameters),
+                 training.model->class_count());
+  host_.log.info("Data: {} training samples, {} for validation", training.source.dataset->size(),
+                 training.validator ? training.validator->size() : 0);
+  host_.log.info("Plan: {} steps, {} an epoch, each of {} x {} samples; seed {}",
+                 timeline.max_steps, timeline.steps_per_epoch, training.batch.micro_batches,
+                 training.batch.micro_batch_size, record_.seed);
+  host_.log.info("Compute: {}; processes x threads: {} x {}", record_.compute, record_.world_size,
+                 record_.threads);
+}
+
+void Runner::start_afresh() {
+  Model& model = *training_->model;
+  initialize_model(model, {RandomKey(record_.seed).fold("init"), host_.log});
+  if (settings_.load_from) {
+    load_weights(model.weights(), *settings_.load_from, Match::most, host_.log);
+    host_.log.info("Starting a new run at step 1: load_from sets the weights, and resumes nothing");
+  } else {
+    host_.log.info("Starting a new run in {}", folder_.path().string());
+  }
+  training_->hooks.call(&Hook::before_run, *run_);
+  if (host_.group.is_leader()) folder_.checkpoints().rewind_to(0, host_.log);
+  metrics_.rewind_to(0, /*validation_due=*/false);
+}
+
+void Runner::restore(const LoadedCheckpoint& loaded) {
+  const Checkpoint& checkpoint = loaded.checkpoint;
+  const RunRecord saved = RunRecord::read(checkpoint);
+  run_->step = checkpoint.step;
+  run_->epoch = run_->timeline.epoch_of(checkpoint.step);
+  run_->links = saved.links;
+  record_.validation_due = saved.validation_due && training_->validator;
+  try {
+    training_->restore(checkpoint);
+    training_->hooks.call(&Hook::after_load_checkpoint, *run_, checkpoint);
+  } catch (const InputError& error) {
+    throw InputError(
+        "{}: cannot be resumed with this config: {}\n"
+        "load_from starts a new run from whichever of its weights fit.",
+        loaded.folder.string(), error.what());
+  }
+  if (!host_.group.is_leader()) return;
+  metrics_.rewind_to(run_->step, record_.validation_due);
+  folder_.checkpoints().rewind_to(run_->step, host_.log);
+  folder_.checkpoints().link(run_->links);
+}
+
+Checkpoint Runner::capture(const std::string& reason) {
+  Checkpoint checkpoint{run_->step, run_->epoch, reason, config_text_};
+  record_.links = run_->links;
+  checkpoint.parts[RunRecord::kPart] = record_.save();
+  training_->save(checkpoint);
+  training_->hooks.call(&Hook::before_save_checkpoint, *run_, checkpoint);
+  return checkpoint;
+}
+
+}  // namespace keel

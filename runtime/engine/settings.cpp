@@ -1,0 +1,63 @@
+#include "runtime/engine/settings.h"
+
+#include "runtime/config/sections.h"
+#include "runtime/core/text.h"
+
+namespace keel {
+namespace {
+
+// The scope must be set before any section is opened, since sections inherit it.
+fs::path open_config(const Options& config, Log& log) {
+  config.set_scope(config.get_or<std::string>("default_scope", ""));
+  log.set_level(config.choice("log_level",
+                              {{"DEBUG", spdlog::level::debug},
+                               {"INFO", spdlog::level::info},
+                               {"WARNING", spdlog::level::warn},
+                               {"ERROR", spdlog::level::err}},
+                              spdlog::level::info));
+  for (const std::string& key : config.keys()) {
+    if (!is_section(key)) config.take(key);
+  }
+  config.inapplicable({"compile", "custom_imports", "efficient_conv_bn_eval", "experiment_name",
+                       "find_unused_parameters", "launcher", "model_wrapper_cfg", "visualizer"});
+  config.supports_only("activation_checkpointing", "null");
+  config.supports_only("sync_bn", "null");
+  config.section("env_cfg").inapplicable({"mp_cfg", "dist_cfg", "resource_limit"});
+  config.section("randomness").inapplicable({"diff_rank_seed"});
+
+  const auto work_dir = config.get<std::string>("work_dir");
+  if (work_dir.empty()) config.fail("work_dir", "is empty");
+  return expand_home(work_dir);
+}
+
+}  // namespace
+
+Settings::Settings(const Options& config, const Host& host)
+    : work_dir(open_config(config, host.log)),
+      resume(config.get_or("resume", false)),
+      seed(config.section("randomness").find<std::int64_t>("seed", kNonNegative)),
+      global_batch_size(config.section("runtime").find<std::int64_t>("global_batch_size", kCount)),
+      threads(config.section("runtime").find<std::int64_t>("threads", {1, 4096})),
+      deterministic(config.section("randomness").get_or("deterministic", false)),
+      cudnn_benchmark(config.section("env_cfg").get_or("cudnn_benchmark", false)),
+      compute(choose_compute(config, host.group.placement().local_rank)) {
+  if (const auto path = config.find<std::string>("load_from")) {
+    load_from = {.path = *path, .where = config.where("load_from")};
+  }
+  for (const char* name : {"runtime", "randomness", "env_cfg"}) config.section(name).finish();
+}
+
+Process::Claim Settings::claim_process(const Host& host, std::optional<int> usual_threads) const {
+  const int fallback = host.process.default_threads(host.group.placement().local_size);
+  const int count = threads ? static_cast<int>(*threads) : usual_threads.value_or(fallback);
+  return host.process.claim({count, deterministic, cudnn_benchmark, compute.tuned});
+}
+
+void finish_config(const Options& config, Log& log) {
+  config.finish();
+  if (const auto keys = config.inapplicable_keys(); !keys.empty()) {
+    log.info("Settings that have no effect in this run: {}", abridged(keys, 40));
+  }
+}
+
+}  // namespace keel

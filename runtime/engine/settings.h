@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "runtime/checkpoint/weights.h"
+#include "runtime/device/compute.h"
+#include "runtime/engine/host.h"
+
+namespace keel {
+
+/// What a config says about a run as a whole, whichever command runs it.
+struct Settings {
+  /// Also sets the config's scope and the log's level, and accepts the config's helper variables.
+  Settings(const Options& config, const Host& host);
+
+  /// Takes hold of the process-wide settings. `usual_threads` applies if the config names none.
+  Process::Claim claim_process(const Host& host, std::optional<int> usual_threads = {}) const;
+
+  fs::path work_dir;
+  bool resume;
+  std::optional<WeightSource> load_from;
+  std::optional<std::int64_t> seed;
+  std::optional<std::int64_t> global_batch_size;
+  std::optional<std::int64_t> threads;
+  bool deterministic;
+  bool cudnn_benchmark;
+  Compute compute;
+};
+
+/// Refuses keys that nothing has read, and logs those that do not apply, in one line.
+void finish_config(const Options& config, Log& log);
+
+}  // namespace keel

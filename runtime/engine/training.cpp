@@ -1,0 +1,83 @@
+#include "runtime/engine/training.h"
+
+#include "runtime/engine/global_batch.h"
+
+namespace keel {
+namespace {
+
+TrainLoop make_loop(const Options& config, const DataSource& source, const BatchPlan& plan) {
+  if (plan.steps_per_epoch() == 0) {
+    config.section("train_dataloader")
+        .fail("drop_last",
+              fmt::format("leaves nothing: the {} samples do not fill one global batch",
+                          source.dataset->size()));
+  }
+  return {config.required_section("train_cfg"), plan.steps_per_epoch(), read_accumulation(config)};
+}
+
+std::optional<Evaluator> make_validator(const Options& config, const Host& host,
+                                        const DataInfo& data, const Model& model,
+                                        const Compute& compute) {
+  if (!config.has("val_dataloader") || config.is_set_to_null("val_cfg")) {
+    config.inapplicable({"val_dataloader", "val_evaluator", "val_cfg"});
+    return std::nullopt;
+  }
+  DataSource source(config.section("val_dataloader"), {host.registry, host.log, data.classes.names},
+                    DataSource::Use::evaluation, host.cpus());
+  return Evaluator(config, "val", std::move(source), host, model, compute);
+}
+
+std::vector<std::string> metric_names(const std::optional<Evaluator>& validator) {
+  return validator ? validator->metric_names() : std::vector<std::string>{};
+}
+
+}  // namespace
+
+Training::Training(const Options& config, const Settings& settings, const Host& host, RandomKey key,
+                   const std::optional<RunRecord>& resumed)
+    : source(config.required_section("train_dataloader"), {host.registry, host.log},
+             DataSource::Use::training, host.cpus()),
+      data(describe_data(*source.dataset)),
+      batch(shape_global_batch(config, source.batch_size, host.group.size(),
+                               resumed ? resumed->batch.total() : settings.global_batch_size,
+                               host.log)),
+      plan(source.dataset->size(), batch, source.sampling, key),
+      loop(make_loop(config, source, plan)),
+      model(build_model(config, host.registry, data, settings.compute, host.group.size())),
+      validator(make_validator(config, host, data, *model, settings.compute)),
+      step(config, host, *model, settings.compute, {loop.timeline(), metric_names(validator)},
+           auto_scale_lr(config, batch, host.log)),
+      hooks(config, host.registry,
+            {loop.timeline(), metric_names(validator), config.section("log_processor")}),
+      guards(config.section("guards")),
+      bad_samples(config.section("guards").section("bad_samples"), source.dataset->size()) {
+  source.dataset->check_labels(model->class_count());
+  source.loader.replace_bad_samples = true;
+  if (resumed && settings.global_batch_size.value_or(batch.total()) != batch.total()) {
+    config.section("runtime").fail(
+        "global_batch_size",
+        fmt::format("cannot change from {} within a run\nStart a new run from these weights with "
+                    "load_from.",
+                    batch.total()));
+  }
+  for (const char* key_of_test : {"test_dataloader", "test_evaluator", "test_cfg"}) {
+    config.take(key_of_test);
+  }
+  finish_config(config, host.log);
+}
+
+void Training::save(Checkpoint& checkpoint) const {
+  checkpoint.parts[Checkpoint::kModel] = {data.to_json(), model->weights()};
+  checkpoint.parts["guards"] = guards.save();
+  checkpoint.parts["bad_samples"] = bad_samples.save();
+  step.save(checkpoint);
+}
+
+void Training::restore(const Checkpoint& checkpoint) {
+  restore_tensors(model->weights(), checkpoint.part(Checkpoint::kModel).tensors);
+  guards.restore(checkpoint.part("guards"));
+  bad_samples.restore(checkpoint.part("bad_samples"));
+  step.restore(checkpoint);
+}
+
+}  // namespace keel

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "runtime/data/data_source.h"
+#include "runtime/engine/evaluator.h"
+#include "runtime/engine/hook_list.h"
+#include "runtime/engine/run_record.h"
+#include "runtime/engine/settings.h"
+#include "runtime/engine/train_loop.h"
+#include "runtime/engine/train_step.h"
+#include "runtime/guards/bad_samples.h"
+#include "runtime/guards/guards.h"
+
+namespace keel {
+
+/// The parts of a training run, in the order that they are built from its config. Building them
+/// checks the config, the labels and both pipelines, before any step is taken.
+struct Training {
+  /// `resumed` is the record of the run being continued, whose global batch is kept.
+  Training(const Options& config, const Settings& settings, const Host& host, RandomKey key,
+           const std::optional<RunRecord>& resumed);
+
+  /// Adds the state of every part but the hooks.
+  void save(Checkpoint& checkpoint) const;
+  void restore(const Checkpoint& checkpoint);
+
+  DataSource source;
+  DataInfo data;
+  BatchShape batch;
+  BatchPlan plan;
+  TrainLoop loop;
+  std::unique_ptr<Model> model;
+  std::optional<Evaluator> validator;
+  TrainStep step;
+  HookList hooks;
+  Guards guards;
+  BadSampleBudget bad_samples;
+};
+
+}  // namespace keel

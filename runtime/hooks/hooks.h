@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/config/registry.h"
+
+namespace keel {
+
+void register_logger_hook(Registry& registry);
+void register_checkpoint_hook(Registry& registry);
+void register_ema_hook(Registry& registry);
+void register_early_stopping_hook(Registry& registry);
+
+}  // namespace keel

@@ -1,0 +1,34 @@
+#include "runtime/model/layer.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+
+namespace keel {
+
+void Layer::initialize(const InitContext& context) {
+  for (const auto& child : children()) {
+    if (auto* layer = dynamic_cast<Layer*>(child.get())) layer->initialize(context);
+  }
+}
+
+std::vector<Layer*> Layer::descendants() const {
+  std::vector<Layer*> layers;
+  for (const auto& module : modules(/*include_self=*/false)) {
+    if (auto* layer = dynamic_cast<Layer*>(module.get())) layers.push_back(layer);
+  }
+  return layers;
+}
+
+TensorMap Layer::weights() const {
+  TensorMap result;
+  for (const auto& parameter : named_parameters()) result[parameter.key()] = parameter.value();
+  for (const auto& buffer : named_buffers()) result[buffer.key()] = buffer.value();
+  return result;
+}
+
+void Layer::freeze() const {
+  for (const at::Tensor& parameter : parameters()) parameter.set_requires_grad(false);
+}
+
+at::Generator make_generator(RandomKey key) { return at::detail::createCPUGenerator(key.bits()); }
+
+}  // namespace keel

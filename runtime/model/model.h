@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "runtime/config/registry.h"
+#include "runtime/data/dataset.h"
+#include "runtime/model/layer.h"
+
+namespace keel {
+
+struct Predictions {
+  /// What the task's metrics read.
+  Fields fields;
+  /// The batch's mean losses, where they come at little cost. They become validation metrics.
+  Fields losses{};
+};
+
+/// A whole network with its losses: what the `model` section names.
+class Model : public Layer {
+ public:
+  static constexpr std::string_view kKind = "model";
+  struct Context {
+    const Registry& registry;
+    const DataInfo& data;
+    /// The top-level `data_preprocessor` section, used if the model's has none.
+    Options data_preprocessor;
+    int world_size = 1;
+  };
+
+  /// Stacks samples into a batch on the host. Loader threads call it concurrently.
+  virtual Fields collate(std::span<const Sample> samples) const = 0;
+
+  /// The means of the entries whose names contain "loss" are summed and trained on. The rest are
+  /// only logged.
+  virtual Fields loss(const Fields& batch, const ForwardContext& context) = 0;
+  virtual Predictions predict(const Fields& batch, const ForwardContext& context) = 0;
+  /// The names in `Predictions::losses`.
+  virtual std::vector<std::string> validation_losses() const { return {}; }
+
+  virtual std::int64_t class_count() const = 0;
+};
+
+/// Builds a config's model, on its device and in its layout. Its weights are zeros.
+std::unique_ptr<Model> build_model(const Options& config, const Registry& registry,
+                                   const DataInfo& data, const Compute& compute, int world_size);
+
+/// Gives the weights their starting values, which depend on the key alone.
+void initialize_model(Model& model, const InitContext& context);
+
+/// One micro-batch's forward pass in training.
+struct LossPass {
+  at::Tensor total;
+  /// `loss` first, which is the total, then the model's other entries.
+  Scalars values;
+};
+LossPass forward_loss(Model& model, const Fields& batch, const ForwardContext& context);
+
+/// One batch's forward pass in evaluation, with the results on the host.
+Predictions forward_predict(Model& model, const Fields& batch, const ForwardContext& context);
+
+}  // namespace keel

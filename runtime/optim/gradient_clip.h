@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/config/options.h"
+#include "runtime/optim/parameters.h"
+
+namespace keel {
+
+/// An `optim_wrapper`'s `clip_grad`: by norm, by value, or not at all.
+class GradientClip {
+ public:
+  explicit GradientClip(const Options& wrapper);
+
+  /// The norm to log and to pass to `apply`: of the kind clipped by, or else the 2-norm.
+  double norm(const Parameters& parameters) const { return parameters.gradient_norm(norm_type_); }
+  void apply(const Parameters& parameters, double norm) const;
+
+ private:
+  std::optional<double> max_norm_;
+  std::optional<double> max_value_;
+  double norm_type_ = 2;
+};
+
+}  // namespace keel

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/config/registry.h"
+#include "runtime/core/state.h"
+#include "runtime/optim/parameter_groups.h"
+#include "runtime/optim/rates.h"
+
+namespace keel {
+
+/// An update rule and its state, which starts as zeros.
+class Optimizer {
+ public:
+  static constexpr std::string_view kKind = "optimizer";
+  struct Context {
+    const std::vector<Parameter>& parameters;
+  };
+
+  virtual ~Optimizer() = default;
+
+  /// As configured. The momentum is Adam's first beta, and zero if there is none to schedule.
+  virtual Rates base_rates() const = 0;
+  /// Updates each group at the rates of the same index.
+  void step(std::span<const ParameterGroup> groups, std::span<const Rates> rates);
+
+  State save() const;
+  void restore(const State& state);
+
+ protected:
+  using Tensors = std::vector<at::Tensor>;
+
+  /// One group's share of a step.
+  struct Update {
+    Tensors values;
+    Tensors gradients;
+    Named<Tensors> slots;
+    Rates rates;
+    double weight_decay;
+    /// Counts from 1.
+    std::int64_t number;
+  };
+
+  Optimizer(const Options& options, const Context& context, double default_weight_decay);
+  /// Keeps a tensor of this name beside every parameter.
+  void add_slot(std::string_view name);
+  virtual void apply(Update& update) const = 0;
+
+ private:
+  const std::vector<Parameter>& parameters_;
+  double weight_decay_;
+  Named<Tensors> slots_;
+  std::int64_t updates_ = 0;
+};
+
+/// SGD, Adam, AdamW and Adadelta.
+void register_optimizers(Registry& registry);
+
+}  // namespace keel

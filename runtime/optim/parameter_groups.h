@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/config/options.h"
+#include "runtime/optim/parameters.h"
+
+namespace keel {
+
+/// Parameters that are optimised alike.
+struct ParameterGroup {
+  double lr_mult = 1;
+  double decay_mult = 1;
+  /// Indices into the list of parameters.
+  std::vector<std::size_t> members{};
+};
+
+/// Sorts parameters by the rules of MMEngine's `paramwise_cfg`, in order of first appearance. It
+/// warns of a custom key that matches no parameter.
+std::vector<ParameterGroup> group_parameters(const Options& paramwise,
+                                             const std::vector<Parameter>& parameters, Log& log);
+
+}  // namespace keel

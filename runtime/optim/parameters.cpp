@@ -1,0 +1,51 @@
+#include "runtime/optim/parameters.h"
+
+#include "runtime/core/timeline.h"
+
+namespace keel {
+namespace {
+
+constexpr std::int64_t kAlignment = 16;
+// Norms are taken by rows, which runs in parallel and keeps float32 sums short.
+constexpr std::int64_t kRowLength = 4096;
+
+std::int64_t padded_size(const Parameter& parameter) {
+  return divide_up(parameter.value.numel(), kAlignment) * kAlignment;
+}
+
+void collect(const torch::nn::Module& module, const std::string& prefix,
+             std::vector<Parameter>& list) {
+  const auto own = module.named_parameters(/*recurse=*/false);
+  const at::Tensor* weight = own.find("weight");
+  const bool depthwise = weight && weight->dim() == 4 && weight->size(1) == 1;
+  const bool norm = dynamic_cast<const Norm*>(&module) != nullptr;
+  for (const auto& item : own) {
+    if (item->requires_grad()) list.push_back({prefix + item.key(), item.value(), norm, depthwise});
+  }
+  for (const auto& child : module.named_children()) {
+    collect(*child.value(), prefix + child.key() + ".", list);
+  }
+}
+
+}  // namespace
+
+Parameters::Parameters(const Layer& model, const Compute& compute) {
+  collect(model, "", list_);
+  std::int64_t size = 0;
+  for (const Parameter& parameter : list_) size += padded_size(parameter);
+  gradients_ = at::zeros({divide_up(size, kRowLength), kRowLength},
+                         at::device(compute.device).dtype(compute.weight_dtype()));
+  std::int64_t offset = 0;
+  for (const Parameter& parameter : list_) {
+    const at::Tensor& value = parameter.value;
+    value.mutable_grad() = gradients_.as_strided(value.sizes(), value.strides(), offset);
+    offset += padded_size(parameter);
+  }
+}
+
+double Parameters::gradient_norm(double p) const {
+  const at::Tensor rows = at::linalg_vector_norm(gradients_, p, 1);
+  return at::linalg_vector_norm(rows.to(at::kDouble), p).item<double>();
+}
+
+}  // namespace keel

@@ -1,0 +1,126 @@
+// The optimisers, with torch.optim's options, defaults and names for their state.
+
+#include <ATen/ATen.h>
+
+#include "runtime/optim/optimizer.h"
+
+namespace keel {
+namespace {
+
+class Sgd final : public Optimizer {
+ public:
+  Sgd(const Options& options, const Context& context)
+      : Optimizer(options, context, 0),
+        rates_{options.get_or("lr", 1e-3, kNonNegative),
+               options.get_or("momentum", 0.0, kFraction)},
+        dampening_(options.get_or("dampening", 0.0, kFraction)),
+        nesterov_(options.get_or("nesterov", false)) {
+    if (nesterov_ && (rates_.momentum == 0 || dampening_ != 0)) {
+      options.fail("nesterov", "needs a momentum and no dampening");
+    }
+    if (rates_.momentum != 0) add_slot("momentum_buffer");
+  }
+
+  Rates base_rates() const override { return rates_; }
+
+ private:
+  void apply(Update& update) const override {
+    if (update.rates.momentum == 0) update.slots["momentum_buffer"].clear();
+    at::_fused_sgd_(update.values, update.gradients, update.slots["momentum_buffer"],
+                    update.weight_decay, update.rates.momentum, update.rates.lr, dampening_,
+                    nesterov_, /*maximize=*/false, /*is_first_step=*/update.number == 1);
+  }
+
+  Rates rates_;
+  double dampening_;
+  bool nesterov_;
+};
+
+template <bool kDecoupled>
+class Adam final : public Optimizer {
+ public:
+  Adam(const Options& options, const Context& context)
+      : Optimizer(options, context, kDecoupled ? 1e-2 : 0),
+        lr_(options.get_or("lr", 1e-3, kNonNegative)),
+        betas_(options.tuple<double>("betas", {0.9, 0.999}, kFraction)),
+        eps_(options.get_or("eps", 1e-8, kPositive)),
+        amsgrad_(options.get_or("amsgrad", false)) {
+    if (betas_[0] == 1 || betas_[1] == 1) options.fail("betas", "must be below 1");
+    add_slot("exp_avg");
+    add_slot("exp_avg_sq");
+    if (amsgrad_) add_slot("max_exp_avg_sq");
+  }
+
+  Rates base_rates() const override { return {lr_, betas_[0]}; }
+
+ private:
+  void apply(Update& update) const override {
+    const Tensors steps(update.values.size(),
+                        at::full({}, update.number, update.values[0].options().dtype(at::kFloat)));
+    const Tensors maxima = update.slots["max_exp_avg_sq"];
+    constexpr auto kKernel =
+        kDecoupled ? at::_ops::_fused_adamw_::call : at::_ops::_fused_adam_::call;
+    kKernel(update.values, update.gradients, update.slots.at("exp_avg"),
+            update.slots.at("exp_avg_sq"), maxima, steps, update.rates.lr, update.rates.momentum,
+            betas_[1], update.weight_decay, eps_, amsgrad_, /*maximize=*/false, {}, {});
+  }
+
+  double lr_;
+  std::vector<double> betas_;
+  double eps_;
+  bool amsgrad_;
+};
+
+class Adadelta final : public Optimizer {
+ public:
+  Adadelta(const Options& options, const Context& context)
+      : Optimizer(options, context, 0),
+        lr_(options.get_or("lr", 1.0, kNonNegative)),
+        rho_(options.get_or("rho", 0.9, kFraction)),
+        eps_(options.get_or("eps", 1e-6, kPositive)) {
+    add_slot("square_avg");
+    add_slot("acc_delta");
+  }
+
+  Rates base_rates() const override { return {lr_, 0}; }
+
+ private:
+  void apply(Update& update) const override {
+    const Tensors& gradients = update.gradients;
+    const Tensors& squares = update.slots.at("square_avg");
+    const Tensors& moves = update.slots.at("acc_delta");
+    if (update.weight_decay != 0) at::_foreach_add_(gradients, update.values, update.weight_decay);
+    accumulate(squares, gradients);
+    const Tensors deltas = root(moves);
+    at::_foreach_div_(deltas, root(squares));
+    at::_foreach_mul_(deltas, gradients);
+    accumulate(moves, deltas);
+    at::_foreach_add_(update.values, deltas, -update.rates.lr);
+  }
+
+  void accumulate(const Tensors& mean_squares, const Tensors& values) const {
+    at::_foreach_mul_(mean_squares, rho_);
+    at::_foreach_addcmul_(mean_squares, values, values, 1 - rho_);
+  }
+
+  Tensors root(const Tensors& mean_squares) const {
+    Tensors result = at::_foreach_add(mean_squares, eps_);
+    at::_foreach_sqrt_(result);
+    return result;
+  }
+
+  double lr_;
+  double rho_;
+  double eps_;
+};
+
+}  // namespace
+
+void register_optimizers(Registry& registry) {
+  registry.add<Optimizer, Sgd>("SGD");
+  registry.add<Optimizer, Adam<false>>("Adam");
+  registry.add<Optimizer, Adam<true>>("AdamW");
+  registry.add<Optimizer, Adadelta>("Adadelta");
+}
+
+}  // namespace keel

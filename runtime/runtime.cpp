@@ -1,0 +1,21 @@
+#include "runtime/runtime.h"
+
+#include "runtime/data/wrappers.h"
+#include "runtime/hooks/hooks.h"
+#include "runtime/optim/optimizer.h"
+#include "runtime/optim/scheduler.h"
+
+namespace keel {
+
+void register_runtime(Registry& registry) {
+  register_dataset_wrappers(registry);
+  register_optimizers(registry);
+  register_curves(registry);
+  register_plateau(registry);
+  register_logger_hook(registry);
+  register_checkpoint_hook(registry);
+  register_ema_hook(registry);
+  register_early_stopping_hook(registry);
+}
+
+}  // namespace keel
