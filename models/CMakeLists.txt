@@ -1,0 +1,17 @@
+# What the tasks share.
+file(GLOB shared CONFIGURE_DEPENDS ops/*.cpp layers/*.cpp backbones/*.cpp necks/*.cpp vision/*.cpp)
+list(FILTER shared EXCLUDE REGEX "onednn\\.cpp$")
+keel_library(keel_vision ${shared} LINK keel_runtime hwy::hwy JPEG::JPEG PNG::PNG)
+set_source_files_properties(ops/batch_norm_kernels.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+if(dnnl_FOUND)
+  target_sources(keel_vision PRIVATE ops/onednn.cpp ops/convolution_onednn.cpp)
+  target_link_libraries(keel_vision PRIVATE DNNL::dnnl)
+else()
+  target_sources(keel_vision PRIVATE ops/convolution_no_onednn.cpp)
+endif()
+
+# One library for each task. None links another.
+file(GLOB classification CONFIGURE_DEPENDS classification/*.cpp)
+keel_library(keel_classification ${classification} LINK keel_vision ZLIB::ZLIB)
+
+keel_library(keel_models models.cpp LINK keel_classification)

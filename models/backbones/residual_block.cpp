@@ -1,0 +1,58 @@
+#include "models/backbones/residual_block.h"
+
+#include "models/ops/dropout.h"
+
+namespace keel {
+namespace {
+
+std::vector<ConvShape> branch_shapes(const BlockShape& block) {
+  const std::int64_t mid = block.mid_channels;
+  if (!block.bottleneck) {
+    return {{block.in_channels, mid, 3, block.stride, block.dilation},
+            {mid, block.out_channels, 3}};
+  }
+  return {{block.in_channels, mid, 1, block.caffe_style ? block.stride : 1},
+          {mid, mid, 3, block.caffe_style ? 1 : block.stride, block.dilation},
+          {mid, block.out_channels, 1}};
+}
+
+}  // namespace
+
+ResidualBlock::ResidualBlock(const BlockShape& shape, const NormConfig& norm)
+    : pool_size_(shape.avg_down ? shape.stride : 1), drop_path_rate_(shape.drop_path_rate) {
+  for (const ConvShape& conv : branch_shapes(shape)) {
+    const std::string number = std::to_string(branch_.size() + 1);
+    branch_.emplace_back(*this, "conv" + number, "bn" + number, conv, norm);
+  }
+  if (shape.stride == 1 && shape.in_channels == shape.out_channels) return;
+  const bool pools = pool_size_ > 1;  // Then the pool is upstream's child 0.
+  downsample_.emplace(
+      *add<Layer>("downsample"), pools ? "1" : "0", pools ? "2" : "1",
+      ConvShape{shape.in_channels, shape.out_channels, 1, shape.stride / pool_size_}, norm);
+}
+
+at::Tensor ResidualBlock::forward(const at::Tensor& input, const ForwardContext& context) const {
+  at::Tensor x = input;
+  for (std::size_t i = 0; i + 1 < branch_.size(); ++i)
+    x = branch_[i].forward(x, context, {.relu = true});
+  const at::Tensor identity = shortcut(input, context);
+  if (drop_path_rate_ == 0 || !is_training()) {
+    return branch_.back().forward(x, context, {.residual = identity, .relu = true});
+  }
+  x = drop_path(branch_.back().forward(x, context), drop_path_rate_, context.key.fold(path()));
+  return context.output(*this, (x + identity).relu_());
+}
+
+at::Tensor ResidualBlock::shortcut(const at::Tensor& input, const ForwardContext& context) const {
+  if (!downsample_) return input;
+  if (pool_size_ == 1) return downsample_->forward(input, context);
+  return downsample_->forward(at::avg_pool2d(input, pool_size_, pool_size_, 0, /*ceil_mode=*/true,
+                                             /*count_include_pad=*/false),
+                              context);
+}
+
+void ResidualBlock::zero_last_norm() const {
+  for (const at::Tensor& parameter : branch_.back().norm->parameters()) parameter.zero_();
+}
+
+}  // namespace keel

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "models/layers/conv_norm.h"
+
+namespace keel {
+
+struct BlockShape {
+  bool bottleneck = false;
+  std::int64_t in_channels = 0;
+  std::int64_t mid_channels = 0;
+  std::int64_t out_channels = 0;
+  std::int64_t stride = 1;
+  std::int64_t dilation = 1;
+  /// Caffe's bottleneck strides in its first convolution, and PyTorch's in its second.
+  bool caffe_style = false;
+  /// The shortcut shrinks by average pooling, and not by striding.
+  bool avg_down = false;
+  double drop_path_rate = 0;
+};
+
+/// ResNet's basic block or bottleneck.
+class ResidualBlock final : public Layer {
+ public:
+  ResidualBlock(const BlockShape& shape, const NormConfig& norm);
+
+  at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const;
+  /// Makes the block start as the identity.
+  void zero_last_norm() const;
+
+ private:
+  at::Tensor shortcut(const at::Tensor& input, const ForwardContext& context) const;
+
+  std::vector<ConvNorm> branch_;
+  std::optional<ConvNorm> downsample_;
+  std::int64_t pool_size_;
+  double drop_path_rate_;
+};
+
+}  // namespace keel

@@ -1,0 +1,151 @@
+#include "models/backbones/resnet.h"
+
+#include <algorithm>
+#include <map>
+
+namespace keel {
+namespace {
+
+constexpr Bounds kChannels{2, 8192};
+
+std::vector<std::int64_t> blocks_per_stage(const Options& options, std::int64_t depth) {
+  static const std::map<std::int64_t, std::vector<std::int64_t>> depths{{18, {2, 2, 2, 2}},
+                                                                        {34, {3, 4, 6, 3}},
+                                                                        {50, {3, 4, 6, 3}},
+                                                                        {101, {3, 4, 23, 3}},
+                                                                        {152, {3, 8, 36, 3}}};
+  if (!depths.contains(depth)) options.fail("depth", "must be 18, 34, 50, 101 or 152");
+  std::vector<std::int64_t> blocks = depths.at(depth);
+  blocks.resize(options.get_or<std::int64_t>("num_stages", 4, {1, 4}));
+  return blocks;
+}
+
+std::vector<std::int64_t> per_stage(const Options& options, std::string_view key,
+                                    std::vector<std::int64_t> fallback, std::size_t stages) {
+  fallback.resize(stages);
+  return options.tuple(key, std::move(fallback), {1, 64});
+}
+
+}  // namespace
+
+ResNet::ResNet(const Options& options, const Context& context, Variant variant)
+    : init_(options, "{type: Kaiming, layer: Conv2d}"),
+      pools_(variant != Variant::cifar),
+      norm_eval_(options.get_or("norm_eval", false)),
+      zero_init_residual_(options.get_or("zero_init_residual", true)) {
+  options.supports_only("with_cp", "false");
+  options.supports_only("conv_cfg", "null");
+  if (options.get_or("in_channels", context.in_channels) != context.in_channels) {
+    options.fail("in_channels",
+                 fmt::format("must be {}, as in the data's images", context.in_channels));
+  }
+  if (variant == Variant::cifar) options.supports_only("deep_stem", "false");
+  if (variant == Variant::standard && options.get_or("deep_stem", false)) variant = Variant::v1c;
+
+  const auto norm = NormConfig::read(options.section("norm_cfg"), context.world_size);
+  const auto stem_channels = options.get_or<std::int64_t>("stem_channels", 64, kChannels);
+  add_stem(context.in_channels, stem_channels, variant, norm);
+  add_stages(options,
+             {.in_channels = stem_channels,
+              .mid_channels = options.get_or<std::int64_t>("base_channels", 64, kChannels),
+              .caffe_style = options.one_of("style", {"pytorch", "caffe"}) == "caffe",
+              .avg_down = variant == Variant::v1d || options.get_or("avg_down", false)},
+             norm);
+
+  const auto stages = static_cast<double>(stages_.size());
+  out_indices_ =
+      options.one_or_many<std::int64_t>("out_indices", {std::ssize(stages_) - 1}, {0, stages - 1});
+  if (out_indices_.empty()) options.fail("out_indices", "is empty");
+  std::ranges::sort(out_indices_);
+  frozen_stages_ = options.get_or<std::int64_t>("frozen_stages", -1, {-1, stages});
+  for (const Layer* layer : frozen_layers()) layer->freeze();
+}
+
+void ResNet::add_stem(std::int64_t in_channels, std::int64_t channels, Variant variant,
+                      const NormConfig& norm) {
+  if (variant == Variant::standard || variant == Variant::cifar) {
+    const bool small = variant == Variant::cifar;
+    stem_.emplace_back(*this, "conv1", "bn1",
+                       ConvShape{in_channels, channels, small ? 3 : 7, small ? 1 : 2}, norm);
+    return;
+  }
+  const auto stem = add<Layer>("stem");
+  const std::int64_t half = channels / 2;
+  for (const ConvShape& shape : {ConvShape{in_channels, half, 3, 2}, ConvShape{half, half, 3},
+                                 ConvShape{half, channels, 3}}) {
+    stem_.emplace_back(*stem->add<Layer>(std::to_string(stem_.size())), "conv", "bn", shape, norm);
+  }
+}
+
+void ResNet::add_stages(const Options& options, BlockShape block, const NormConfig& norm) {
+  const auto depth = options.get<std::int64_t>("depth");
+  const auto counts = blocks_per_stage(options, depth);
+  const auto strides = per_stage(options, "strides", {1, 2, 2, 2}, counts.size());
+  const auto dilations = per_stage(options, "dilations", {1, 1, 1, 1}, counts.size());
+  block.bottleneck = depth >= 50;
+  const auto expansion = options.get_or<std::int64_t>("expansion", block.bottleneck ? 4 : 1,
+                                                      {1, block.bottleneck ? 16.0 : 1.0});
+  // The rate of stochastic depth rises evenly from the first block to the last.
+  const double rate_step = options.get_or("drop_path_rate", 0.0, {0, 0.99}) /
+                           static_cast<double>(c10::sum_integers(counts) - 1);
+
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    Stage& stage = stages_.emplace_back(Stage{add<Layer>(fmt::format("layer{}", i + 1))});
+    stage.channels = block.out_channels = block.mid_channels * expansion;
+    block.dilation = dilations[i];
+    for (std::int64_t j = 0; j < counts[i]; ++j) {
+      block.stride = j == 0 ? strides[i] : 1;
+      stage.blocks.push_back(stage.layer->add<ResidualBlock>(std::to_string(j), block, norm));
+      block.in_channels = block.out_channels;
+      block.drop_path_rate += rate_step;
+    }
+    block.mid_channels *= 2;
+  }
+}
+
+std::vector<Layer*> ResNet::frozen_layers() const {
+  std::vector<Layer*> layers;
+  if (frozen_stages_ < 0) return layers;
+  for (const ConvNorm& pair : stem_)
+    layers.insert(layers.end(), {pair.conv.get(), pair.norm.get()});
+  for (std::int64_t i = 0; i < frozen_stages_; ++i) layers.push_back(stages_[i].layer.get());
+  return layers;
+}
+
+std::vector<std::int64_t> ResNet::out_channels() const {
+  std::vector<std::int64_t> channels;
+  channels.reserve(out_indices_.size());
+  for (const std::int64_t i : out_indices_) channels.push_back(stages_[i].channels);
+  return channels;
+}
+
+Features ResNet::forward(const at::Tensor& images, const ForwardContext& context) const {
+  at::Tensor x = images;
+  for (const ConvNorm& pair : stem_) x = pair.forward(x, context, {.relu = true});
+  if (pools_) x = at::max_pool2d(x, 3, 2, 1);
+  Features features;
+  for (std::int64_t i = 0; i < std::ssize(stages_); ++i) {
+    for (const auto& block : stages_[i].blocks) x = block->forward(x, context);
+    features.insert(features.end(), std::ranges::count(out_indices_, i), x);
+  }
+  return features;
+}
+
+void ResNet::initialize(const InitContext& context) {
+  init_.apply(*this, context);
+  if (!zero_init_residual_ || init_.is_pretrained()) return;
+  for (const Stage& stage : stages_) {
+    for (const auto& block : stage.blocks) block->zero_last_norm();
+  }
+}
+
+void ResNet::train(bool on) {
+  Backbone::train(on);
+  for (Layer* layer : frozen_layers()) layer->eval();
+  if (!norm_eval_) return;
+  for (Layer* layer : descendants()) {
+    if (dynamic_cast<BatchNorm*>(layer)) layer->eval();
+  }
+}
+
+}  // namespace keel

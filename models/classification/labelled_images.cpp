@@ -1,0 +1,118 @@
+#include "models/classification/labelled_images.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <ATen/ATen.h>
+
+#include "models/classification/parts.h"
+#include "models/vision/image.h"
+#include "runtime/core/text.h"
+
+namespace keel::classification {
+namespace {
+
+// A list of names, or a file with one on each line.
+std::vector<std::string> read_class_names(const Options& options) {
+  const Node* node = options.take("classes");
+  if (!node) return {};
+  const auto* file = node->get_if<std::string>();
+  std::vector<std::string> names;
+  if (file && fs::is_regular_file(expand_home(*file))) {
+    names = read_lines(expand_home(*file));
+  } else {
+    names = options.get<std::vector<std::string>>("classes");
+  }
+  for (std::string& name : names) name = printable(name);
+  return names;
+}
+
+std::string read_prefix(const Options& options) {
+  const Node* node = options.take("data_prefix");
+  if (node && node->get_if<Node::Map>())
+    return options.section("data_prefix").get<std::string>("img_path");
+  return options.get_or<std::string>("data_prefix", "");
+}
+
+}  // namespace
+
+LabelledImages::LabelledImages(const Options& options, const Context& context)
+    : pipeline_(options, context.registry),
+      root_(expand_home(options.get_or<std::string>("data_root", ""))),
+      prefix_(root_ / expand_home(read_prefix(options))) {
+  const Options holder = options.has("classes") ? options : options.section("metainfo");
+  class_names_ = read_class_names(holder);
+  class_names_source_ = holder.where("classes");
+  options.inapplicable({"serialize_data", "lazy_init", "max_refetch"});
+  options.take("test_mode");
+  options.take("indices");
+  if (context.class_names.empty()) return;
+  if (!class_names_.empty() && class_names_ != context.class_names) {
+    holder.fail("classes",
+                fmt::format("differ from the training set's\nHere: {}\nTraining: {}",
+                            abridged(class_names_, 40), abridged(context.class_names, 40)));
+  }
+  class_names_ = context.class_names;
+  class_names_source_ = "the training set";
+}
+
+bool LabelledImages::wants_training_split(const Options& options) {
+  options.inapplicable({"download"});
+  if (!options.has("split")) return !options.get_or("test_mode", false);
+  return options.one_of("split", {"train", "test"}) == "train";
+}
+
+void LabelledImages::set_items(const Options& options, std::vector<std::int64_t> labels,
+                               std::vector<std::string> own_names) {
+  labels_ = std::move(labels);
+  if (class_names_.empty()) class_names_ = std::move(own_names);
+  const auto count = static_cast<double>(labels_.size());
+  const Node* indices = options.take("indices");
+  if (indices && indices->get_if<Node::List>()) {
+    items_ = options.get<std::vector<std::int64_t>>("indices", {0, count - 1});
+  } else {
+    // A number takes that many from the start, or if negative, from the end.
+    const auto taken = options.get_or("indices", std::ssize(labels_), {-count, count});
+    items_.resize(std::abs(taken));
+    std::iota(items_.begin(), items_.end(), taken < 0 ? std::ssize(labels_) + taken : 0);
+  }
+  if (items_.empty()) options.fail({}, "has no samples");
+  if (!class_names_.empty()) check_labels(std::ssize(class_names_));
+}
+
+Sample LabelledImages::load(std::int64_t index, RandomKey key) const {
+  const std::int64_t item = items_[index];
+  Sample sample{item_name(item), {{kLabel, at::scalar_tensor(labels_[item], at::kLong)}}};
+  try {
+    fill(item, sample);
+    pipeline_.apply(sample, key);
+    image_of(sample);
+  } catch (const InputError& error) {
+    if (std::string_view(error.what()).starts_with(sample.name)) throw;
+    throw InputError("{}: {}", sample.name, error.what());
+  }
+  return sample;
+}
+
+Classes LabelledImages::classes() const {
+  if (!class_names_.empty()) return {class_names_, std::ssize(class_names_)};
+  return {{}, std::ranges::max(labels_) + 1};
+}
+
+void LabelledImages::check_labels(std::int64_t class_count) const {
+  const auto outside =
+      std::ranges::find_if(items_, [&](auto item) { return labels_[item] >= class_count; });
+  if (outside == items_.end()) return;
+  const auto [lowest, highest] = std::ranges::minmax(labels_);
+  const std::string hint =
+      lowest >= 1 && highest == class_count
+          ? fmt::format(
+                "The labels run from {} to {}, so they may start at 1. They must start at 0.",
+                lowest, highest)
+          : fmt::format("The labels run up to {}: correct them, or the number of classes.",
+                        highest);
+  throw InputError("{}: label {} is outside the {} classes (0..{})\n{}", label_source(*outside),
+                   labels_[*outside], class_count, class_count - 1, hint);
+}
+
+}  // namespace keel::classification

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "runtime/config/registry.h"
+
+namespace keel::classification {
+
+/// The field of samples and batches that holds the class, and of predictions that holds the
+/// [N, classes] probabilities.
+inline constexpr const char* kLabel = "gt_label";
+inline constexpr const char* kScores = "pred_score";
+
+void register_file_datasets(Registry& registry);
+void register_idx_datasets(Registry& registry);
+void register_cifar_datasets(Registry& registry);
+void register_generated_dataset(Registry& registry);
+void register_transforms(Registry& registry);
+void register_losses(Registry& registry);
+void register_heads(Registry& registry);
+void register_classifier(Registry& registry);
+void register_accuracy(Registry& registry);
+
+}  // namespace keel::classification

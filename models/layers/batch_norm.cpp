@@ -1,0 +1,49 @@
+#include "models/layers/batch_norm.h"
+
+#include "models/ops/batch_norm.h"
+#include "runtime/model/statistics_ledger.h"
+
+namespace keel {
+
+NormConfig NormConfig::read(const Options& options, int world_size) {
+  if (options.one_of("type", {"BN", "BN2d", "SyncBN"}) == "SyncBN" && world_size > 1) {
+    options.fail("type", "is SyncBN, which Keel has only for one process\nUse BN, or --nproc 1.");
+  }
+  return {.eps = options.get_or("eps", 1e-5, kPositive),
+          .momentum = options.get_or("momentum", 0.1, kFraction),
+          .requires_grad = options.get_or("requires_grad", true)};
+}
+
+BatchNorm::BatchNorm(std::int64_t channels, const NormConfig& config)
+    : eps_(config.eps),
+      weight_(register_parameter("weight", at::empty({channels}), config.requires_grad)),
+      bias_(register_parameter("bias", at::empty({channels}), config.requires_grad)),
+      running_{register_buffer("running_mean", at::empty({channels})),
+               register_buffer("running_var", at::empty({channels})),
+               register_buffer("num_batches_tracked", at::empty({}, at::kLong)), config.momentum} {}
+
+void BatchNorm::reset(RandomKey /*key*/) {
+  weight_.fill_(1);
+  bias_.zero_();
+  running_.mean.zero_();
+  running_.variance.fill_(1);
+  running_.updates.zero_();
+}
+
+at::Tensor BatchNorm::forward(const at::Tensor& input, const ForwardContext& context,
+                              const Epilogue& epilogue) const {
+  BatchNormArguments arguments{input, weight_,           bias_,        eps_, {},
+                               {},    epilogue.residual, epilogue.relu};
+  if (!is_training() || input.numel() == input.size(1)) {
+    arguments.mean = running_.mean;
+    arguments.variance = running_.variance;
+  }
+  const bool fuse = context.compute.tuned && can_fuse_batch_norm(arguments);
+  const BatchNormResult result = fuse ? batch_norm_fused(arguments) : batch_norm_plain(arguments);
+  if (result.mean.defined() && context.statistics) {
+    context.statistics->record(*this, result.mean, result.variance);
+  }
+  return context.output(*this, result.output);
+}
+
+}  // namespace keel

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "runtime/model/layer.h"
+
+namespace keel {
+
+/// Fills a parameter from values drawn on the host in float32, so that its starting values do not
+/// depend on its device, layout or precision.
+void fill_uniform(const at::Tensor& parameter, double low, double high, RandomKey key);
+void fill_normal(const at::Tensor& parameter, double mean, double std, RandomKey key);
+/// A normal distribution cut to [low, high].
+void fill_truncated_normal(const at::Tensor& parameter, double mean, double std, double low,
+                           double high, RandomKey key);
+
+/// The inputs to one output, and the outputs of one input, for a [out, in, ...] weight.
+double fan_in(const at::Tensor& weight);
+double fan_out(const at::Tensor& weight);
+
+}  // namespace keel

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/model/layer.h"
+
+namespace keel {
+
+class Linear final : public Layer {
+ public:
+  Linear(std::int64_t in_features, std::int64_t out_features);
+
+  void reset(RandomKey key) override;
+  at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const;
+
+ private:
+  at::Tensor weight_;
+  at::Tensor bias_;
+};
+
+}  // namespace keel

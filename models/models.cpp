@@ -1,0 +1,13 @@
+#include "models/models.h"
+
+#include "models/classification/classification.h"
+#include "models/vision/transforms.h"
+
+namespace keel {
+
+void register_models(Registry& registry) {
+  register_image_transforms(registry);
+  register_classification(registry);
+}
+
+}  // namespace keel

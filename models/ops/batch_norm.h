@@ -1,0 +1,36 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace keel {
+
+/// relu(batch_norm(input) + residual), with the sum and the ReLU each optional.
+struct BatchNormArguments {
+  at::Tensor input;  // [N, C, H, W]
+  at::Tensor weight;
+  at::Tensor bias;
+  double eps = 1e-5;
+  /// If given, they are used in place of the batch's statistics.
+  at::Tensor mean{};
+  at::Tensor variance{};
+  at::Tensor residual{};
+  bool relu = false;
+};
+
+struct BatchNormResult {
+  at::Tensor output;
+  /// The batch's mean and unbiased variance, if they were computed.
+  at::Tensor mean{};
+  at::Tensor variance{};
+};
+
+/// Composed of ATen operators, for any device and type.
+BatchNormResult batch_norm_plain(const BatchNormArguments& arguments);
+
+/// Whether the fused form applies: float32 or bf16 on the CPU.
+bool can_fuse_batch_norm(const BatchNormArguments& arguments);
+/// Two passes over channels-last memory each way, where the plain form makes about twice as many.
+/// Its results do not depend on the number of threads.
+BatchNormResult batch_norm_fused(const BatchNormArguments& arguments);
+
+}  // namespace keel

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include <ATen/core/Tensor.h>
+
+#include "runtime/device/compute.h"
+
+namespace keel {
+
+struct ConvGeometry {
+  std::int64_t stride = 1;
+  std::int64_t padding = 0;
+  std::int64_t dilation = 1;
+};
+
+/// A 2D convolution without bias, through ATen, for any device and type.
+at::Tensor conv2d_plain(const at::Tensor& input, const at::Tensor& weight,
+                        const ConvGeometry& geometry);
+
+/// Whether this build has a direct form, and this processor can run it at that precision.
+bool has_direct_conv2d(const Compute& compute);
+
+/// The same through oneDNN's primitives, which are kept between calls. It computes in `dtype`
+/// straight from float32 weights, and gives their gradient in float32.
+at::Tensor conv2d_direct(const at::Tensor& input, const at::Tensor& weight,
+                         const ConvGeometry& geometry, c10::ScalarType dtype);
+
+}  // namespace keel

@@ -1,0 +1,14 @@
+// Takes the place of convolution_onednn.cpp in a build without oneDNN.
+
+#include "models/ops/convolution.h"
+
+namespace keel {
+
+bool has_direct_conv2d(const Compute& /*compute*/) { return false; }
+
+at::Tensor conv2d_direct(const at::Tensor& /*input*/, const at::Tensor& /*weight*/,
+                         const ConvGeometry& /*geometry*/, c10::ScalarType /*dtype*/) {
+  throw InternalError("internal error: this build has no oneDNN");
+}
+
+}  // namespace keel

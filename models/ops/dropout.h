@@ -1,0 +1,15 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "runtime/core/random.h"
+
+namespace keel {
+
+/// Zeroes each element with that probability, by `key` alone, and scales up the rest.
+at::Tensor dropout(const at::Tensor& input, double probability, RandomKey key);
+
+/// The same for whole samples: stochastic depth.
+at::Tensor drop_path(const at::Tensor& input, double probability, RandomKey key);
+
+}  // namespace keel

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "models/vision/image.h"
+
+namespace keel {
+
+struct DecodeOptions {
+  bool grey = false;
+  /// Turns the image upright by its EXIF orientation, as OpenCV does.
+  bool orient = true;
+};
+
+/// Decodes a JPEG or PNG, told apart by content, to BGR or grey. Alpha is dropped, and 16-bit
+/// values are scaled to 8. Throws InputError for anything else, and for a file that is cut short.
+at::Tensor decode_image(std::string_view bytes, const DecodeOptions& options = {});
+
+/// The pixels as they are stored, and the file's EXIF orientation from 1 to 8.
+struct StoredImage {
+  at::Tensor pixels;
+  int orientation = 1;
+};
+StoredImage decode_jpeg(std::string_view bytes, bool grey);
+StoredImage decode_png(std::string_view bytes, bool grey);
+
+/// The orientation in an EXIF block that starts at its TIFF header; 1 if it has no valid one.
+int exif_orientation(std::string_view tiff);
+
+/// ITU-R 601 luma, rounded as Pillow rounds it.
+inline std::uint8_t luma(std::uint8_t blue, std::uint8_t green, std::uint8_t red) {
+  return static_cast<std::uint8_t>((red * 19595U + green * 38470U + blue * 7471U + 0x8000U) >> 16U);
+}
+at::Tensor bgr_to_grey(const at::Tensor& image);
+
+}  // namespace keel

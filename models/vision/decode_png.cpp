@@ -1,0 +1,91 @@
+#include <csetjmp>
+#include <cstring>
+#include <new>
+
+#include <png.h>
+
+#include "models/vision/decode.h"
+
+namespace keel {
+namespace {
+
+// libpng reports an error by a call that must not return, so each use of it goes through `guarded`.
+class PngReader {
+ public:
+  explicit PngReader(std::string_view bytes)
+      : unread_(bytes),
+        png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, on_error,
+                                    [](png_structp /*png*/, png_const_charp /*warning*/) {})),
+        info_(png_create_info_struct(png_)) {
+    if (!info_) throw std::bad_alloc();
+    png_set_read_fn(png_, this, on_read);
+  }
+  PngReader(const PngReader&) = delete;
+  PngReader& operator=(const PngReader&) = delete;
+  ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
+
+  StoredImage read() {
+    int passes = 1;
+    guarded([&] {
+      png_read_info(png_, info_);
+      png_set_expand(png_);
+      png_set_scale_16(png_);
+      png_set_strip_alpha(png_);
+      png_set_gray_to_rgb(png_);
+      png_set_bgr(png_);
+      passes = png_set_interlace_handling(png_);
+    });
+    const Size size{png_get_image_height(png_, info_), png_get_image_width(png_, info_)};
+    StoredImage image{allocate_image(size, 3), orientation()};
+    auto* pixels = image.pixels.data_ptr<std::uint8_t>();
+    guarded([&] {
+      png_read_update_info(png_, info_);
+      for (std::int64_t row = 0; row < passes * size.height; ++row) {
+        png_read_row(png_, pixels + row % size.height * size.width * 3, nullptr);
+      }
+    });
+    return image;
+  }
+
+ private:
+  // `action` must hold nothing that needs destroying, since an error jumps out of it.
+  void guarded(const auto& action) {
+    // NOLINTNEXTLINE(modernize-avoid-setjmp-longjmp)
+    if (setjmp(png_jmpbuf(png_)) != 0) throw InputError("the PNG is damaged: {}", message_);
+    action();
+  }
+
+  static void on_error(png_structp png, png_const_charp message) {
+    static_cast<PngReader*>(png_get_error_ptr(png))->message_ = message;
+    png_longjmp(png, 1);
+  }
+
+  static void on_read(png_structp png, png_bytep out, std::size_t size) {
+    std::string_view& unread = static_cast<PngReader*>(png_get_io_ptr(png))->unread_;
+    if (size > unread.size()) png_error(png, "the file is cut short");
+    std::memcpy(out, unread.data(), size);
+    unread.remove_prefix(size);
+  }
+
+  int orientation() const {
+    png_uint_32 size = 0;
+    png_bytep exif = nullptr;
+    if (png_get_eXIf_1(png_, info_, &size, &exif) == 0) return 1;
+    return exif_orientation({reinterpret_cast<const char*>(exif), size});
+  }
+
+  std::string_view unread_;
+  std::string message_;
+  png_structp png_;
+  png_infop info_;
+};
+
+}  // namespace
+
+StoredImage decode_png(std::string_view bytes, bool grey) {
+  StoredImage image = PngReader(bytes).read();
+  if (grey) image.pixels = bgr_to_grey(image.pixels);
+  return image;
+}
+
+}  // namespace keel

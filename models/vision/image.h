@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+
+#include <ATen/core/Tensor.h>
+
+#include "runtime/data/sample.h"
+
+namespace keel {
+
+/// The field of a sample that holds its image: [height, width, channels], uint8, and in BGR order
+/// if it came from a file, as upstream. The text that names its file is kImagePath.
+inline constexpr const char* kImage = "img";
+inline constexpr const char* kImagePath = "img_path";
+
+/// The most pixels that an image may have, decoded or resized: 16,384 squared.
+inline constexpr std::int64_t kMaxPixels = 1L << 28U;
+
+struct Size {
+  std::int64_t height;
+  std::int64_t width;
+  bool operator==(const Size&) const = default;
+};
+
+struct Box {
+  std::int64_t top;
+  std::int64_t left;
+  Size size;
+};
+
+inline Size size_of(const at::Tensor& image) { return {image.size(0), image.size(1)}; }
+
+/// Throws InputError if no earlier step of the pipeline loaded one.
+at::Tensor& image_of(Sample& sample);
+
+/// Throws InputError for a size past kMaxPixels.
+at::Tensor allocate_image(Size size, std::int64_t channels);
+
+/// A view, not a copy.
+at::Tensor crop(const at::Tensor& image, const Box& box);
+
+struct Resampling {
+  enum class Filter : std::uint8_t { nearest, bilinear, bicubic };
+  Filter filter = Filter::bilinear;
+  /// Pillow averages when it shrinks an image, and OpenCV does not.
+  bool like_pillow = false;
+};
+at::Tensor resize(const at::Tensor& image, Size size, const Resampling& resampling);
+
+}  // namespace keel

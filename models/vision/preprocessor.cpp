@@ -1,0 +1,121 @@
+#include "models/vision/preprocessor.h"
+
+#include <ATen/ATen.h>
+#include <ATen/Dispatch.h>
+#include <ATen/Parallel.h>
+
+#include "models/vision/image.h"
+#include "runtime/core/timeline.h"
+
+namespace keel {
+namespace {
+
+constexpr const char* kPadding = "padding";
+constexpr std::int64_t kLevels = 256;
+
+}  // namespace
+
+PreprocessorSettings PreprocessorSettings::read(const Options& options, std::int64_t channels) {
+  PreprocessorSettings settings{
+      .pad_size_divisor = options.get_or<std::int64_t>("pad_size_divisor", 1, {1, 1024}),
+      .pad_value = options.get_or("pad_value", 0.0)};
+  if (!options.has("mean") && !options.has("std")) return settings;
+  const auto per_channel = [&](std::string_view key, const Bounds& bounds) {
+    auto values = options.get<std::vector<double>>(key, bounds);
+    if (values.size() != 1 && std::ssize(values) != channels) {
+      options.fail(key, fmt::format("has {} values, and the images have {} channels", values.size(),
+                                    channels));
+    }
+    return values;
+  };
+  settings.mean = per_channel("mean", {});
+  settings.std = per_channel("std", kPositive);
+  return settings;
+}
+
+ImagePreprocessor::ImagePreprocessor(PreprocessorSettings settings, std::int64_t channels)
+    : settings_(std::move(settings)), channels_(channels) {
+  settings_.swap_red_and_blue = settings_.swap_red_and_blue && channels == 3;
+}
+
+Fields ImagePreprocessor::collate(std::span<const Sample> samples) const {
+  Size size{0, 0};
+  const auto round_up = [&](std::int64_t side) {
+    return divide_up(side, settings_.pad_size_divisor) * settings_.pad_size_divisor;
+  };
+  for (const Sample& sample : samples) {
+    const at::Tensor& image = sample.fields.at(kImage);
+    if (image.size(2) != channels_) {
+      throw InputError(
+          "{}: has {} channels, and the model takes {}\nGive every pipeline the same color_type.",
+          sample.name, image.size(2), channels_);
+    }
+    size = {std::max(size.height, round_up(image.size(0))),
+            std::max(size.width, round_up(image.size(1)))};
+  }
+
+  const std::int64_t count = std::ssize(samples);
+  const at::Tensor images =
+      at::zeros({count, size.height, size.width, channels_}, samples[0].fields.at(kImage).dtype());
+  at::Tensor padding;
+  for (std::int64_t i = 0; i < count; ++i) {
+    const at::Tensor& image = samples[i].fields.at(kImage);
+    const Box place{0, 0, size_of(image)};
+    crop(images[i], place).copy_(image);
+    if (place.size != size && !padding.defined()) {
+      padding = at::zeros({count, size.height, size.width, 1}, at::kBool);
+    }
+    if (place.size != size) crop(padding[i].fill_(true), place).fill_(false);
+  }
+  Fields batch{{kImage, images}};
+  if (padding.defined()) batch[kPadding] = padding;
+  return batch;
+}
+
+at::Tensor ImagePreprocessor::forward(const Fields& batch, const Compute& compute) const {
+  const at::Tensor& pixels = batch.at(kImage);
+  at::Tensor input;
+  if (compute.tuned && pixels.is_cpu() && pixels.scalar_type() == at::kByte) {
+    input = look_up(pixels, compute.dtype);
+  } else {
+    input =
+        normalize(settings_.swap_red_and_blue ? pixels.flip(3) : pixels, compute.weight_dtype());
+  }
+  if (const at::Tensor* padding = batch.find(kPadding))
+    input.masked_fill_(*padding, settings_.pad_value);
+  input = input.permute({0, 3, 1, 2});
+  return compute.tuned ? input : input.contiguous();
+}
+
+// Upstream holds the mean and deviation in float32, whatever the model's precision.
+at::Tensor ImagePreprocessor::normalize(const at::Tensor& pixels, c10::ScalarType dtype) const {
+  const auto constant = [&](const std::vector<double>& values) {
+    return at::tensor(values, at::kFloat).to(pixels.device(), dtype);
+  };
+  return (pixels.to(dtype) - constant(settings_.mean)) / constant(settings_.std);
+}
+
+// A byte has 256 values, so a table gives the plain form's results in one pass.
+at::Tensor ImagePreprocessor::look_up(const at::Tensor& pixels, c10::ScalarType dtype) const {
+  const at::Tensor levels = at::arange(kLevels).unsqueeze(1).expand({kLevels, channels_});
+  const at::Tensor table = normalize(levels, at::kFloat).to(dtype).contiguous();
+  at::Tensor result = at::empty(pixels.sizes(), dtype);
+  const auto* in = pixels.const_data_ptr<std::uint8_t>();
+  const std::int64_t channels = channels_;
+  const bool swap = settings_.swap_red_and_blue;
+  AT_DISPATCH_FLOATING_TYPES_AND2(at::kBFloat16, at::kHalf, dtype, "look_up", [&] {
+    const auto* values = table.const_data_ptr<scalar_t>();
+    auto* out = result.data_ptr<scalar_t>();
+    at::parallel_for(
+        0, pixels.numel() / channels, 16384, [=](std::int64_t begin, std::int64_t end) {
+          for (std::int64_t at = begin * channels; at < end * channels; at += channels) {
+            for (std::int64_t c = 0; c < channels; ++c) {
+              out[at + c] = values[in[at + (swap ? 2 - c : c)] * channels + c];
+            }
+          }
+        });
+  });
+  return result;
+}
+
+}  // namespace keel
