@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/config/overrides.h"
+#include "runtime/engine/resume.h"
+
+namespace keel {
+
+struct Arguments {
+  enum class Command : std::uint8_t { train, test, config, list, inspect, replay };
+
+  Command command = Command::train;
+  std::string config;
+  /// `--cfg-options`, then the flags that stand for a setting, such as `--seed`.
+  std::vector<Override> overrides;
+  bool amp = false;
+  ResumeRequest resume;
+  int processes = 1;
+  /// The checkpoint, incident or kind of component that the command is about.
+  std::string subject;
+};
+
+/// Returns nothing once it has printed the help or the version. Throws InputError for bad usage.
+std::optional<Arguments> parse_arguments(const std::vector<std::string>& command_line);
+
+}  // namespace keel

@@ -1,0 +1,86 @@
+#include "launch/commands.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "runtime/config/load.h"
+#include "runtime/config/writer.h"
+#include "runtime/core/text.h"
+#include "runtime/engine/replay.h"
+#include "runtime/engine/runner.h"
+#include "runtime/engine/testing.h"
+
+namespace keel {
+namespace {
+
+int status_after(int signal) { return signal == 0 ? 0 : 128 + signal; }
+
+// The config with what the command line adds to it after variables are expanded.
+Node load_for_run(const Arguments& arguments) {
+  Node config = load_config(arguments.config, arguments.overrides);
+  const auto text_at = [&](std::string_view path) {
+    const Node* node = config.find(path);
+    return node ? to_inline_yaml(*node) : "null";
+  };
+  if (text_at("work_dir") == "null") {
+    const fs::path folder = "work_dirs" / fs::path(arguments.config).stem();
+    apply_overrides(config, {{"work_dir", {folder.string(), config.origin}}});
+  }
+  // A config that already names a half precision keeps it.
+  const std::string precision = text_at("runtime.precision");
+  const bool named = precision == "bf16" || precision == "fp16" ||
+                     (precision == "null" && text_at("optim_wrapper.dtype") != "null");
+  if (arguments.amp && !named) {
+    apply_overrides(config, {{"runtime.precision", {std::string("auto"), Origin("--amp")}}});
+  }
+  return config;
+}
+
+void list_components(const Registry& registry, const std::string& wanted) {
+  std::map<std::string, std::set<std::string>> by_kind;
+  for (const Registry::Entry& entry : registry.entries())
+    by_kind[entry.kind].insert(entry.qualified_name());
+  const auto matches = [&](const auto& kind) {
+    const std::string word = lower_case(wanted);
+    return kind.first.ends_with(word) || (kind.first + "s").ends_with(word);
+  };
+  if (std::ranges::none_of(by_kind, matches)) {
+    const auto kinds = by_kind | std::views::keys;
+    throw InputError("there is no kind of component named '{}'\n{}", wanted,
+                     suggest(wanted, {kinds.begin(), kinds.end()}));
+  }
+  for (const auto& [kind, names] : by_kind | std::views::filter(matches)) {
+    fmt::print("{}\n  {}\n", kind, fmt::join(names, "\n  "));
+  }
+}
+
+}  // namespace
+
+int run_command(const Arguments& arguments, const Host& host) {
+  switch (arguments.command) {
+    case Arguments::Command::train: {
+      Runner runner(load_for_run(arguments), host, arguments.resume);
+      Process::stop_on_signals();  // Until here there is nothing to save.
+      return status_after(runner.run());
+    }
+    case Arguments::Command::test:
+      test_weights(load_for_run(arguments), arguments.subject, host);
+      break;
+    case Arguments::Command::config:
+      fmt::print("{}", to_yaml(load_config(arguments.config, arguments.overrides)));
+      break;
+    case Arguments::Command::list:
+      list_components(host.registry, arguments.subject);
+      break;
+    case Arguments::Command::inspect:
+      inspect(arguments.subject);
+      break;
+    case Arguments::Command::replay:
+      replay_incident(arguments.subject, arguments.overrides, host);
+      break;
+  }
+  return 0;
+}
+
+}  // namespace keel

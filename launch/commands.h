@@ -1,0 +1,14 @@
+#pragma once
+
+#include "launch/arguments.h"
+#include "runtime/engine/host.h"
+
+namespace keel {
+
+/// Carries out the command in this process, and returns the exit status.
+int run_command(const Arguments& arguments, const Host& host);
+
+/// `trainer inspect`. Throws InputError, once all is printed, if a checkpoint is not sound.
+void inspect(const fs::path& path);
+
+}  // namespace keel

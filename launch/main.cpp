@@ -1,0 +1,10 @@
+#include "launch/program.h"
+#include "models/models.h"
+#include "runtime/runtime.h"
+
+int main(int argc, char** argv) {
+  keel::Registry registry;
+  keel::register_runtime(registry);
+  keel::register_models(registry);
+  return keel::run_program({argv, argv + argc}, registry);
+}
