@@ -59,12 +59,13 @@ class Parser {
       throw InputError("{}\nSee trainer --help.", error.what());
     }
     check_usage();
-    for (const std::string& assignment : assignments_)
+    for (const std::string& assignment : assignments_) {
       arguments_.overrides.push_back(parse_override(assignment));
+    }
     arguments_.overrides.insert(arguments_.overrides.end(), flags_.begin(), flags_.end());
     arguments_.resume.enabled = app_.count("--resume") > 0;
-    if (resume_path_ != "auto")
-      arguments_.resume.path = resume_path_;  // Upstream's word for the newest.
+    // "auto" is upstream's word for the newest.
+    if (resume_path_ != "auto") arguments_.resume.path = resume_path_;
     return arguments_;
   }
 
@@ -81,8 +82,9 @@ class Parser {
     }
     const bool needs_config =
         command == Command::train || command == Command::test || command == Command::config;
-    if (needs_config && arguments_.config.empty())
+    if (needs_config && arguments_.config.empty()) {
       throw InputError("--config is required\nSee trainer --help.");
+    }
   }
 
   CLI::App& add_command(const std::string& name, Command command, const std::string& description) {

@@ -39,8 +39,9 @@ Node load_for_run(const Arguments& arguments) {
 
 void list_components(const Registry& registry, const std::string& wanted) {
   std::map<std::string, std::set<std::string>> by_kind;
-  for (const Registry::Entry& entry : registry.entries())
+  for (const Registry::Entry& entry : registry.entries()) {
     by_kind[entry.kind].insert(entry.qualified_name());
+  }
   const auto matches = [&](const auto& kind) {
     const std::string word = lower_case(wanted);
     return kind.first.ends_with(word) || (kind.first + "s").ends_with(word);

@@ -52,8 +52,9 @@ struct Worker {
     }
     const int code = WEXITSTATUS(status);
     const std::string text = read_file(fmt::format("/proc/self/fd/{}", report.number()), kMebibyte);
-    if (text.empty())
+    if (text.empty()) {
       return {Fault::internal, fmt::format("rank {} exited with status {}", rank, code)};
+    }
     return {static_cast<Fault>(code), text};
   }
 };

@@ -33,8 +33,9 @@ ResidualBlock::ResidualBlock(const BlockShape& shape, const NormConfig& norm)
 
 at::Tensor ResidualBlock::forward(const at::Tensor& input, const ForwardContext& context) const {
   at::Tensor x = input;
-  for (std::size_t i = 0; i + 1 < branch_.size(); ++i)
+  for (std::size_t i = 0; i + 1 < branch_.size(); ++i) {
     x = branch_[i].forward(x, context, {.relu = true});
+  }
   const at::Tensor identity = shortcut(input, context);
   if (drop_path_rate_ == 0 || !is_training()) {
     return branch_.back().forward(x, context, {.residual = identity, .relu = true});

@@ -106,8 +106,9 @@ void ResNet::add_stages(const Options& options, BlockShape block, const NormConf
 std::vector<Layer*> ResNet::frozen_layers() const {
   std::vector<Layer*> layers;
   if (frozen_stages_ < 0) return layers;
-  for (const ConvNorm& pair : stem_)
+  for (const ConvNorm& pair : stem_) {
     layers.insert(layers.end(), {pair.conv.get(), pair.norm.get()});
+  }
   for (std::int64_t i = 0; i < frozen_stages_; ++i) layers.push_back(stages_[i].layer.get());
   return layers;
 }

@@ -47,8 +47,9 @@ class Accuracy final : public Metric {
     const auto* count = counts_.const_data_ptr<std::int64_t>();
     const auto total = static_cast<double>(*count);
     Scalars scores;
-    for (const auto& [name, rule] : rules_)
+    for (const auto& [name, rule] : rules_) {
       scores[name] = 100 * static_cast<double>(*++count) / total;
+    }
     return scores;
   }
 

@@ -100,8 +100,9 @@ class FileDataset final : public LabelledImages {
                          abridged(found, 40));
       }
       find_images(folders[i], extensions, 0, paths_);
-      if (paths_.size() == labels.size())
+      if (paths_.size() == labels.size()) {
         log.warn("{} holds no images", folders[i].path().string());
+      }
       labels.resize(paths_.size(), numbers[found[i]]);
     }
     if (labels.empty()) {

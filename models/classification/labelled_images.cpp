@@ -29,8 +29,9 @@ std::vector<std::string> read_class_names(const Options& options) {
 
 std::string read_prefix(const Options& options) {
   const Node* node = options.take("data_prefix");
-  if (node && node->get_if<Node::Map>())
+  if (node && node->get_if<Node::Map>()) {
     return options.section("data_prefix").get<std::string>("img_path");
+  }
   return options.get_or<std::string>("data_prefix", "");
 }
 

@@ -43,8 +43,9 @@ void register_losses(Registry& registry) {
   registry.add<Loss>(
       "mmpretrain.LabelSmoothLoss", [](const Options& options, const Loss::Context& context) {
         auto smoothing = options.get<double>("label_smooth_val", kFraction);
-        if (options.one_of("mode", {"original", "classy_vision"}) != "original")
+        if (options.one_of("mode", {"original", "classy_vision"}) != "original") {
           smoothing /= 1 + smoothing;
+        }
         if (options.get_or("num_classes", context.class_count) != context.class_count) {
           options.fail("num_classes", fmt::format("must be the head's, {}", context.class_count));
         }

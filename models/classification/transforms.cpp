@@ -78,8 +78,9 @@ class RandomCrop final : public Transform {
       options.fail("padding", "must be one number, two, or four: left, top, right and bottom");
     }
     for (std::size_t i = 0; i < padding_.size(); ++i) padding_[i] = given[i % given.size()];
-    if (fill_.size() != 1 && fill_.size() != 3)
+    if (fill_.size() != 1 && fill_.size() != 3) {
       options.fail("pad_val", "must be one number or three");
+    }
     options.supports_only("padding_mode", "constant");
   }
 
@@ -105,8 +106,9 @@ class RandomCrop final : public Transform {
     at::Tensor padded =
         allocate_image({top + image.size(0) + bottom, left + image.size(1) + right}, image.size(2));
     padded.fill_(fill_[0]);
-    for (std::int64_t c = 1; c < std::min(std::ssize(fill_), image.size(2)); ++c)
+    for (std::int64_t c = 1; c < std::min(std::ssize(fill_), image.size(2)); ++c) {
       padded.select(2, c).fill_(fill_[c]);
+    }
     crop(padded, {top, left, size_of(image)}).copy_(image);
     return padded;
   }
@@ -178,8 +180,9 @@ class ColorJitter final : public Transform {
       const auto spread = options.get<double>(key, kNonNegative);
       range = {std::max(neutral - spread, bounds.low), std::min(neutral + spread, bounds.high)};
     }
-    if (range[0] != neutral || range[1] != neutral)
+    if (range[0] != neutral || range[1] != neutral) {
       changes_.push_back({adjust, range[0], range[1]});
+    }
   }
 
   std::vector<Change> changes_;

@@ -83,8 +83,9 @@ Fill read_fill(const Options& options, const std::string& type) {
   if (uniform) return [=](const at::Tensor& w, RandomKey key) { fill_uniform(w, low, high, key); };
   const double mean = options.get_or("mean", 0.0);
   const double std = options.get_or("std", 1.0, kPositive);
-  if (type == "Normal")
+  if (type == "Normal") {
     return [=](const at::Tensor& w, RandomKey key) { fill_normal(w, mean, std, key); };
+  }
   return [=](const at::Tensor& w, RandomKey key) {
     fill_truncated_normal(w, mean, std, low, high, key);
   };

@@ -10,10 +10,12 @@ using namespace std::string_view_literals;
 at::Tensor turn_upright(const StoredImage& stored) {
   const int orientation = stored.orientation;
   at::Tensor image = orientation >= 5 ? stored.pixels.transpose(0, 1) : stored.pixels;
-  if (orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7)
+  if (orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7) {
     image = image.flip(1);
-  if (orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8)
+  }
+  if (orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8) {
     image = image.flip(0);
+  }
   return image.contiguous();
 }
 
@@ -71,8 +73,9 @@ at::Tensor bgr_to_grey(const at::Tensor& image) {
   at::Tensor grey = allocate_image(size_of(image), 1);
   const auto* in = colour.const_data_ptr<std::uint8_t>();
   auto* out = grey.data_ptr<std::uint8_t>();
-  for (std::int64_t i = 0, n = grey.numel(); i < n; ++i, in += 3)
+  for (std::int64_t i = 0, n = grey.numel(); i < n; ++i, in += 3) {
     out[i] = luma(in[0], in[1], in[2]);
+  }
   return grey;
 }
 

@@ -81,8 +81,9 @@ at::Tensor ImagePreprocessor::forward(const Fields& batch, const Compute& comput
     input =
         normalize(settings_.swap_red_and_blue ? pixels.flip(3) : pixels, compute.weight_dtype());
   }
-  if (const at::Tensor* padding = batch.find(kPadding))
+  if (const at::Tensor* padding = batch.find(kPadding)) {
     input.masked_fill_(*padding, settings_.pad_value);
+  }
   input = input.permute({0, 3, 1, 2});
   return compute.tuned ? input : input.contiguous();
 }

@@ -45,8 +45,9 @@ class Resize final : public Transform {
       : keep_ratio_(options.get_or("keep_ratio", false)), resampling_(read_resampling(options)) {
     factors_ = options.one_or_many<double>("scale_factor", {}, {0, 64, true});
     if (factors_.size() > 2) options.fail("scale_factor", "must be one number or two");
-    if (factors_.empty() || options.has("scale"))
+    if (factors_.empty() || options.has("scale")) {
       scale_ = read_size(options, "scale", Order::width_first);
+    }
     options.inapplicable({"clip_object_border"});
   }
 
@@ -107,8 +108,9 @@ class RandomFlip final : public Transform {
     const Named<std::vector<std::int64_t>> axes{
         {"horizontal", {1}}, {"vertical", {0}}, {"diagonal", {0, 1}}};
     for (const auto& name : options.one_or_many<std::string>("direction", {"horizontal"})) {
-      if (!axes.contains(name))
+      if (!axes.contains(name)) {
         options.fail("direction", "must be horizontal, vertical or diagonal");
+      }
       axes_.push_back(axes.at(name));
     }
     if (probabilities_.size() == 1) {

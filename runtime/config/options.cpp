@@ -169,8 +169,9 @@ void Options::convert(const Node& node, const std::string& path, const Bounds& /
   const auto* text = node.get_if<std::string>();
   const std::string word = lower_case(text ? *text : to_inline_yaml(node));
   out = word == "true" || word == "yes" || word == "on";
-  if (!out && word != "false" && word != "no" && word != "off")
+  if (!out && word != "false" && word != "no" && word != "off") {
     fail_type(node, path, "true or false");
+  }
 }
 
 void Options::convert(const Node& node, const std::string& path, const Bounds& bounds,

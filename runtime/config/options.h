@@ -71,8 +71,9 @@ class Options {
                        const Bounds& bounds = {}) const {
     const std::size_t size = fallback.size();
     std::vector<T> values = get_or(key, std::move(fallback), bounds);
-    if (values.size() != size)
+    if (values.size() != size) {
       fail(key, fmt::format("needs {} values, not {}", size, values.size()));
+    }
     return values;
   }
 

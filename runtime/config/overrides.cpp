@@ -49,8 +49,9 @@ Node parse_value(std::string_view text, const Origin& origin, int depth) {
   text = trim(text);
   std::vector<std::string_view> items = split_items(text, origin);
   if (items.size() == 1) {
-    if (enclosed(text, '{', '}'))
+    if (enclosed(text, '{', '}')) {
       return {parse_yaml_config(std::string(text), origin).value, origin};
+    }
     const bool quoted = enclosed(text, '"', '"') || enclosed(text, '\'', '\'');
     if (!quoted && !enclosed(text, '[', ']') && !enclosed(text, '(', ')')) {
       return parse_scalar(text, origin);

@@ -27,8 +27,9 @@ Evaluator::Evaluator(const Options& config, const std::string& name, DataSource 
   }
 
   const std::string key = name + "_evaluator";
-  if (!config.has(key))
+  if (!config.has(key)) {
     config.fail(key, fmt::format("is missing, and {}_dataloader needs it", name));
+  }
   const Classes classes{source_.dataset->classes().names, model.class_count()};
   for (const Options& metric : config.one_or_many_sections(key)) {
     metrics_.push_back(host.registry.build<Metric>(metric, {classes}));

@@ -51,8 +51,9 @@ HookList::HookList(const Options& config, const Registry& registry, const Hook::
     const Node* node = config.take("default_hooks")->child(key);
     if (node->child("type")) add(defaults.section(key), {}, registry, context);
   }
-  for (const Options& options : config.sections("custom_hooks"))
+  for (const Options& options : config.sections("custom_hooks")) {
     add(options, {}, registry, context);
+  }
   std::ranges::stable_sort(entries_, {}, &Entry::priority);
 }
 

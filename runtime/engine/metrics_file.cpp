@@ -44,8 +44,9 @@ void MetricsFile::append(std::string_view phase, std::int64_t step, std::int64_t
     unwritten_.clear();
   } catch (const ResourceError& error) {
     fs::resize_file(path_, no_file ? 0 : size, no_file);  // Takes back a partial write.
-    if (!was_failing)
+    if (!was_failing) {
       log_.warn("{}\nIts lines are held back until it can be written.", error.what());
+    }
   }
 }
 

@@ -51,7 +51,8 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
   if (start) review_config_changes(*start, resolved, resume.allow_changes, host.log);
 
   process_ = settings_.claim_process(host, resumed_threads(resumed, host));
-  training_.emplace(options_, settings_, host, RandomKey(record_.seed).fold("data"), resumed);
+  training_.emplace(options_, settings_, host, RandomKey(record_.seed).fold("data"),
+                    start ? &start->checkpoint : nullptr);
   record_.batch = training_->batch;
   record_.data_fingerprint = fingerprint(*training_->source.dataset);
   record_.world_size = host.group.size();

@@ -12,8 +12,9 @@ bool counts_epochs(const Options& options) {
   if (!by_epoch && unscoped(*type) != "IterBasedTrainLoop") {
     options.one_of("type", {"EpochBasedTrainLoop", "IterBasedTrainLoop"});
   }
-  if (options.get_or("by_epoch", by_epoch) != by_epoch)
+  if (options.get_or("by_epoch", by_epoch) != by_epoch) {
     options.fail("by_epoch", "contradicts `type`");
+  }
   return by_epoch;
 }
 
@@ -38,8 +39,9 @@ TrainLoop::TrainLoop(const Options& options, std::int64_t steps_per_epoch,
   val_interval_from_[0] = options.get_or<std::int64_t>("val_interval", by_epoch ? 1 : 1000, kCount);
   using Pairs = std::vector<std::vector<std::int64_t>>;
   for (const auto& pair : options.get_or<Pairs>("dynamic_intervals", {}, kCount)) {
-    if (pair.size() != 2)
+    if (pair.size() != 2) {
       options.fail("dynamic_intervals", "must be a list of [from, interval] pairs");
+    }
     val_interval_from_[pair[0]] = pair[1];
   }
   options.finish();

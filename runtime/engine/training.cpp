@@ -5,6 +5,12 @@
 namespace keel {
 namespace {
 
+// A resumed run decodes nothing but the samples that it goes on with.
+DataInfo describe_training_data(const Dataset& dataset, const Checkpoint* resumed) {
+  if (!resumed) return describe_data(dataset);
+  return {dataset.classes(), DataInfo::from_json(resumed->part(Checkpoint::kModel).values).shapes};
+}
+
 TrainLoop make_loop(const Options& config, const DataSource& source, const BatchPlan& plan) {
   if (plan.steps_per_epoch() == 0) {
     config.section("train_dataloader")
@@ -34,13 +40,14 @@ std::vector<std::string> metric_names(const std::optional<Evaluator>& validator)
 }  // namespace
 
 Training::Training(const Options& config, const Settings& settings, const Host& host, RandomKey key,
-                   const std::optional<RunRecord>& resumed)
+                   const Checkpoint* resumed)
     : source(config.required_section("train_dataloader"), {host.registry, host.log},
              DataSource::Use::training, host.cpus()),
-      data(describe_data(*source.dataset)),
-      batch(shape_global_batch(config, source.batch_size, host.group.size(),
-                               resumed ? resumed->batch.total() : settings.global_batch_size,
-                               host.log)),
+      data(describe_training_data(*source.dataset, resumed)),
+      batch(shape_global_batch(
+          config, source.batch_size, host.group.size(),
+          resumed ? RunRecord::read(*resumed).batch.total() : settings.global_batch_size,
+          host.log)),
       plan(source.dataset->size(), batch, source.sampling, key),
       loop(make_loop(config, source, plan)),
       model(build_model(config, host.registry, data, settings.compute, host.group.size())),

@@ -18,9 +18,9 @@ namespace keel {
 /// The parts of a training run, in the order that they are built from its config. Building them
 /// checks the config, the labels and both pipelines, before any step is taken.
 struct Training {
-  /// `resumed` is the record of the run being continued, whose global batch is kept.
+  /// `resumed` is the checkpoint being continued, if any, whose global batch is kept.
   Training(const Options& config, const Settings& settings, const Host& host, RandomKey key,
-           const std::optional<RunRecord>& resumed);
+           const Checkpoint* resumed);
 
   /// Adds the state of every part but the hooks.
   void save(Checkpoint& checkpoint) const;

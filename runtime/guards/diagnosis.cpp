@@ -91,8 +91,9 @@ void measure_gradients(const Model& model, const at::Tensor& total, double loss_
 }  // namespace
 
 std::string Diagnosis::text() const {
-  if (!finding)
+  if (!finding) {
     return fmt::format("Every layer is finite; the largest gradient is {}'s.", steepest);
+  }
   const Named<std::string> phrases{{"input", "the input"},
                                    {"weights", "the weights"},
                                    {"output", "the output of"},

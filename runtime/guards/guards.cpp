@@ -112,8 +112,9 @@ std::optional<Verdict> Guards::decide(std::int64_t step, const Policy& policy, V
 
 void Guards::accept(std::int64_t step, const Scalars& values) {
   history_.push_back({step, values.at("loss"), values.at("grad_norm")});
-  while (std::ssize(history_) > std::max(detector_.window(), kShortestHistory))
+  while (std::ssize(history_) > std::max(detector_.window(), kShortestHistory)) {
     history_.pop_front();
+  }
 }
 
 bool Guards::may_roll_back() const {

@@ -57,13 +57,15 @@ class LoggerHook final : public Hook {
   }
 
   void after_val_iter(Run& run, const EvaluationBatch& batch, const Predictions& /*p*/) override {
-    if (should_redraw(run))
+    if (should_redraw(run)) {
       run.log.show_status(progress_bar(batch.number, batch.count) + "  validating");
+    }
   }
 
   void after_test_iter(Run& run, const EvaluationBatch& batch, const Predictions& /*p*/) override {
-    if (should_redraw(run))
+    if (should_redraw(run)) {
       run.log.show_status(progress_bar(batch.number, batch.count) + "  testing");
+    }
   }
 
   void after_val_epoch(Run& run, const Scalars& metrics) override {
@@ -89,8 +91,9 @@ class LoggerHook final : public Hook {
     window_.clear();
     const State* state = saved_state(checkpoint);
     if (!state) return;
-    for (const Json& entry : state->values.at("window"))
+    for (const Json& entry : state->values.at("window")) {
       window_.push_back(scalars_from_json(entry));
+    }
   }
 
  private:
