@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include <ATen/core/Tensor.h>
 
@@ -13,6 +14,12 @@ struct ConvGeometry {
   std::int64_t padding = 0;
   std::int64_t dilation = 1;
 };
+
+/// oneDNN writes out of bounds in the weight gradient of a strided 1x1 convolution that has fewer
+/// input channels than a vector has lanes (uxlfoundation/oneDNN#6035). This returns the pixels that
+/// such a convolution reads, for it to run at stride 1, and nothing for any other convolution.
+std::optional<at::Tensor> subsample_if_narrow(const at::Tensor& input, const at::Tensor& weight,
+                                              const ConvGeometry& geometry);
 
 /// A 2D convolution without bias, through ATen, for any device and type.
 at::Tensor conv2d_plain(const at::Tensor& input, const at::Tensor& weight,

@@ -157,6 +157,9 @@ at::Tensor conv2d_direct(const at::Tensor& input, const at::Tensor& weight,
                          const ConvGeometry& geometry, c10::ScalarType dtype) {
   TORCH_CHECK(input.dim() == 4 && input.size(1) == weight.size(1) && weight.dtype() == at::kFloat,
               "a convolution with weights ", weight.sizes(), " got an input of ", input.sizes());
+  if (const auto pixels = subsample_if_narrow(input, weight, geometry)) {
+    return conv2d_direct(*pixels, weight, {}, dtype);
+  }
   return DirectConvolution::apply(input.to(dtype).contiguous(kChannelsLast),
                                   weight.contiguous(kChannelsLast), geometry);
 }
