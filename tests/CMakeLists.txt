@@ -1,1 +1,21 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
 
+keel_library(keel_test_support support/scratch.cpp support/child.cpp support/trainer_test.cpp
+  LINK keel_runtime GTest::gmock_main)
+set_source_files_properties(support/trainer_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  "KEEL_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";KEEL_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
+
+# trainer, with more components: those that make faults happen, and those that watch a run.
+keel_executable(test_trainer support/test_trainer.cpp support/saboteur.cpp support/witnesses.cpp
+  LINK keel_launch keel_models)
+
+file(GLOB units CONFIGURE_DEPENDS runtime/*.cpp models/*.cpp)
+keel_executable(unit_tests ${units} LINK keel_test_support keel_models)
+add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)
+
+file(GLOB end_to_end CONFIGURE_DEPENDS end_to_end/*.cpp)
+keel_executable(end_to_end_tests ${end_to_end} LINK keel_test_support)
+add_dependencies(end_to_end_tests trainer test_trainer)
+gtest_discover_tests(end_to_end_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+  PROPERTIES TIMEOUT 600)

@@ -1,0 +1,150 @@
+// Each tuned kernel against its plain form, which runs in float64 on the same values.
+
+#include <hwy/targets.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include "models/ops/batch_norm.h"
+#include "models/ops/convolution.h"
+#include "models/ops/dropout.h"
+#include "models/vision/image.h"
+#include "models/vision/preprocessor.h"
+#include "runtime/model/layer.h"
+#include "tests/support/expect.h"
+
+namespace keel {
+namespace {
+
+using Tensors = std::vector<at::Tensor>;
+
+at::Tensor noise(at::IntArrayRef shape, Random& random, c10::ScalarType dtype = at::kFloat) {
+  return at::randn(shape, make_generator(RandomKey(random.bits()))).to(dtype);
+}
+
+// The outputs of `function`, then the gradient of each input under `weights` on the first output.
+Tensors with_gradients(const std::function<Tensors(const Tensors&)>& function, Tensors inputs,
+                       const at::Tensor& weights, bool exact) {
+  for (at::Tensor& input : inputs) {
+    input = (exact ? input.to(at::kDouble) : input.clone()).requires_grad_();
+  }
+  Tensors results = function(inputs);
+  for (const at::Tensor& gradient : torch::autograd::grad(
+           {results[0]}, inputs, {weights.to(results[0].dtype())}, {}, false, true)) {
+    results.push_back(gradient);
+  }
+  return results;
+}
+
+void expect_close(const Tensors& actual, const Tensors& exact, c10::ScalarType dtype) {
+  for (std::size_t i = 0; i < exact.size(); ++i) {
+    ASSERT_EQ(actual[i].defined(), exact[i].defined()) << "result " << i;
+    if (!exact[i].defined()) continue;
+    const double error = (actual[i].to(at::kDouble) - exact[i]).norm().item<double>();
+    EXPECT_LE(error, (dtype == at::kFloat ? 2e-5 : 8e-3) * (exact[i].norm().item<double>() + 1e-2))
+        << "result " << i;
+  }
+}
+
+void check_batch_norm(Random& random, c10::ScalarType dtype) {
+  const std::int64_t channels = 1 + random.below(70);
+  const std::vector shape{2 + random.below(3), channels, 2 + random.below(30),
+                          1 + random.below(30)};
+  const bool relu = random.chance(0.5);
+  const bool residual = random.chance(0.5);
+  const bool frozen = random.chance(0.3);
+  SCOPED_TRACE(fmt::format("{} relu {} residual {} frozen {}", shape, relu, residual, frozen));
+  const at::Tensor mean = noise({channels}, random);
+  const at::Tensor variance = noise({channels}, random).exp();
+  const Tensors inputs{noise(shape, random, dtype) * 2 + 1, noise({channels}, random),
+                       noise({channels}, random), noise(shape, random, dtype)};
+  const at::Tensor weights = noise(shape, random, dtype);
+  const auto run = [&](auto kernel, bool exact) {
+    const auto function = [&](const Tensors& in) {
+      BatchNormArguments arguments{in[0], in[1], in[2], 1e-5};
+      arguments.relu = relu;
+      if (residual) arguments.residual = in[3];
+      if (frozen) arguments.mean = mean.to(in[1].dtype());
+      if (frozen) arguments.variance = variance.to(in[1].dtype());
+      const BatchNormResult result = kernel(arguments);
+      return Tensors{result.output, result.mean, result.variance};
+    };
+    return with_gradients(function, inputs, weights, exact);
+  };
+  expect_close(run(batch_norm_fused, false), run(batch_norm_plain, true), dtype);
+}
+
+TEST(FusedBatchNorm, MatchesThePlainFormOnEveryInstructionSet) {
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    SCOPED_TRACE(hwy::TargetName(target));
+    Random random(RandomKey(7));
+    for (int trial = 0; trial < 40; ++trial) {
+      check_batch_norm(random, trial % 2 == 0 ? at::kFloat : at::kBFloat16);
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST(FusedBatchNorm, KeepsASmallVarianceUnderALargeMeanAndPassesNanOn) {
+  Random random(RandomKey(8));
+  const at::Tensor x = noise({8, 3, 40, 40}, random) + 1e4;
+  const BatchNormArguments arguments{
+      .input = x, .weight = at::ones({3}), .bias = at::zeros({3}), .relu = true};
+  EXPECT_TRUE(batch_norm_fused(arguments).variance.allclose(
+      x.to(at::kDouble).var({0, 2, 3}).to(at::kFloat), 1e-3));
+  x[0][1][2][3] = NAN;
+  EXPECT_TRUE(batch_norm_fused(arguments).output.select(1, 1).isnan().all().item<bool>());
+}
+
+TEST(DirectConvolution, MatchesThePlainForm) {
+  if (!has_direct_conv2d({})) GTEST_SKIP() << "this build has no oneDNN";
+  Random random(RandomKey(9));
+  for (int trial = 0; trial < 60; ++trial) {
+    const auto dtype = trial % 2 == 0 ? at::kFloat : at::kBFloat16;
+    if (!has_direct_conv2d({.dtype = dtype})) continue;
+    const std::int64_t kernel = std::array{1, 3, 7}[random.below(3)];
+    const std::int64_t dilation = 1 + random.below(2);
+    const ConvGeometry geometry{1 + random.below(2), kernel / 2 * dilation, dilation};
+    const std::vector shape{1 + random.below(3), 1 + random.below(40), 1 + random.below(14),
+                            1 + random.below(14)};
+    const Tensors inputs{
+        noise(shape, random, dtype),
+        noise({1 + random.below(40), shape[1], kernel, kernel}, random, dtype).to(at::kFloat)};
+    SCOPED_TRACE(fmt::format("{} by {}, stride {}", shape, inputs[1].sizes(), geometry.stride));
+    const auto plain = [&](const Tensors& in) {
+      return Tensors{conv2d_plain(in[0], in[1], geometry)};
+    };
+    const auto direct = [&](const Tensors& in) {
+      return Tensors{conv2d_direct(in[0], in[1], geometry, dtype)};
+    };
+    const at::Tensor weights =
+        noise(plain({inputs[0].to(at::kFloat), inputs[1]})[0].sizes(), random, dtype);
+    expect_close(with_gradients(direct, inputs, weights, false),
+                 with_gradients(plain, inputs, weights, true), dtype);
+  }
+}
+
+TEST(ImagePreprocessor, TheTableMatchesThePlainFormAndPads) {
+  const ImagePreprocessor preprocessor({{1, 2, 3}, {4, 5, 6}, true, 4, -9}, 3);
+  const std::vector<Sample> samples{{"a", {{kImage, at::randint(256, {5, 7, 3}, at::kByte)}}},
+                                    {"b", {{kImage, at::randint(256, {8, 3, 3}, at::kByte)}}}};
+  const Fields batch = preprocessor.collate(samples);
+  const at::Tensor plain = preprocessor.forward(batch, {.tuned = false});
+  EXPECT_TRUE(preprocessor.forward(batch, {}).equal(plain));
+  EXPECT_THAT(plain.sizes(), testing::ElementsAre(2, 3, 8, 8));
+  EXPECT_EQ(plain[1][0][0][3].item<float>(), -9);
+  EXPECT_FLOAT_EQ(plain[0][0][4][6].item<float>(),
+                  (samples[0].fields.at(kImage)[4][6][2].item<float>() - 1) / 4);
+}
+
+TEST(Dropout, DependsOnItsKeyAloneAndKeepsTheMean) {
+  const at::Tensor ones = at::ones({100, 100});
+  const at::Tensor dropped = dropout(ones, 0.25, RandomKey(1));
+  at::manual_seed(5);
+  EXPECT_TRUE(dropout(ones, 0.25, RandomKey(1)).equal(dropped));
+  EXPECT_FALSE(dropout(ones, 0.25, RandomKey(2)).equal(dropped));
+  EXPECT_NEAR(dropped.eq(0).to(at::kFloat).mean().item<float>(), 0.25, 0.02);
+  EXPECT_NEAR(dropped.mean().item<float>(), 1, 0.03);
+}
+
+}  // namespace
+}  // namespace keel

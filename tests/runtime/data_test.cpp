@@ -1,0 +1,154 @@
+#include <thread>
+
+#include "runtime/data/loader.h"
+#include "runtime/runtime.h"
+#include "tests/support/expect.h"
+
+namespace keel {
+namespace {
+
+using Indices = std::vector<std::int64_t>;
+using testing::ElementsAre;
+
+Indices indices_of(const std::vector<PlannedBatch>& batches) {
+  Indices indices;
+  for (const PlannedBatch& batch : batches) {
+    for (const PlannedSample& sample : batch.samples) indices.push_back(sample.index);
+  }
+  return indices;
+}
+
+TEST(BatchPlanProperty, AnEpochTakesEachSampleOnceOnAnyNumberOfRanks) {
+  Random random(RandomKey(3));
+  for (int trial = 0; trial < 200; ++trial) {
+    const std::int64_t size = 1 + random.below(60);
+    const int ranks = 1 + static_cast<int>(random.below(5));
+    BatchPlan plan(size, {1 + random.below(5), 1 + random.below(4)}, {.shuffle = true},
+                   RandomKey(trial));
+    Indices seen;
+    for (auto step = 2 * plan.steps_per_epoch(); step > plan.steps_per_epoch(); --step) {
+      const auto whole = plan.share(step, 0, 1);
+      for (int rank = 0; rank < ranks; ++rank) {
+        for (const PlannedBatch& batch : plan.share(step, rank, ranks)) {
+          ASSERT_EQ(batch.key.bits(), whole[batch.number].key.bits());
+          ASSERT_EQ(indices_of({batch}), indices_of({whole[batch.number]}));
+          std::ranges::copy(indices_of({batch}), std::back_inserter(seen));
+        }
+      }
+    }
+    std::ranges::sort(seen);
+    ASSERT_TRUE(std::ranges::equal(seen, std::views::iota(0L, size)));
+  }
+}
+
+TEST(BatchPlan, EndsAnEpochShortOrDropsItOrRunsOn) {
+  const auto third_step = [](Sampling sampling) {
+    return indices_of(BatchPlan(10, {2, 2}, sampling, RandomKey()).share(3, 0, 1));
+  };
+  EXPECT_THAT(third_step({}), ElementsAre(8, 9));
+  EXPECT_THAT(third_step({.drop_last = true}), ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(third_step({.infinite = true}), ElementsAre(8, 9, 0, 1));
+}
+
+TEST(BatchPlan, ShufflesEachEpochAnew) {
+  BatchPlan plan(50, {50, 1}, {.shuffle = true}, RandomKey());
+  EXPECT_NE(indices_of(plan.share(1, 0, 1)), indices_of(plan.share(2, 0, 1)));
+}
+
+// Checkpoints rely on these streams.
+TEST(Random, IsSplitMix64) {
+  Random random(RandomKey::from_bits(0));
+  EXPECT_EQ(random.bits(), 0xe220a8397b1dcdaf);
+  EXPECT_EQ(random.bits(), 0x6e789e6aa1b965f4);
+}
+
+// Each sample has its label and a random number, and takes a random time to load.
+class Labels final : public Dataset {
+ public:
+  explicit Labels(const Options& options) : labels_(options.get<Indices>("labels")) {}
+
+  std::int64_t size() const override { return std::ssize(labels_); }
+  std::string name(std::int64_t index) const override { return std::to_string(labels_[index]); }
+  Indices categories(std::int64_t index) const override { return {labels_[index]}; }
+  Classes classes() const override { return {{}, std::ranges::max(labels_) + 1}; }
+  void check_labels(std::int64_t /*class_count*/) const override {}
+
+  Sample load(std::int64_t index, RandomKey key) const override {
+    ++loads;
+    if (labels_[index] < 0) throw InputError("sample {} is bad", index);
+    const auto draw = Random(key).below(200);
+    std::this_thread::sleep_for(std::chrono::microseconds(draw));
+    return {fmt::format("{}:{}", name(index), draw), {{"x", at::empty({100}, at::kByte)}}};
+  }
+
+  mutable std::atomic<int> loads = 0;
+
+ private:
+  Indices labels_;
+};
+
+Loader make_loader(const Labels& dataset, const LoaderSettings& settings) {
+  const auto share = [plan = BatchPlan(dataset.size(), {2, 2}, {}, RandomKey())](
+                         auto step) mutable { return plan.share(step, 0, 1); };
+  return {dataset, share, [](auto /*samples*/) { return Fields{}; }, 1, 30, settings};
+}
+
+std::vector<std::string> load_all(const Labels& dataset, int threads) {
+  Loader loader =
+      make_loader(dataset, {.threads = threads, .steps_ahead = 5, .replace_bad_samples = true});
+  std::vector<std::string> names;
+  for (int step = 1; step <= 30; ++step) {
+    for (const Batch& batch : loader.next()) {
+      names.insert(names.end(), batch.names.begin(), batch.names.end());
+      for (const BadSample& bad : batch.replaced) names.push_back(bad.reason);
+    }
+  }
+  return names;
+}
+
+TEST(Loader, GivesTheSameBatchesOnAnyNumberOfThreads) {
+  const Labels dataset(InlineConfig("labels: [0, 1, -1, 3, 4, 5, 6]").options);
+  const auto serial = load_all(dataset, 0);
+  EXPECT_THAT(serial, testing::Contains("sample 2 is bad"));
+  for (const int threads : {1, 3, 8}) EXPECT_EQ(load_all(dataset, threads), serial);
+}
+
+TEST(Loader, RaisesAnErrorAtItsOwnStep) {
+  const Labels dataset(InlineConfig("labels: [0, 1, 2, 3, 4, -1]").options);
+  Loader loader = make_loader(dataset, {.threads = 4});
+  EXPECT_EQ(loader.next().size(), 2);
+  EXPECT_EQ(refusal([&] { loader.next(); }), "sample 5 is bad");
+}
+
+TEST(Loader, BoundsItsQueueInBytes) {
+  const Labels dataset(InlineConfig("labels: [0, 1, 2, 3]").options);
+  const Loader loader = make_loader(dataset, {.threads = 1, .steps_ahead = 30, .bytes_ahead = 800});
+  while (dataset.loads < 8) std::this_thread::yield();
+  std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  EXPECT_EQ(dataset.loads, 8);
+}
+
+std::string labels_of(const std::string& yaml) {
+  Registry registry;
+  register_runtime(registry);
+  registry.add<Dataset, Labels>("Labels");
+  Log log;
+  const auto dataset = registry.build<Dataset>(InlineConfig(yaml).options, {registry, log});
+  std::string names;
+  for (std::int64_t i = 0; i < dataset->size(); ++i) names += dataset->name(i);
+  return names;
+}
+
+TEST(Wrappers, ConcatenateRepeatAndBalance) {
+  EXPECT_EQ(labels_of("type: ConcatDataset\ndatasets:\n"
+                      "- {type: RepeatDataset, times: 2, dataset: {type: Labels, labels: [1, 2]}}\n"
+                      "- {type: Labels, labels: [3]}"),
+            "12123");
+  // sqrt(0.8 / 0.1) is 2.8, and sqrt(0.8 / 0.9) is below 1.
+  EXPECT_EQ(labels_of("type: ClassBalancedDataset\noversample_thr: 0.8\n"
+                      "dataset: {type: Labels, labels: [0, 0, 0, 1, 0, 0, 0, 0, 0, 0]}"),
+            "000111000000");
+}
+
+}  // namespace
+}  // namespace keel

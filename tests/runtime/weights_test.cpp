@@ -1,0 +1,88 @@
+#include "runtime/checkpoint/weights.h"
+
+#include "runtime/checkpoint/safetensors.h"
+#include "runtime/core/random.h"
+#include "tests/support/expect.h"
+#include "tests/support/scratch.h"
+
+namespace keel {
+namespace {
+
+std::string bytes_of(const TensorMap& tensors) {
+  std::string bytes;
+  write_safetensors(tensors, [&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
+TensorMap assorted() {
+  return {{"matrix", at::arange(24.0).view({1, 2, 3, 4})},
+          {"half", at::arange(3).to(at::kBFloat16)},
+          {"scalar", at::scalar_tensor(7, at::kLong)},
+          {"empty", at::zeros({0, 3})},
+          {"flags", at::ones({3}, at::kBool)}};
+}
+
+TEST(Safetensors, ReadsBackWhatWasWrittenWhateverItsLayout) {
+  TensorMap tensors = assorted();
+  const std::string bytes = bytes_of(tensors);
+  const TensorMap read = parse_safetensors(bytes, "w");
+  ASSERT_EQ(read.size(), tensors.size());
+  for (const auto& [name, tensor] : tensors) EXPECT_TRUE(tensor.equal(read.at(name))) << name;
+  tensors["matrix"] = tensors["matrix"].contiguous(at::MemoryFormat::ChannelsLast);
+  EXPECT_EQ(bytes_of(tensors), bytes);
+}
+
+TEST(SafetensorsProperty, EveryTruncationIsRefusedAndNoDamageCrashes) {
+  const std::string bytes = bytes_of(assorted());
+  for (std::size_t size = 0; size < bytes.size(); ++size) {
+    ASSERT_THAT(refusal([&] { parse_safetensors(bytes.substr(0, size), "w"); }), mentions("w: "));
+  }
+  Random random(RandomKey(5));
+  for (int trial = 0; trial < 3000; ++trial) {
+    std::string damaged = bytes;
+    damaged[random.below(std::ssize(bytes))] = "0189-,[]{}\"e\xff"[random.below(13)];
+    try {
+      parse_safetensors(damaged, "w");
+    } catch (const InputError& error) {
+      ASSERT_THAT(error.what(), mentions("w: "));
+    }
+  }
+}
+
+class Weights : public testing::Test {
+ protected:
+  void load(const TensorMap& file, const std::string& prefix = "", Match match = Match::most) {
+    load_weights(target, {scratch.write("w.safetensors", bytes_of(file)), prefix, "a.yaml:3"},
+                 match, log);
+  }
+
+  Scratch scratch;
+  Log log;
+  TensorMap target{{"body.weight", at::zeros({9})}, {"head.weight", at::zeros({1})}};
+};
+
+TEST_F(Weights, LoadWhatMatchesAndReportTheRest) {
+  log.copy_to_file(scratch / "log");
+  const TensorMap file{{"module.body.weight", at::ones({9})},
+                       {"module.head.weight", at::ones({5})}};
+  load(file);
+  EXPECT_EQ(target["body.weight"].sum().item<float>(), 9);
+  EXPECT_EQ(target["head.weight"].item<float>(), 0);
+  EXPECT_THAT(contents_of(scratch / "log"), mentions("90.0%", "Of another shape: head.weight"));
+  EXPECT_THAT(refusal([&] { load(file, "", Match::all); }), mentions("only 1 of 2"));
+}
+
+TEST_F(Weights, APoorMatchSuggestsThePrefix) {
+  const TensorMap file{{"net.body.weight", at::ones({9})}, {"net.head.weight", at::ones({1})}};
+  EXPECT_THAT(refusal([&] { load(file); }), mentions("a.yaml:3", "0.0%", "`prefix: net`"));
+  load(file, "net");
+  EXPECT_EQ(target["head.weight"].item<float>(), 1);
+}
+
+TEST_F(Weights, NonFiniteValuesAreRefused) {
+  EXPECT_THAT(refusal([&] { load({{"body.weight", at::full({9}, NAN)}}); }),
+              mentions("'body.weight' holds NaN"));
+}
+
+}  // namespace
+}  // namespace keel

@@ -1,0 +1,74 @@
+#include "tests/support/trainer_test.h"
+
+#include "runtime/checkpoint/store.h"
+
+namespace keel {
+
+fs::path source_path(const fs::path& name) { return KEEL_SOURCE_DIR / name; }
+fs::path binary_path(const fs::path& name) { return KEEL_BINARY_DIR / name; }
+
+Outcome TrainerTest::trainer(const Words& arguments) const {
+  return Child(Words{binary_path("trainer")} + arguments, scratch.path()).wait();
+}
+
+Words TrainerTest::command(const std::string& run, const Words& options, const Words& flags) {
+  const Words program{binary_path("test_trainer")};
+  const Words place{"--config", source_path("tests/fixtures/tiny.yaml"), "--work-dir", run};
+  return program + flags + place + (options.empty() ? options : Words{"--cfg-options"} + options);
+}
+
+Child TrainerTest::start(const std::string& run, const Words& options, const Words& flags) const {
+  return Child(command(run, options, flags), scratch.path());
+}
+
+Outcome TrainerTest::train(const std::string& run, const Words& options, const Words& flags) const {
+  return start(run, options, flags).wait();
+}
+
+Outcome TrainerTest::resume(const std::string& run, const Words& options,
+                            const Words& flags) const {
+  return train(run, options, flags + Words{"--resume"});
+}
+
+fs::path TrainerTest::checkpoint(const std::string& run, std::optional<std::int64_t> step) const {
+  const fs::path folder = scratch / run / "checkpoints";
+  return step ? CheckpointStore(folder).path_of(*step) : folder / "last";
+}
+
+std::vector<std::int64_t> TrainerTest::saved_steps(const std::string& run) const {
+  return CheckpointStore(scratch / run / "checkpoints").steps();
+}
+
+std::vector<Json> TrainerTest::metrics(const std::string& run, const std::string& phase) const {
+  std::vector<Json> records;
+  for (const std::string& line : read_lines(scratch / run / "metrics.jsonl")) {
+    Json record = Json::parse(line);
+    record.erase("time");
+    record.erase("data_time");
+    if (phase.empty() || record.at("phase") == phase) records.push_back(std::move(record));
+  }
+  return records;
+}
+
+std::vector<double> TrainerTest::series(const std::string& run, const std::string& phase,
+                                        const std::string& name) const {
+  std::vector<double> values;
+  for (const Json& record : metrics(run, phase)) values.push_back(record.at(name));
+  return values;
+}
+
+void TrainerTest::expect_same_state(const fs::path& first, const fs::path& second) {
+  ASSERT_TRUE(fs::exists(first / "model.safetensors")) << first;
+  for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(first), {})) {
+    if (file.extension() != ".safetensors") continue;
+    EXPECT_TRUE(contents_of(file) == contents_of(second / file.filename()))
+        << file << " differs in " << second;
+  }
+}
+
+void TrainerTest::expect_same_run(const std::string& first, const std::string& second) const {
+  expect_same_state(checkpoint(first), checkpoint(second));
+  EXPECT_THAT(metrics(second), testing::ContainerEq(metrics(first)));
+}
+
+}  // namespace keel

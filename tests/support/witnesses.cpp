@@ -1,0 +1,98 @@
+#include "runtime/checkpoint/safetensors.h"
+#include "runtime/data/transform.h"
+#include "runtime/engine/hook.h"
+#include "tests/support/components.h"
+
+namespace keel {
+namespace {
+
+void append_line(const std::string& file, const std::string& line) {
+  OutputFile(file, OutputFile::Mode::append).write(line + "\n");
+}
+
+// Appends the name of every sample that is loaded to `file`.
+class ListLoads final : public Transform {
+ public:
+  explicit ListLoads(const Options& options) : file_(options.get<std::string>("file")) {}
+
+  void apply(Sample& sample, Random& /*random*/) const override { append_line(file_, sample.name); }
+
+ private:
+  std::string file_;
+};
+
+// Appends its `tag` and the mount point to `file` whenever it is called.
+class ListCalls final : public Hook {
+ public:
+  explicit ListCalls(const Options& options)
+      : file_(options.get<std::string>("file")), tag_(options.get_or<std::string>("tag", "")) {}
+
+  void before_run(Run& /*run*/) override { note(__func__); }
+  void after_run(Run& /*run*/) override { note(__func__); }
+  void before_train(Run& /*run*/) override { note(__func__); }
+  void after_train(Run& /*run*/) override { note(__func__); }
+  void before_train_epoch(Run& /*run*/) override { note(__func__); }
+  void after_train_epoch(Run& /*run*/) override { note(__func__); }
+  void before_train_iter(Run& /*run*/, std::span<const Batch> /*b*/) override { note(__func__); }
+  void before_optimizer_step(Run& /*run*/, const Parameters& /*p*/) override { note(__func__); }
+  void after_train_iter(Run& /*run*/, const StepReport& /*report*/) override { note(__func__); }
+  void before_val(Run& /*run*/) override { note(__func__); }
+  void after_val(Run& /*run*/) override { note(__func__); }
+  void before_val_epoch(Run& /*run*/) override { note(__func__); }
+  void after_val_epoch(Run& /*run*/, const Scalars& /*metrics*/) override { note(__func__); }
+  void before_val_iter(Run& /*run*/, const EvaluationBatch& /*b*/) override { note(__func__); }
+
+ private:
+  void note(const char* mount_point) const { append_line(file_, tag_ + mount_point); }
+
+  std::string file_;
+  std::string tag_;
+};
+
+// Writes the starting weights into `folder`, then each step's micro-batches and gradients.
+class Dump final : public Hook {
+ public:
+  explicit Dump(const Options& options)
+      : folder_(options.get<std::string>("folder")),
+        gradient_steps_(options.get_or<std::int64_t>("gradient_steps", 1)) {
+    fs::create_directories(folder_);
+  }
+
+  void before_train(Run& run) override { write("weights", run.model.weights()); }
+
+  void before_train_iter(Run& run, std::span<const Batch> batches) override {
+    for (const Batch& batch : batches) {
+      write(fmt::format("batch_{}_{}", run.step + 1, batch.number),
+            {batch.fields.begin(), batch.fields.end()});
+    }
+  }
+
+  void before_optimizer_step(Run& run, const Parameters& parameters) override {
+    if (run.step >= gradient_steps_) return;
+    TensorMap gradients;
+    for (const Parameter& item : parameters.list()) gradients[item.name] = item.value.grad();
+    write(fmt::format("gradients_{}", run.step + 1), gradients);
+  }
+
+ private:
+  // Every rank writes the same weights and gradients, so each file is put in place whole.
+  void write(const std::string& name, const TensorMap& tensors) const {
+    const fs::path own = folder_ / fmt::format("{}.{}", name, getpid());
+    OutputFile file(own);
+    write_safetensors(tensors, [&](std::string_view bytes) { file.write(bytes); });
+    fs::rename(own, folder_ / (name + ".safetensors"));
+  }
+
+  fs::path folder_;
+  std::int64_t gradient_steps_;
+};
+
+}  // namespace
+
+void register_witnesses(Registry& registry) {
+  registry.add<Transform, ListLoads>("ListLoads");
+  registry.add<Hook, ListCalls>("ListCalls");
+  registry.add<Hook, Dump>("Dump");
+}
+
+}  // namespace keel
