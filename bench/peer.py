@@ -1,0 +1,62 @@
+"""Runs a Keel config in MMEngine. The benchmark and the parity tests share it.
+
+As a program: peer.py CONFIG WORK_DIR [KEY=VALUE ...] trains the config and prints the last metrics.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import mmcv
+import yaml
+from mmengine.config import Config
+from mmengine.runner import Runner
+
+# MMPreTrain refuses MMCV 2.2.0 by its number alone.
+mmcv.__version__ = "2.1.0"
+warnings.filterwarnings("ignore")
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("KEEL_BUILD", ROOT / "build" / "cpu"))
+TRAINER = BUILD / "trainer"
+
+
+def resolved_config(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
+    """The config as `trainer config` prints it, with its bases merged and variables expanded."""
+    command = [str(TRAINER), "config", "--config", str(path)]
+    if overrides:
+        command += ["--cfg-options", *overrides]
+    text = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    config: dict[str, Any] = yaml.safe_load(text)
+    return config
+
+
+def build_runner(config: dict[str, Any], work_dir: Path) -> Runner:
+    """MMEngine's runner, with the default that MMPreTrain's own training script adds."""
+    settings = Config(config)
+    settings.work_dir = str(work_dir)
+    for name in ("train_dataloader", "val_dataloader", "test_dataloader"):
+        if settings.get(name):
+            settings[name].setdefault("collate_fn", {"type": "default_collate"})
+    return Runner.from_cfg(settings)
+
+
+def read_metrics(work_dir: Path, phase: str) -> list[dict[str, Any]]:
+    """The lines of one phase in the metrics.jsonl of a run of Keel."""
+    lines = (work_dir / "metrics.jsonl").read_text().splitlines()
+    return [record for record in map(json.loads, lines) if record["phase"] == phase]
+
+
+def main(config: str, work_dir: str, *overrides: str) -> None:
+    runner = build_runner(resolved_config(Path(config), overrides), Path(work_dir))
+    runner.train()
+    print(json.dumps(runner.val()))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,54 @@
+"""The tuned peer: a bare PyTorch loop with channels-last, bf16 autocast and a fused optimiser.
+
+tuned.py RESOLVED_CONFIG prints a line as each step ends. Its caller preloads a caching malloc.
+"""
+
+import sys
+from pathlib import Path
+
+import torch
+import torchvision
+import yaml
+from torch.utils.data import DataLoader, RandomSampler
+from torchvision.io import ImageReadMode, decode_image
+from torchvision.transforms import v2
+
+
+def load(path: str) -> torch.Tensor:
+    return decode_image(path, ImageReadMode.RGB)
+
+
+def main(path: str) -> None:
+    config = yaml.safe_load(Path(path).read_text())
+    settings = config["train_dataloader"]
+    # Like the other two, it resizes bytes without antialiasing and normalises whole batches.
+    augment = v2.Compose(
+        [v2.RandomResizedCrop(config["image_size"], antialias=False), v2.RandomHorizontalFlip()]
+    )
+    images = torchvision.datasets.ImageFolder(config["data_root"], augment, loader=load)
+    batches = DataLoader(
+        images,
+        settings["batch_size"],
+        sampler=RandomSampler(images, num_samples=config["steps"] * settings["batch_size"]),
+        num_workers=settings["num_workers"],
+    )
+    mean, std = (
+        torch.tensor(config["data_preprocessor"][key]).view(3, 1, 1) for key in ("mean", "std")
+    )
+
+    model = torchvision.models.resnet50(zero_init_residual=True)
+    model.to(memory_format=torch.channels_last)
+    rule = config["optim_wrapper"]["optimizer"]
+    optimizer = getattr(torch.optim, rule.pop("type"))(model.parameters(), fused=True, **rule)
+    for pixels, labels in batches:
+        inputs = pixels.float().sub_(mean).div_(std).contiguous(memory_format=torch.channels_last)
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = torch.nn.functional.cross_entropy(model(inputs), labels)
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        print("step done", loss.item(), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
