@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(Keel VERSION 0.1.0 LANGUAGES C CXX)
 
-option(KEEL_BUILD_TESTS "Build the tests, which need GoogleTest" OFF)
+option(KEEL_BUILD_TESTS "Build the tests, which need GoogleTest, and the benchmark" OFF)
 option(KEEL_WITH_ONEDNN "Call oneDNN directly for CPU convolutions, where it is installed" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -24,8 +24,10 @@ add_subdirectory(launch)
 if(KEEL_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(bench)
 endif()
 
 include(GNUInstallDirs)
 install(TARGETS trainer)
+install(FILES launch/slurm.sbatch DESTINATION ${CMAKE_INSTALL_DATADIR}/keel)
 install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/keel)

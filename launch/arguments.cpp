@@ -18,6 +18,24 @@ constexpr const char* kFooter = R"(Examples:
 Exit status: 0 done; 2 bad config, data or usage; 3 halted by a numerical guard;
 4 device, memory or disk; 5 lost a peer; 1 internal error; 128+N stopped by signal N.)";
 
+void settle_layout(LaunchOptions& launch) {
+  if (launch.node_rank >= launch.nodes) {
+    throw InputError("--node-rank is {}, and must be below --nnodes, which is {}", launch.node_rank,
+                     launch.nodes);
+  }
+  if (launch.wants_supervisor() && !launch.launcher.empty() && launch.launcher != "none") {
+    throw InputError(
+        "--launcher {} starts the processes, so --nproc, --nnodes and --max-restarts cannot\nLeave "
+        "out one or the other.",
+        launch.launcher);
+  }
+  if (launch.nodes == 1) return;
+  if (launch.master_host.empty()) {
+    throw InputError("--nnodes needs --master-addr, the address of machine 0");
+  }
+  if (launch.master_port == 0) launch.master_port = kUsualPort;
+}
+
 class Parser {
  public:
   Parser() : app_("Keel trains vision models from MMEngine configs.", "trainer") {
@@ -47,6 +65,8 @@ class Parser {
     replay.add_option("incident", arguments_.subject, "A folder in WORK_DIR/incidents")->required();
     add_overrides(replay);
     add_device(replay);
+    add_place_options(
+        add_command("doctor", Command::doctor, "Check the machine, its GPUs and the network"));
   }
 
   std::optional<Arguments> parse(const std::vector<std::string>& command_line) {
@@ -59,6 +79,7 @@ class Parser {
       throw InputError("{}\nSee trainer --help.", error.what());
     }
     check_usage();
+    settle_layout(arguments_.launch);
     for (const std::string& assignment : assignments_) {
       arguments_.overrides.push_back(parse_override(assignment));
     }
@@ -105,6 +126,9 @@ class Parser {
                   "Resume although the config or data changed in a way that alters the training");
     add_setting<std::int64_t>(app_, "--seed", "randomness.seed", "The seed of every random draw")
         ->type_name("N");
+    add_launch_option(app_, "--max-restarts", arguments_.launch.max_restarts, "N",
+                      "Go on from the last checkpoint this many times after losing a rank")
+        ->check(within(0, 1'000'000));
     add_switch(app_, "--auto-scale-lr", "auto_scale_lr.enable",
                "Scale the learning rate to the batch size");
   }
@@ -124,14 +148,52 @@ class Parser {
         ->type_name("auto|cpu|cuda");
   }
 
-  void add_run_options(CLI::App& app) {
+  void add_place_options(CLI::App& app) {
     add_setting<std::string>(app, "--work-dir", "work_dir",
                              "The folder for logs and checkpoints (default: work_dirs/CONFIG_NAME)")
         ->type_name("DIR");
     add_device(app);
-    app.add_option("--nproc", arguments_.processes, "Run this many processes on this machine")
-        ->check(CLI::Range(1, 1024).description(""))
-        ->type_name("N");
+
+    LaunchOptions& launch = arguments_.launch;
+    add_launch_option(app, "--nproc", launch.processes, "N",
+                      "Run this many processes on this machine")
+        ->check(within(1, 1024));
+    add_launch_option(app, "--nnodes", launch.nodes, "N", "The machines of the job")
+        ->check(within(1, 65536));
+    add_launch_option(app, "--node-rank", launch.node_rank, "R", "This machine's number, from 0")
+        ->check(within(0, 65535));
+    add_launch_option(app, "--master-addr", launch.master_host, "HOST", "The address of machine 0");
+    add_launch_option(app, "--master-port", launch.master_port, "PORT",
+                      "Its port (default: 29500, or on one machine a free one)")
+        ->check(within(1, 65535));
+    add_launch_option(app, "--launcher", launch.launcher, "none|pytorch|slurm|mpi",
+                      "What started the processes (default: as the environment says)")
+        ->check(CLI::IsMember({"none", "pytorch", "slurm", "mpi"}).description(""));
+    const auto add_timeout = [&](const char* flag, double& seconds, const char* description) {
+      add_launch_option(app, flag, seconds, "SECONDS", description)
+          ->check(within(0.5, 1e6))
+          ->capture_default_str();
+    };
+    add_timeout("--join-timeout", launch.timeouts.join, "For all ranks to arrive");
+    add_timeout("--heartbeat-timeout", launch.timeouts.heartbeat,
+                "Of silence, before a rank counts as lost");
+    add_timeout("--stall-timeout", launch.timeouts.stall,
+                "Without progress on any rank, before the job counts as stuck");
+  }
+
+  template <class T>
+  static CLI::Option* add_launch_option(CLI::App& app, const std::string& flag, T& value,
+                                        const std::string& kind, const std::string& description) {
+    return app.add_option(flag, value, description)->type_name(kind)->group("SEVERAL PROCESSES");
+  }
+
+  template <class T>
+  static CLI::Validator within(T low, T high) {
+    return CLI::Range(low, high).description("");
+  }
+
+  void add_run_options(CLI::App& app) {
+    add_place_options(app);
     app.add_flag("--amp", arguments_.amp, "Use mixed precision where the hardware has it");
     add_switch(app, "--deterministic", "randomness.deterministic",
                "Use only operators that repeat bit for bit");

@@ -5,13 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "launch/launchers.h"
 #include "runtime/config/overrides.h"
 #include "runtime/engine/resume.h"
 
 namespace keel {
 
 struct Arguments {
-  enum class Command : std::uint8_t { train, test, config, list, inspect, replay };
+  enum class Command : std::uint8_t { train, test, config, list, inspect, replay, doctor };
 
   Command command = Command::train;
   std::string config;
@@ -19,9 +20,13 @@ struct Arguments {
   std::vector<Override> overrides;
   bool amp = false;
   ResumeRequest resume;
-  int processes = 1;
+  LaunchOptions launch;
   /// The checkpoint, incident or kind of component that the command is about.
   std::string subject;
+
+  bool runs_on_ranks() const {
+    return command == Command::train || command == Command::test || command == Command::doctor;
+  }
 };
 
 /// Returns nothing once it has printed the help or the version. Throws InputError for bad usage.

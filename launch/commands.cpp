@@ -77,6 +77,12 @@ int run_command(const Arguments& arguments, const Host& host) {
     case Arguments::Command::inspect:
       inspect(arguments.subject);
       break;
+    case Arguments::Command::doctor: {
+      Node settings{Node::Map{}};
+      apply_overrides(settings, arguments.overrides);
+      doctor(settings, host);
+      break;
+    }
     case Arguments::Command::replay:
       replay_incident(arguments.subject, arguments.overrides, host);
       break;

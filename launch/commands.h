@@ -11,4 +11,7 @@ int run_command(const Arguments& arguments, const Host& host);
 /// `trainer inspect`. Throws InputError, once all is printed, if a checkpoint is not sound.
 void inspect(const fs::path& path);
 
+/// `trainer doctor`. `settings` may hold `work_dir` and `runtime.device`.
+void doctor(const Node& settings, const Host& host);
+
 }  // namespace keel

@@ -1,28 +1,94 @@
 #include "launch/program.h"
 
 #include <csignal>
-#include <cstdio>
+
+#include <c10/util/Logging.h>
 
 #include "launch/commands.h"
+#include "launch/membership.h"
 #include "launch/supervisor.h"
+#include "launch/worker.h"
 #include "runtime/core/text.h"
-#include "runtime/dist/c10d_group.h"
 
 namespace keel {
 namespace {
 
-int dispatch(const std::vector<std::string>& command_line, const Registry& registry,
-             const std::optional<Assignment>& assignment, std::unique_ptr<ProcessGroup>& group) {
-  const std::optional<Arguments> arguments = parse_arguments(command_line);
-  if (!arguments) return 0;
-  if (arguments->processes > 1 && !assignment) return supervise(command_line, arguments->processes);
+class Program {
+ public:
+  explicit Program(const Registry& registry) : registry_(registry) {}
 
-  group = assignment ? join_local_group(assignment->placement, assignment->port)
-                     : std::make_unique<ProcessGroup>();
-  Process process;
-  Log log(group->is_leader() ? stdout : nullptr);
-  return run_command(*arguments, {registry, process, *group, log});
-}
+  int run(const std::vector<std::string>& command_line) {
+    try {
+      return dispatch(command_line);
+    } catch (const std::exception& exception) {
+      const Error error = as_error(exception);
+      if (membership_) membership_->abandon(error);
+      if (joining_) exit_now(error);
+      return report(error);
+    }
+  }
+
+ private:
+  int dispatch(const std::vector<std::string>& command_line) {
+    std::optional<Arguments> arguments = parse_arguments(command_line);
+    if (!arguments) return 0;
+    const bool examines = arguments->command == Arguments::Command::doctor;
+    if (assignment_) {
+      launch_ = assignment_->launch();
+    } else if (arguments->launch.wants_supervisor()) {
+      return supervise(command_line, arguments->launch);
+    } else if (arguments->runs_on_ranks()) {
+      launch_ = read_launcher(arguments->launch, std::getenv).value_or(alone(arguments->launch));
+    }
+    arguments->resume.restarted = launch_.restarted;
+
+    log_.emplace(launch_.job.placement.rank == 0 ? stdout : nullptr);
+    joining_ = launch_.job.placement.size > 1 || examines;
+    if (joining_) {
+      membership_.emplace(launch_, progress_, *log_,
+                          [this](const Error& error) { exit_now(error); });
+    }
+    progress_.begin(Activity::starting, 0);
+    ProcessGroup one;
+    Process process;
+    const int status = run_command(
+        *arguments,
+        {registry_, process, membership_ ? membership_->connect() : one, *log_, progress_});
+    if (membership_) membership_->leave();
+    return status;
+  }
+
+  static Launch alone(const LaunchOptions& options) {
+    return {.job = {.timeouts = options.timeouts}, .serves_store = true};
+  }
+
+  // Every rank knows the job's fault, so one on each machine is enough to print it.
+  int report(const Error& error) const {
+    if (assignment_) {
+      assignment_->report(error);
+    } else if (launch_.job.placement.local_rank == 0 || !membership_) {
+      fmt::print(stderr, "error: {}\n", printable_message(error.what()));
+    }
+    return static_cast<int>(error.fault());
+  }
+
+  // Threads may be blocked on a rank that will never answer, so nothing is joined or destroyed.
+  [[noreturn]] void exit_now(const Error& error) {
+    exiting_.lock();
+    std::fflush(stdout);
+    std::_Exit(report(error));
+  }
+
+  const Registry& registry_;
+  std::unique_ptr<Assignment> assignment_ = Assignment::from_environment();
+  Progress unsupervised_progress_;
+  Progress& progress_ = assignment_ ? assignment_->progress() : unsupervised_progress_;
+  Launch launch_;
+  std::optional<Log> log_;
+  std::mutex exiting_;
+  bool joining_ = false;
+  std::optional<Membership> membership_;
+};
 
 }  // namespace
 
@@ -30,19 +96,9 @@ int run_program(const std::vector<std::string>& command_line, const Registry& re
   // A closed pipe or a limit on file sizes must show as a failed write, and not end the run.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  const std::optional<Assignment> assignment = Assignment::from_environment();
-  std::unique_ptr<ProcessGroup> group;  // Outlives the report, so that peers fail after this rank.
-  try {
-    return dispatch(command_line, registry, assignment, group);
-  } catch (const std::exception& exception) {
-    const Error error = as_error(exception);
-    if (assignment) {
-      assignment->report(error);
-    } else {
-      fmt::print(stderr, "error: {}\n", printable_message(error.what()));
-    }
-    return static_cast<int>(error.fault());
-  }
+  // c10d warns of every lost connection with a stack trace, and Keel reports those itself.
+  if (!std::getenv("TORCH_CPP_LOG_LEVEL")) FLAGS_caffe2_log_level = c10::GLOG_ERROR;
+  return Program(registry).run(command_line);
 }
 
 }  // namespace keel

@@ -1,4 +1,13 @@
 # The runtime knows no task and no image library.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(KEEL_WITH_CUDA)
+  list(FILTER sources EXCLUDE REGEX "/no_(cuda|nccl)\\.cpp$")
+  set_source_files_properties(dist/nccl.cpp PROPERTIES COMPILE_DEFINITIONS USE_C10D_NCCL)
+else()
+  list(FILTER sources EXCLUDE REGEX "/(cuda|nccl)\\.cpp$")
+endif()
 keel_library(keel_runtime ${sources} LINK yaml-cpp::yaml-cpp xxHash::library Iconv::Iconv)
 target_include_directories(keel_runtime SYSTEM PRIVATE ${GLOO_INCLUDE_DIR})
+if(KEEL_WITH_CUDA)
+  target_link_libraries(keel_runtime PRIVATE CUDA::cudart NCCL::library)
+endif()

@@ -6,12 +6,13 @@ keel_library(keel_test_support support/scratch.cpp support/child.cpp support/tra
 set_source_files_properties(support/trainer_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "KEEL_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";KEEL_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
 
-# trainer, with more components: those that make faults happen, and those that watch a run.
+# trainer, with more components: those that make faults happen, those that watch a run, and a
+# simulated accelerator.
 keel_executable(test_trainer support/test_trainer.cpp support/saboteur.cpp support/witnesses.cpp
-  LINK keel_launch keel_models)
+  support/simulator.cpp support/simulator_kernels.cpp LINK keel_launch keel_models)
 
-file(GLOB units CONFIGURE_DEPENDS runtime/*.cpp models/*.cpp)
-keel_executable(unit_tests ${units} LINK keel_test_support keel_models)
+file(GLOB units CONFIGURE_DEPENDS runtime/*.cpp models/*.cpp launch/*.cpp)
+keel_executable(unit_tests ${units} LINK keel_test_support keel_launch keel_models)
 add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)
 
 file(GLOB end_to_end CONFIGURE_DEPENDS end_to_end/*.cpp)

@@ -18,7 +18,6 @@ class Backbone : public Layer {
   struct Context {
     /// The channels of the data's images.
     std::int64_t in_channels;
-    int world_size;
   };
 
   virtual std::vector<std::int64_t> out_channels() const = 0;

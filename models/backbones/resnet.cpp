@@ -42,7 +42,7 @@ ResNet::ResNet(const Options& options, const Context& context, Variant variant)
   if (variant == Variant::cifar) options.supports_only("deep_stem", "false");
   if (variant == Variant::standard && options.get_or("deep_stem", false)) variant = Variant::v1c;
 
-  const auto norm = NormConfig::read(options.section("norm_cfg"), context.world_size);
+  const auto norm = NormConfig::read(options.section("norm_cfg"));
   const auto stem_channels = options.get_or<std::int64_t>("stem_channels", 64, kChannels);
   add_stem(context.in_channels, stem_channels, variant, norm);
   add_stages(options,

@@ -31,9 +31,8 @@ class ImageClassifier final : public Model {
   ImageClassifier(const Options& options, const Context& context)
       : preprocessor_(read_preprocessor(options, context)), init_(options) {
     const Registry& registry = context.registry;
-    backbone_ = adopt("backbone",
-                      registry.build<Backbone>(options.required_section("backbone"),
-                                               {channels_of(context.data), context.world_size}));
+    backbone_ = adopt("backbone", registry.build<Backbone>(options.required_section("backbone"),
+                                                           {channels_of(context.data)}));
     neck_ = adopt("neck", registry.build<Neck>(options.section("neck"), {backbone_->out_channels()},
                                                "GlobalAveragePooling"));
     head_ = adopt(

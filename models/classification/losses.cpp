@@ -1,5 +1,6 @@
 #include "models/classification/head.h"
 #include "models/classification/parts.h"
+#include "runtime/device/transfer.h"
 
 namespace keel::classification {
 namespace {
@@ -19,8 +20,9 @@ class CrossEntropy : public Loss {
 
   // Upstream divides by the batch size, where PyTorch would divide by the sum of class weights.
   at::Tensor forward(const at::Tensor& logits, const at::Tensor& labels) const override {
-    const at::Tensor weights =
-        class_weight_.defined() ? class_weight_.to(logits.options()) : class_weight_;
+    const at::Tensor weights = class_weight_.defined()
+                                   ? upload(class_weight_.to(logits.dtype()), logits.device())
+                                   : class_weight_;
     const at::Tensor each = at::cross_entropy_loss(logits, labels, weights, at::Reduction::None,
                                                    /*ignore_index=*/-100, smoothing_);
     return each.mean() * loss_weight_;

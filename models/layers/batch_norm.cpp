@@ -5,17 +5,16 @@
 
 namespace keel {
 
-NormConfig NormConfig::read(const Options& options, int world_size) {
-  if (options.one_of("type", {"BN", "BN2d", "SyncBN"}) == "SyncBN" && world_size > 1) {
-    options.fail("type", "is SyncBN, which Keel has only for one process\nUse BN, or --nproc 1.");
-  }
+NormConfig NormConfig::read(const Options& options) {
   return {.eps = options.get_or("eps", 1e-5, kPositive),
           .momentum = options.get_or("momentum", 0.1, kFraction),
-          .requires_grad = options.get_or("requires_grad", true)};
+          .requires_grad = options.get_or("requires_grad", true),
+          .synchronized = options.one_of("type", {"BN", "BN2d", "SyncBN"}) == "SyncBN"};
 }
 
 BatchNorm::BatchNorm(std::int64_t channels, const NormConfig& config)
     : eps_(config.eps),
+      synchronized_(config.synchronized),
       weight_(register_parameter("weight", at::empty({channels}), config.requires_grad)),
       bias_(register_parameter("bias", at::empty({channels}), config.requires_grad)),
       running_{register_buffer("running_mean", at::empty({channels})),
@@ -34,12 +33,16 @@ at::Tensor BatchNorm::forward(const at::Tensor& input, const ForwardContext& con
                               const Epilogue& epilogue) const {
   BatchNormArguments arguments{input, weight_,           bias_,        eps_, {},
                                {},    epilogue.residual, epilogue.relu};
-  if (!is_training() || input.numel() == input.size(1)) {
+  const bool shared = synchronized_ && is_training() && context.group && context.group->size() > 1;
+  if (!is_training() || (!shared && input.numel() == input.size(1))) {
     arguments.mean = running_.mean;
     arguments.variance = running_.variance;
   }
   const bool fuse = context.compute.tuned && can_fuse_batch_norm(arguments);
-  const BatchNormResult result = fuse ? batch_norm_fused(arguments) : batch_norm_plain(arguments);
+  const BatchNormKernel kernel = fuse ? batch_norm_fused : batch_norm_plain;
+  const BatchNormResult result =
+      shared ? batch_norm_synchronized(arguments, kernel, *context.group, !context.is_filler)
+             : kernel(arguments);
   if (result.mean.defined() && context.statistics) {
     context.statistics->record(*this, result.mean, result.variance);
   }

@@ -12,8 +12,9 @@ struct NormConfig {
   double eps = 1e-5;
   double momentum = 0.1;
   bool requires_grad = true;
+  bool synchronized = false;
 
-  static NormConfig read(const Options& options, int world_size);
+  static NormConfig read(const Options& options);
 };
 
 /// What follows a BatchNorm, so that one kernel can do it all.
@@ -28,6 +29,7 @@ class BatchNorm final : public Norm {
 
   void reset(RandomKey key) override;
   std::optional<RunningStatistics> running_statistics() const override { return running_; }
+  bool is_synchronized() const override { return synchronized_; }
 
   /// A training batch with one value per channel has no variance, so it uses the running averages.
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context,
@@ -35,6 +37,7 @@ class BatchNorm final : public Norm {
 
  private:
   double eps_;
+  bool synchronized_;
   at::Tensor weight_;
   at::Tensor bias_;
   RunningStatistics running_;

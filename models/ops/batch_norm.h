@@ -2,6 +2,8 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "runtime/dist/process_group.h"
+
 namespace keel {
 
 /// relu(batch_norm(input) + residual), with the sum and the ReLU each optional.
@@ -32,5 +34,12 @@ bool can_fuse_batch_norm(const BatchNormArguments& arguments);
 /// Two passes over channels-last memory each way, where the plain form makes about twice as many.
 /// Its results do not depend on the number of threads.
 BatchNormResult batch_norm_fused(const BatchNormArguments& arguments);
+
+using BatchNormKernel = BatchNormResult (*)(const BatchNormArguments&);
+
+/// Either of them, on statistics over the batches of all ranks: one collective each way. This
+/// rank's batch is left out unless it `counts`.
+BatchNormResult batch_norm_synchronized(BatchNormArguments arguments, BatchNormKernel kernel,
+                                        ProcessGroup& group, bool counts);
 
 }  // namespace keel

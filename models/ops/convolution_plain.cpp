@@ -7,8 +7,9 @@ namespace keel {
 std::optional<at::Tensor> subsample_if_narrow(const at::Tensor& input, const at::Tensor& weight,
                                               const ConvGeometry& geometry) {
   const bool pointwise = weight.size(2) == 1 && weight.size(3) == 1 && geometry.padding == 0;
-  if (!input.is_cpu() || !pointwise || geometry.stride == 1 || input.size(1) >= 16)
+  if (!input.is_cpu() || !pointwise || geometry.stride == 1 || input.size(1) >= 16) {
     return std::nullopt;
+  }
   return input.slice(2, 0, {}, geometry.stride).slice(3, 0, {}, geometry.stride);
 }
 

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "runtime/device/transfer.h"
 #include "runtime/model/layer.h"
 
 namespace keel {
@@ -10,7 +11,7 @@ namespace {
 // The mask is drawn on the host, so that it is the same on every device.
 at::Tensor drop(const at::Tensor& input, at::IntArrayRef shape, double probability, RandomKey key) {
   const at::Tensor kept = at::rand(shape, make_generator(key), at::kFloat) >= probability;
-  return input * kept.to(input.device()) / (1 - probability);
+  return input * upload(kept, input.device()) / (1 - probability);
 }
 
 }  // namespace

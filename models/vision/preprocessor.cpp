@@ -6,6 +6,7 @@
 
 #include "models/vision/image.h"
 #include "runtime/core/timeline.h"
+#include "runtime/device/transfer.h"
 
 namespace keel {
 namespace {
@@ -91,7 +92,7 @@ at::Tensor ImagePreprocessor::forward(const Fields& batch, const Compute& comput
 // Upstream holds the mean and deviation in float32, whatever the model's precision.
 at::Tensor ImagePreprocessor::normalize(const at::Tensor& pixels, c10::ScalarType dtype) const {
   const auto constant = [&](const std::vector<double>& values) {
-    return at::tensor(values, at::kFloat).to(pixels.device(), dtype);
+    return upload(at::tensor(values, at::kFloat).to(dtype), pixels.device());
   };
   return (pixels.to(dtype) - constant(settings_.mean)) / constant(settings_.std);
 }

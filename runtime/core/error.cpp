@@ -5,7 +5,14 @@
 
 #include <c10/util/Exception.h>
 
+#include "runtime/core/device_errors.h"
+
 namespace keel {
+
+std::string_view plain_message(const std::exception& exception) {
+  const auto* error = dynamic_cast<const c10::Error*>(&exception);
+  return error ? error->what_without_backtrace() : exception.what();
+}
 
 Error as_error(const std::exception& exception) {
   if (const auto* error = dynamic_cast<const Error*>(&exception)) return *error;
@@ -14,11 +21,10 @@ Error as_error(const std::exception& exception) {
     return {Fault::resource,
             fmt::format("{}: {}", error->path1().string(), error->code().message())};
   }
-  if (const auto* error = dynamic_cast<const c10::OutOfMemoryError*>(&exception)) {
-    return {Fault::resource, error->what_without_backtrace()};
+  const std::string_view text = plain_message(exception);
+  if (const std::string remedy = explain_device_error(text); !remedy.empty()) {
+    return {Fault::resource, fmt::format("{}\n{}", text.substr(0, text.find('\n')), remedy)};
   }
-  const auto* error = dynamic_cast<const c10::Error*>(&exception);
-  const std::string_view text = error ? error->what_without_backtrace() : exception.what();
   if (const auto end = text.find(" does not have a deterministic implementation");
       end != std::string_view::npos) {
     return {Fault::input, fmt::format("the operator {} cannot repeat bit for bit on this device\n"

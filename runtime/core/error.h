@@ -4,6 +4,7 @@
 #include <exception>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <spdlog/fmt/fmt.h>
@@ -39,7 +40,10 @@ using NumericalError = TypedError<Fault::numerical>;  ///< A guard halted the ru
 using ResourceError = TypedError<Fault::resource>;    ///< Device, memory or disk.
 using PeerError = TypedError<Fault::peer>;            ///< Another rank was lost.
 
-/// Classifies any exception, and drops the stack trace that LibTorch puts in its messages.
+/// An exception's message, without the stack trace that LibTorch puts in its own.
+std::string_view plain_message(const std::exception& exception);
+
+/// Classifies any exception, and explains it where Keel can.
 Error as_error(const std::exception& exception);
 
 }  // namespace keel

@@ -13,7 +13,9 @@ void restore_tensors(const TensorMap& live, const TensorMap& saved) {
       throw InputError("its '{}' has the shape {}, and this run needs {}", name,
                        source->second.sizes(), tensor.sizes());
     }
-    tensor.copy_(source->second);
+    // Laid out on the host: a copy that reorders would need a second tensor on the device.
+    tensor.copy_(tensor.is_cpu() ? source->second
+                                 : at::empty_like(tensor, at::kCPU).copy_(source->second));
   }
 }
 

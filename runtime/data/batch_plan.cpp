@@ -23,7 +23,7 @@ std::int64_t BatchPlan::micro_batches_in(std::int64_t step) const {
   return divide_up(samples_in(step), shape_.micro_batch_size);
 }
 
-std::vector<PlannedBatch> BatchPlan::share(std::int64_t step, int rank, int ranks) {
+std::vector<PlannedBatch> BatchPlan::share(std::int64_t step, int rank, int ranks, bool evened) {
   const auto [begin, end] = positions_of(step);
   const RandomKey sample_key = key_.fold("sample");
   const RandomKey forward_key = key_.fold("forward").fold(step);
@@ -35,6 +35,10 @@ std::vector<PlannedBatch> BatchPlan::share(std::int64_t step, int rank, int rank
       batch.samples.push_back({index_at(at), sample_key.fold(at)});
     }
     batches.push_back(std::move(batch));
+  }
+  if (evened && std::ssize(batches) < divide_up(micro_batches_in(step), ranks)) {
+    batches.push_back(
+        {micro_batches_in(step), forward_key, {{index_at(begin), sample_key.fold(begin)}}, true});
   }
   return batches;
 }

@@ -32,6 +32,7 @@ struct PlannedBatch {
   std::int64_t number;
   RandomKey key;
   std::vector<PlannedSample> samples{};
+  bool is_filler = false;
 };
 
 /// Which samples each step takes, and their random keys: a pure function of the step.
@@ -43,9 +44,9 @@ class BatchPlan {
   std::int64_t samples_in(std::int64_t step) const;
   /// How many micro-batches `step`, from 1, has over all ranks. An epoch's last may have fewer.
   std::int64_t micro_batches_in(std::int64_t step) const;
-  /// The micro-batches of `step` that fall to `rank`. It caches one pass's order, so it is not
-  /// const.
-  std::vector<PlannedBatch> share(std::int64_t step, int rank, int ranks);
+  /// The micro-batches of `step` that fall to `rank`. With `evened`, a rank that has one fewer than
+  /// another gets a filler of one sample. It caches one pass's order, so it is not const.
+  std::vector<PlannedBatch> share(std::int64_t step, int rank, int ranks, bool evened = false);
 
  private:
   /// Positions count samples along the passes over the data, laid end to end.

@@ -136,6 +136,7 @@ void Loader::collate(Job& job) const {
   job.batch.fields = collate_(samples);
   job.batch.number = job.plan.number;
   job.batch.key = job.plan.key;
+  job.batch.is_filler = job.plan.is_filler;
 }
 
 }  // namespace keel

@@ -32,6 +32,8 @@ struct Batch {
   RandomKey key{};
   /// Samples that could not be loaded, and that others stand in for.
   std::vector<BadSample> replaced{};
+  /// It is no part of the step, and only lets a rank take part in the collectives of SyncBN.
+  bool is_filler = false;
 
   std::int64_t size() const { return std::ssize(names); }
 };

@@ -5,6 +5,7 @@
 
 #include "runtime/config/registry.h"
 #include "runtime/device/cpu.h"
+#include "runtime/device/preflight.h"
 
 namespace keel {
 namespace {
@@ -20,19 +21,6 @@ const Named<c10::ScalarType>& precisions() {
   return names;
 }
 
-c10::Device choose_device(const Options& runtime, int local_rank) {
-  const std::string name = runtime.one_of("device", {"auto", "cpu", "cuda"});
-  if (name == "cpu" || (name == "auto" && !at::hasCUDA())) return c10::kCPU;
-  const int gpus = at::hasCUDA() ? at::detail::getCUDAHooks().deviceCount() : 0;
-  if (local_rank >= gpus) {
-    const bool built = at::detail::getCUDAHooks().isBuilt();
-    throw ResourceError("{}: process {} needs a CUDA device, and {}\nUse --device cpu.",
-                        runtime.where("device"), local_rank,
-                        built ? fmt::format("{} can be used", gpus) : "this LibTorch has no CUDA");
-  }
-  return {c10::kCUDA, static_cast<c10::DeviceIndex>(local_rank)};
-}
-
 c10::ScalarType wrapper_precision(const Options& wrapper) {
   const std::string type(unscoped(wrapper.get_or<std::string>("type", "OptimWrapper")));
   if (type == "OptimWrapper") return c10::kFloat;
@@ -45,10 +33,20 @@ c10::ScalarType wrapper_precision(const Options& wrapper) {
 
 }  // namespace
 
+c10::Device choose_device(const Options& runtime, int local_rank, Log& log) {
+  std::vector<std::string> names{"auto", "cpu", "cuda"};
+  if (c10::is_privateuse1_backend_registered()) names.push_back(c10::get_privateuse1_backend());
+  const std::string name = runtime.one_of("device", names);
+  if (name == "cpu") return c10::kCPU;
+  if (name != "auto" && name != "cuda") return {c10::kPrivateUse1, 0};
+  return choose_gpu_or_cpu(name, survey_cuda(), count_nvidia_cards(), local_rank, log);
+}
+
 c10::ScalarType fastest_precision(c10::Device device) {
   if (device.is_cpu()) return cpu_has_bf16() ? c10::kBFloat16 : c10::kFloat;
-  const bool ampere_or_later = at::detail::getCUDAHooks().supportsBFloat16ConvolutionWithCuDNNv8();
-  return ampere_or_later ? c10::kBFloat16 : c10::kHalf;
+  const bool before_ampere =
+      device.is_cuda() && survey_cuda().gpus.at(device.index()).capability < 80;
+  return before_ampere ? c10::kHalf : c10::kBFloat16;
 }
 
 std::string Compute::text() const {
@@ -56,9 +54,9 @@ std::string Compute::text() const {
   return fmt::format("{}, {}, {} path", device.str(), name->first, tuned ? "tuned" : "plain");
 }
 
-Compute choose_compute(const Options& config, int local_rank) {
+Compute choose_compute(const Options& config, int local_rank, Log& log) {
   const Options runtime = config.section("runtime");
-  Compute compute{.device = choose_device(runtime, local_rank)};
+  Compute compute{.device = choose_device(runtime, local_rank, log)};
   compute.dtype =
       runtime.choice("precision", precisions(), wrapper_precision(config.section("optim_wrapper")));
   if (compute.dtype == kAuto) compute.dtype = fastest_precision(compute.device);

@@ -8,6 +8,7 @@
 #include <c10/core/ScalarType.h>
 
 #include "runtime/config/options.h"
+#include "runtime/core/log.h"
 
 namespace keel {
 
@@ -27,7 +28,11 @@ struct Compute {
 
 /// Settles a config's `runtime.device`, `runtime.precision` and `runtime.tuned`, and the AMP of its
 /// `optim_wrapper`, for this machine. Throws ResourceError for a device that is not there.
-Compute choose_compute(const Options& config, int local_rank);
+Compute choose_compute(const Options& config, int local_rank, Log& log);
+
+/// The first of those, from the `runtime` section. A backend that the host program has registered
+/// with LibTorch may be named too.
+c10::Device choose_device(const Options& runtime, int local_rank, Log& log);
 
 /// bf16 where the device has it; otherwise fp16 on a GPU and float32 on a CPU.
 c10::ScalarType fastest_precision(c10::Device device);

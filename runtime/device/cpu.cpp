@@ -27,11 +27,19 @@ int tighter(int a, int b) { return a == 0 || b == 0 ? a + b : std::min(a, b); }
 
 }  // namespace
 
+std::vector<int> allowed_cpus() {
+  cpu_set_t mask;
+  const bool known = sched_getaffinity(0, sizeof mask, &mask) == 0;
+  const int count = known ? CPU_SETSIZE : static_cast<int>(std::thread::hardware_concurrency());
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < count; ++cpu) {
+    if (!known || CPU_ISSET(cpu, &mask)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
 int available_cpus() {
-  cpu_set_t allowed;
-  const int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                       ? CPU_COUNT(&allowed)
-                       : static_cast<int>(std::thread::hardware_concurrency());
+  const auto cpus = static_cast<int>(allowed_cpus().size());
   return std::max(1, tighter(cpus, cgroup_cpu_limit("/proc/self/cgroup", "/sys/fs/cgroup")));
 }
 

@@ -1,10 +1,14 @@
 #pragma once
 
 #include <filesystem>
+#include <vector>
 
 namespace keel {
 
-/// The CPUs that this process may use, by its affinity and its cgroups' quotas.
+/// The numbers of the CPUs in this process's affinity mask.
+std::vector<int> allowed_cpus();
+
+/// How many CPUs this process may use, by its affinity and its cgroups' quotas.
 int available_cpus();
 
 /// The tightest quota, rounded up to whole CPUs, on the cgroups (version 1 or 2) that `membership`

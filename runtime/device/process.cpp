@@ -34,6 +34,8 @@ void apply(const ProcessSettings& settings) {
   at::set_num_threads(settings.threads);
   at::Context& context = at::globalContext();
   context.setBenchmarkCuDNN(settings.cudnn_benchmark && !settings.deterministic);
+  context.setAllowTF32CuDNN(settings.tf32.value_or(true));
+  context.setAllowTF32CuBLAS(settings.tf32.value_or(false));
   context.setDeterministicCuDNN(settings.deterministic);
   context.setDeterministicAlgorithms(settings.deterministic, /*warn_only=*/false);
   // ATen would also fill every new tensor with NaN, which only costs time.

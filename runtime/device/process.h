@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 
 namespace keel {
 
@@ -9,6 +10,8 @@ struct ProcessSettings {
   int threads = 1;
   bool deterministic = false;
   bool cudnn_benchmark = false;
+  /// Unset, it is as in PyTorch: on for convolutions, and off for matrix products.
+  std::optional<bool> tf32{};
   /// Once installed, it stays for the life of the process.
   bool caching_allocator = false;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -13,16 +14,21 @@ namespace keel {
 struct Placement {
   int rank = 0;
   int size = 1;
-  /// The same among the processes on its machine.
+  /// Among the processes on its machine. It chooses the GPU.
   int local_rank = 0;
-  int local_size = 1;
+  /// How many of the job's processes, this one included, may run on its CPUs.
+  int cpu_sharers = 1;
 };
 
 /// The processes of one job. This base is a job of one, whose collectives do nothing.
 ///
-/// Every rank must make the same calls in the same order. They throw PeerError if one is lost.
+/// Every rank must make the same calls in the same order. If a rank is lost they throw PeerError,
+/// and if one fails they throw its Error.
 class ProcessGroup {
  public:
+  /// Completes a collective. On a GPU it makes the current stream wait, and not the host.
+  using Pending = std::function<void()>;
+
   explicit ProcessGroup(const Placement& placement = {}) : placement_(placement) {}
   virtual ~ProcessGroup() = default;
 
@@ -32,12 +38,23 @@ class ProcessGroup {
   /// The leader writes the log, the metrics and the checkpoints.
   bool is_leader() const { return rank() == 0; }
 
-  /// Replaces a contiguous tensor by its sum over the ranks.
-  virtual void sum(const at::Tensor& /*tensor*/) {}
+  /// Prepares to sum tensors on `device`, besides those on the host.
+  virtual void attach(c10::Device /*device*/) {}
+
+  /// Starts to replace a contiguous tensor by its sum over the ranks.
+  virtual Pending start_sum(const at::Tensor& /*tensor*/) {
+    return [] {};
+  }
+  void sum(const at::Tensor& tensor) { start_sum(tensor)(); }
+
   /// Every rank's value, in rank order.
   virtual std::vector<Json> gather(const Json& value) { return {value}; }
-  /// The leader's value.
-  Json broadcast(const Json& value) { return gather(is_leader() ? value : Json()).front(); }
+
+  /// Gives every rank the bytes that `source` has.
+  virtual void broadcast(std::string& /*bytes*/, int /*source*/) {}
+
+  /// Throws if the job has failed. Sums on a GPU may then have been abandoned half done.
+  virtual void check() const {}
 
  private:
   Placement placement_;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "runtime/device/transfer.h"
+#include "runtime/engine/agreement.h"
+
 namespace keel {
 
 struct Evaluator::MountPoints {
@@ -40,6 +43,7 @@ Evaluator::Evaluator(const Options& config, const std::string& name, DataSource 
     config.fail(key,
                 fmt::format("reports '{}' twice\nGive one of the metrics a `prefix`.", *twice));
   }
+  require_same_data(name + "_dataloader", *source_.dataset, host.group);
   source_.dataset->check_labels(model.class_count());
   describe_data(*source_.dataset);  // A broken pipeline shows now, not after the first epoch.
 }
@@ -84,13 +88,17 @@ std::optional<Scalars> Evaluator::score(const MountPoints& points, Run& run, Hoo
   const std::int64_t steps = plan.steps_per_epoch();
   Loader loader(
       *source_.dataset, [&](std::int64_t at) { return plan.share(at, group.rank(), group.size()); },
-      [&](std::span<const Sample> samples) { return run.model.collate(samples); }, 1, steps,
-      source_.loader);
+      [&](std::span<const Sample> samples) {
+        return pin(run.model.collate(samples), compute_.device);
+      },
+      1, steps, source_.loader);
 
   const at::NoGradGuard no_grad;
   for (const auto& metric : metrics_) metric->reset();
   const at::Tensor loss_sums = at::zeros({std::ssize(loss_names_)}, at::kDouble);
   for (std::int64_t number = 1; number <= steps && Process::stop_signal() == 0; ++number) {
+    host_.progress.begin(Activity::evaluating, run.step);
+    group.check();
     for (const Batch& batch : loader.next()) {
       const EvaluationBatch position{batch, number, steps};
       hooks.call(points.before_iter, run, position);

@@ -44,6 +44,8 @@ struct StepReport {
   /// Wall time, of which `data_seconds` was spent waiting for the loader.
   double seconds = 0;
   double data_seconds = 0;
+  /// The most that tensors have taken on an accelerator so far, in bytes.
+  std::optional<std::uintmax_t> memory{};
 };
 
 struct EvaluationBatch {
@@ -67,6 +69,11 @@ class Hook {
 
   virtual ~Hook() = default;
   virtual int default_priority() const { return kNormal; }
+
+  /// Whether it never changes what a forward or backward pass computes. If that holds for all
+  /// hooks, an accelerator is given the next step's passes before the hooks of this step's end are
+  /// called.
+  virtual bool allows_working_ahead() const { return false; }
 
   /// Unique within a run: the part of a checkpoint that it keeps its state in.
   const std::string& name() const { return name_; }

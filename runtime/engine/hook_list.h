@@ -17,6 +17,10 @@ class HookList {
     for (const Entry& entry : entries_) (*entry.hook.*mount_point)(run, arguments...);
   }
 
+  bool allow_working_ahead() const {
+    return std::ranges::all_of(entries_, &Hook::allows_working_ahead, &Entry::hook);
+  }
+
  private:
   struct Entry {
     int priority;

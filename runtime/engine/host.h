@@ -4,6 +4,7 @@
 #include "runtime/core/log.h"
 #include "runtime/device/process.h"
 #include "runtime/dist/process_group.h"
+#include "runtime/dist/progress.h"
 
 namespace keel {
 
@@ -13,9 +14,10 @@ struct Host {
   Process& process;
   ProcessGroup& group;
   Log& log;
+  Progress& progress;
 
   /// This process's share of the machine.
-  int cpus() const { return process.cpus(group.placement().local_size); }
+  int cpus() const { return process.cpus(group.placement().cpu_sharers); }
 };
 
 }  // namespace keel

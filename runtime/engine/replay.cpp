@@ -33,7 +33,7 @@ void replay_incident(const fs::path& incident, const std::vector<Override>& over
   const Settings settings(options, host);
   const Process::Claim claim = settings.claim_process(host, replay.threads);
 
-  const auto model = build_model(options, host.registry, replay.data, settings.compute, 1);
+  const auto model = build_model(options, host.registry, replay.data, settings.compute);
   restore_tensors(model->weights(), replay.weights);
   model->train();
   host.log.info("Replaying step {} ({}) on: {}", replay.step, settings.compute.text(),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/checkpoint/share.h"
 #include "runtime/config/diff.h"
 #include "runtime/config/load.h"
 #include "runtime/config/sections.h"
@@ -28,7 +29,8 @@ bool is_harmless(std::string_view path) {
   static constexpr auto kHarmless = std::to_array<std::string_view>({
       "default_hooks.logger", "default_hooks.checkpoint", "log_level", "log_processor", "visualizer",
       "experiment_name", "launcher", "env_cfg", "load_from", "guards", "randomness.deterministic",
-      "runtime.threads", "runtime.device", "runtime.tuned",
+      "runtime.threads", "runtime.device", "runtime.tuned", "runtime.verify_interval",
+      "runtime.gradient_bucket_mb",
       "train_dataloader.num_workers", "train_dataloader.prefetch_factor",
       "train_dataloader.persistent_workers", "train_dataloader.pin_memory",
       "train_cfg.max_epochs", "train_cfg.max_iters",
@@ -38,10 +40,15 @@ bool is_harmless(std::string_view path) {
   return std::ranges::any_of(kHarmless, [&](auto prefix) { return is_under(path, prefix); });
 }
 
+bool wants_newest(const ResumeRequest& request) {
+  return (request.enabled || request.restarted) && request.path.empty();
+}
+
 std::optional<LoadedCheckpoint> choose_start(const WorkFolder& folder, const ResumeRequest& request,
                                              Log& log) {
   const CheckpointStore store = folder.checkpoints();
-  if (request.enabled && request.path.empty()) return store.newest_sound(log);
+  const bool has_own = request.restarted && !store.steps().empty();
+  if (has_own || wants_newest(request)) return store.newest_sound(log);
 
   const bool occupied =
       !store.steps().empty() || MetricsFile(folder.metrics(), log).has_training_lines();
@@ -55,7 +62,8 @@ std::optional<LoadedCheckpoint> choose_start(const WorkFolder& folder, const Res
   const fs::path path = locate_checkpoint(request.path);
   LoadedCheckpoint start{fs::canonical(path), read_checkpoint(path)};
   std::error_code absent;
-  if (occupied && !fs::equivalent(path, store.path_of(start.checkpoint.step), absent)) {
+  if (occupied && !request.restarted &&
+      !fs::equivalent(path, store.path_of(start.checkpoint.step), absent)) {
     throw InputError(
         "{}: this work folder holds a run, and {} is not one of its checkpoints\n"
         "Continue that run with a plain --resume, or choose another --work-dir.",
@@ -68,11 +76,16 @@ std::optional<LoadedCheckpoint> choose_start(const WorkFolder& folder, const Res
 
 std::optional<LoadedCheckpoint> find_start(const WorkFolder& folder, const ResumeRequest& request,
                                            const Host& host) {
+  // Without a shared disk, the machine that led the run before may now be another rank's.
+  const bool offers = wants_newest(request) && host.group.placement().local_rank == 0;
+  const auto steps = offers ? folder.checkpoints().steps() : std::vector<std::int64_t>{};
+  const auto newest = host.group.gather(steps.empty() ? -1 : steps.back());
+  const auto source = static_cast<int>(std::ranges::max_element(newest) - newest.begin());
+  if (source != 0) host.log.info("The newest checkpoint is on the machine of rank {}", source);
+
   std::optional<LoadedCheckpoint> start;
-  if (host.group.is_leader()) start = choose_start(folder, request, host.log);
-  const std::string path = host.group.broadcast(start ? start->folder.string() : "");
-  if (!start && !path.empty()) start = {path, read_checkpoint(path)};
-  return start;
+  if (host.group.rank() == source) start = choose_start(folder, request, host.log);
+  return share_checkpoint(std::move(start), source, host.group);
 }
 
 void review_config_changes(const LoadedCheckpoint& saved, const Node& config, bool allow,

@@ -14,6 +14,8 @@ struct ResumeRequest {
   fs::path path{};
   /// Goes on although the config or the data changed in a way that alters the training.
   bool allow_changes = false;
+  /// A launcher has started the job again, so whatever the work folder holds is this run's own.
+  bool restarted = false;
 };
 
 /// The checkpoint to go on from, or nothing for a fresh start. It is an InputError to start afresh,

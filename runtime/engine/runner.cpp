@@ -3,7 +3,10 @@
 #include <csignal>
 #include <cstring>
 
+#include "runtime/checkpoint/share.h"
 #include "runtime/core/stopwatch.h"
+#include "runtime/device/preflight.h"
+#include "runtime/engine/agreement.h"
 #include "runtime/guards/incident.h"
 
 namespace keel {
@@ -51,28 +54,62 @@ void Runner::loop() {
 void Runner::take_step() {
   Training& training = *training_;
   const Stopwatch clock;
+  const std::int64_t step = run_->step + 1;
+  if (error_ahead_) std::rethrow_exception(error_ahead_);
   if (!std::exchange(in_epoch_, true)) training.hooks.call(&Hook::before_train_epoch, *run_);
-  if (!loader_) {
-    const auto share = [plan = training.plan, &group = host_.group](std::int64_t step) mutable {
-      return plan.share(step, group.rank(), group.size());
-    };
-    const auto collate = [&](auto samples) { return training.model->collate(samples); };
-    loader_.emplace(*training.source.dataset, share, collate, run_->step + 1,
-                    run_->timeline.max_steps, training.source.loader);
-  }
-  const std::vector<Batch> batches = loader_->next();
+  StepReport report{.samples = training.plan.samples_in(step)};
+  const std::vector<Batch> batches = ahead_ ? *std::exchange(ahead_, {}) : load(step, report);
   charge_bad_samples(batches);
-
-  StepReport report{.samples = training.plan.samples_in(run_->step + 1),
-                    .data_seconds = clock.seconds()};
   training.hooks.call(&Hook::before_train_iter, *run_, batches);
+
   const std::optional<Verdict> verdict = attempt(batches, report);
   if (verdict && verdict->action == Action::rollback) {
     roll_back();
     return;
   }
   report.seconds = clock.seconds();
+  report.memory = peak_memory(settings_.compute.device);
   finish_step(report);
+}
+
+std::vector<Batch> Runner::load(std::int64_t step, StepReport& report) {
+  host_.progress.begin(Activity::loading, step);
+  const Stopwatch clock;
+  if (!loader_) {
+    const auto share = [this, plan = training_->plan](std::int64_t at) mutable {
+      return plan.share(at, host_.group.rank(), host_.group.size(),
+                        training_->step.is_in_lockstep());
+    };
+    const auto collate = [this](std::span<const Sample> samples) {
+      return pin(training_->model->collate(samples), settings_.compute.device);
+    };
+    loader_.emplace(*training_->source.dataset, share, collate, step, run_->timeline.max_steps,
+                    training_->source.loader);
+  }
+  std::vector<Batch> batches = loader_->next();
+  report.data_seconds += clock.seconds();
+  return batches;
+}
+
+void Runner::compute_gradients(std::int64_t step, std::span<const Batch> batches) {
+  if (training_->step.has_gradients_of(step)) return;
+  host_.progress.begin(Activity::computing, step);
+  training_->step.compute_gradients(step, batches, training_->plan.micro_batches_in(step));
+}
+
+void Runner::work_ahead(std::int64_t step, StepReport& report) {
+  if (settings_.compute.device.is_cpu() || !training_->hooks.allow_working_ahead() ||
+      step > run_->timeline.max_steps || ahead_ || error_ahead_) {
+    return;
+  }
+  try {
+    ahead_ = load(step, report);
+    compute_gradients(step, *ahead_);
+  } catch (const std::exception&) {
+    // The other ranks go on into collectives that this one has missed, so they cannot wait.
+    if (host_.group.size() > 1) throw;
+    error_ahead_ = std::current_exception();
+  }
 }
 
 void Runner::charge_bad_samples(std::span<const Batch> batches) {
@@ -93,33 +130,37 @@ std::optional<Verdict> Runner::attempt(std::span<const Batch> batches, StepRepor
   report.rates = transaction.rates(step, lr_factor);
   if (guards.rollbacks().steps.contains(step)) return std::nullopt;
 
-  report.values =
-      transaction.compute_gradients(step, batches, training_->plan.micro_batches_in(step));
+  compute_gradients(step, batches);
   training_->hooks.call(&Hook::before_optimizer_step, *run_, transaction.parameters());
-  report.values["grad_norm"] = transaction.gradient_norm();
-  if (transaction.absorb_overflow(report.values)) {
-    host_.log.info("Step {} overflowed fp16 and is skipped; the loss scale is now {}", step,
-                   transaction.loss_scale());
-    return std::nullopt;
-  }
 
-  auto verdict = guards.judge(step, report.values, transaction.statistics_are_finite());
-  if (verdict) {
-    const std::string message = describe_incident(*verdict, batches, report);
-    if (verdict->action == Action::halt) throw NumericalError("{}", message);
-    host_.log.warn("{}{}", message,
-                   verdict->action == Action::skip ? "\nThe step is skipped." : "");
-    if (verdict->action != Action::warn) return verdict;
+  // A second round, with no limits, commits a step that was only warned about.
+  std::optional<Verdict> verdict;
+  for (Limits limits = guards.limits(step);; limits = {}) {
+    consistent_ = false;
+    transaction.commit_within(limits, step, lr_factor);
+    work_ahead(step + 1, report);
+    const StepOutcome outcome = transaction.outcome();
+    report.values = outcome.values;
+    report.committed = outcome.committed;
+    if (outcome.committed) break;
+    consistent_ = true;
+
+    if (transaction.absorb_overflow(report.values)) {
+      host_.log.info("Step {} overflowed fp16 and is skipped; the loss scale is now {}", step,
+                     transaction.loss_scale());
+      return std::nullopt;
+    }
+    verdict = guards.judge(step, report.values, outcome.statistics_finite);
+    if (verdict) report_incident(*verdict, batches, report);
+    if (verdict && verdict->action != Action::warn) return verdict;
+    compute_gradients(step, batches);
   }
-  consistent_ = false;
-  transaction.commit(step, report.values.at("grad_norm"), lr_factor);
   guards.accept(step, report.values);
-  report.committed = true;
   return verdict;
 }
 
-std::string Runner::describe_incident(const Verdict& verdict, std::span<const Batch> batches,
-                                      const StepReport& report) {
+void Runner::report_incident(const Verdict& verdict, std::span<const Batch> batches,
+                             const StepReport& report) {
   Training& training = *training_;
   const std::int64_t step = run_->step + 1;
   Incident incident{verdict,
@@ -139,14 +180,21 @@ std::string Runner::describe_incident(const Verdict& verdict, std::span<const Ba
                      {}}};
   const std::string findings =
       investigate(std::move(incident), *training.model, host_.group, folder_.incidents());
-  return fmt::format("step {}: {}\n{}{}", step, verdict.symptom, findings,
-                     verdict.escalation.empty() ? "" : "\n" + verdict.escalation + ".");
+  const std::string message =
+      fmt::format("step {}: {}\n{}{}", step, verdict.symptom, findings,
+                  verdict.escalation.empty() ? "" : "\n" + verdict.escalation + ".");
+  if (verdict.action == Action::halt) throw NumericalError("{}", message);
+  host_.log.warn("{}{}", message, verdict.action == Action::skip ? "\nThe step is skipped." : "");
 }
 
 void Runner::finish_step(const StepReport& report) {
   consistent_ = false;
   const std::int64_t step = ++run_->step;
   run_->epoch = run_->timeline.epoch_of(step);
+  if (step % settings_.verify_interval == 0 || step == run_->timeline.max_steps) {
+    require_same_weights(training_->model->weights(), step, host_.group);
+  }
+  host_.progress.begin(Activity::running_hooks, step);
   training_->hooks.call(&Hook::after_train_iter, *run_, report);
   if (run_->timeline.by_epoch && run_->timeline.ends_epoch(step)) {
     training_->hooks.call(&Hook::after_train_epoch, *run_);
@@ -164,13 +212,19 @@ void Runner::validate() {
 }
 
 void Runner::roll_back() {
-  if (saver_) saver_->wait();
-  const auto target = find_start(folder_, {.enabled = true}, host_);
+  std::optional<LoadedCheckpoint> target;
+  if (saver_) {
+    saver_->wait();
+    target = folder_.checkpoints().newest_sound(host_.log);
+  }
+  target = share_checkpoint(std::move(target), 0, host_.group);
   if (!target) throw NumericalError("there is no checkpoint to roll back to");
   const std::int64_t faulty = run_->step + 1;
   const Guards::Rollbacks rollbacks = training_->guards.rollbacks();
   consistent_ = false;
   loader_.reset();
+  ahead_.reset();
+  error_ahead_ = nullptr;
   restore(*target);
   training_->guards.set_rollbacks(rollbacks);
   in_epoch_ = false;
@@ -184,6 +238,7 @@ void Runner::roll_back() {
 void Runner::save_if_requested() {
   const std::string reason = std::exchange(run_->checkpoint_reason, {});
   if (reason.empty() || !saver_) return;
+  host_.progress.begin(Activity::saving, run_->step);
   consistent_ = false;  // If this throws, saving has just been tried.
   saver_->save(run_->step, [&] { return capture(reason); }, run_->links, run_->checkpoints_kept);
   consistent_ = true;
@@ -191,6 +246,7 @@ void Runner::save_if_requested() {
 
 std::string Runner::save_now(const std::string& reason) {
   if (!saver_) return {};
+  host_.progress.begin(Activity::saving, run_->step);
   saver_->save(
       run_->step, [&] { return capture(reason); }, run_->links, run_->checkpoints_kept,
       Saver::Wait::yes);
@@ -198,7 +254,6 @@ std::string Runner::save_now(const std::string& reason) {
 }
 
 void Runner::fail(const Error& error) {
-  loader_.reset();
   host_.log.show_status("");
   std::string message = error.what();
   // A failure before the first step leaves nothing worth keeping, and the folder free for a retry.

@@ -26,15 +26,21 @@ class Runner {
   void restore(const LoadedCheckpoint& loaded);
   Checkpoint capture(const std::string& reason);
   void announce() const;
+  void check_disk() const;
 
   void loop();
   void take_step();
   /// Counts what all ranks' loaders have replaced.
   void charge_bad_samples(std::span<const Batch> batches);
+  std::vector<Batch> load(std::int64_t step, StepReport& report);
+  void compute_gradients(std::int64_t step, std::span<const Batch> batches);
+  /// Queues the passes of `step`, so that an accelerator is busy while the one before is judged.
+  void work_ahead(std::int64_t step, StepReport& report);
   /// Computes the step, and commits it unless the guards object. Returns their verdict.
   std::optional<Verdict> attempt(std::span<const Batch> batches, StepReport& report);
-  std::string describe_incident(const Verdict& verdict, std::span<const Batch> batches,
-                                const StepReport& report);
+  /// Investigates, and warns or halts.
+  void report_incident(const Verdict& verdict, std::span<const Batch> batches,
+                       const StepReport& report);
   void finish_step(const StepReport& report);
   void validate();
   void roll_back();
@@ -58,6 +64,9 @@ class Runner {
   std::optional<Run> run_;
   std::optional<Saver> saver_;  // The leader's alone.
   std::optional<Loader> loader_;
+  /// What `work_ahead` loaded, and what it met with, which is raised in that step's turn.
+  std::optional<std::vector<Batch>> ahead_;
+  std::exception_ptr error_ahead_;
   bool in_epoch_ = false;
   /// False while the state is between two steps' and must not be saved.
   bool consistent_ = true;

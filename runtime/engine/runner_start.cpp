@@ -1,6 +1,8 @@
 #include <random>
 
 #include "runtime/config/writer.h"
+#include "runtime/core/text.h"
+#include "runtime/engine/agreement.h"
 #include "runtime/engine/runner.h"
 
 namespace keel {
@@ -17,7 +19,7 @@ std::int64_t choose_seed(const Settings& settings, const std::optional<RunRecord
                          ProcessGroup& group) {
   if (settings.seed) return *settings.seed;
   if (resumed) return resumed->seed;
-  return group.broadcast(std::random_device()() >> 1U);
+  return group.gather(std::random_device()() >> 1U).front();
 }
 
 // The thread count decides the order of sums, so a resumed run keeps its own where that fits.
@@ -38,6 +40,7 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
       folder_(settings_.work_dir),
       metrics_(host.group.is_leader() ? folder_.metrics() : fs::path(), host.log) {
   const bool leader = host.group.is_leader();
+  require_same_config(config_, host.group);
   resume.enabled = resume.enabled || settings_.resume;
   if (leader) folder_.lock();
   const std::optional<LoadedCheckpoint> start = find_start(folder_, resume, host);
@@ -71,10 +74,27 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
     if (resume.enabled) host.log.info("There is no checkpoint to resume from");
     start_afresh();
   }
+  require_same_weights(training_->model->weights(), run_->step, host.group);
   if (!leader) return;
   host.log.copy_to_file(folder_.path() / "train.log");
   write_file_atomically(folder_.config(), config_text_);
   saver_.emplace(folder_.checkpoints(), metrics_.path(), host.log);
+  check_disk();
+}
+
+// Old checkpoints go only once the new one is whole, so a run needs room for two.
+void Runner::check_disk() const {
+  Checkpoint sample;
+  training_->save(sample);
+  std::uintmax_t size = 0;
+  for (const auto& [part, state] : sample.parts) {
+    for (const auto& [name, tensor] : state.tensors) size += tensor.nbytes();
+  }
+  std::error_code unknown;
+  if (const auto room = fs::space(folder_.path(), unknown).available; room < 2 * size) {
+    host_.log.warn("{} has {} free, and each checkpoint takes at least {}", folder_.path().string(),
+                   format_bytes(room), format_bytes(size));
+  }
 }
 
 void Runner::announce() const {

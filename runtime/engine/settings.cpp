@@ -2,6 +2,7 @@
 
 #include "runtime/config/sections.h"
 #include "runtime/core/text.h"
+#include "runtime/device/preflight.h"
 
 namespace keel {
 namespace {
@@ -40,17 +41,30 @@ Settings::Settings(const Options& config, const Host& host)
       threads(config.section("runtime").find<std::int64_t>("threads", {1, 4096})),
       deterministic(config.section("randomness").get_or("deterministic", false)),
       cudnn_benchmark(config.section("env_cfg").get_or("cudnn_benchmark", false)),
-      compute(choose_compute(config, host.group.placement().local_rank)) {
+      tf32(config.section("runtime").find<bool>("tf32")),
+      reduction(config.section("runtime")),
+      verify_interval(
+          config.section("runtime").get_or<std::int64_t>("verify_interval", 1000, kCount)),
+      compute(choose_compute(config, host.group.placement().local_rank, host.log)) {
   if (const auto path = config.find<std::string>("load_from")) {
     load_from = {.path = *path, .where = config.where("load_from")};
+  }
+  const Options runtime = config.section("runtime");
+  if (!compute.device.is_cuda()) runtime.inapplicable({"tf32"});
+  if (host.group.size() == 1) {
+    runtime.inapplicable({"gradient_bucket_mb", "gradient_compression", "verify_interval"});
   }
   for (const char* name : {"runtime", "randomness", "env_cfg"}) config.section(name).finish();
 }
 
 Process::Claim Settings::claim_process(const Host& host, std::optional<int> usual_threads) const {
-  const int fallback = host.process.default_threads(host.group.placement().local_size);
+  const int fallback = host.process.default_threads(host.group.placement().cpu_sharers);
   const int count = threads ? static_cast<int>(*threads) : usual_threads.value_or(fallback);
-  return host.process.claim({count, deterministic, cudnn_benchmark, compute.tuned});
+  Process::Claim claim =
+      host.process.claim({count, deterministic, cudnn_benchmark, tf32, compute.tuned});
+  warm_up(compute.device);
+  host.group.attach(compute.device);
+  return claim;
 }
 
 void finish_config(const Options& config, Log& log) {

@@ -6,6 +6,7 @@
 
 #include "runtime/checkpoint/weights.h"
 #include "runtime/device/compute.h"
+#include "runtime/dist/gradient_reducer.h"
 #include "runtime/engine/host.h"
 
 namespace keel {
@@ -15,7 +16,8 @@ struct Settings {
   /// Also sets the config's scope and the log's level, and accepts the config's helper variables.
   Settings(const Options& config, const Host& host);
 
-  /// Takes hold of the process-wide settings. `usual_threads` applies if the config names none.
+  /// Takes hold of the process-wide settings, and gets the device ready. `usual_threads` applies if
+  /// the config names none.
   Process::Claim claim_process(const Host& host, std::optional<int> usual_threads = {}) const;
 
   fs::path work_dir;
@@ -26,6 +28,10 @@ struct Settings {
   std::optional<std::int64_t> threads;
   bool deterministic;
   bool cudnn_benchmark;
+  std::optional<bool> tf32;
+  ReductionSettings reduction;
+  /// The steps between checks that the ranks' weights agree.
+  std::int64_t verify_interval;
   Compute compute;
 };
 

@@ -1,5 +1,6 @@
 #include "runtime/engine/testing.h"
 
+#include "runtime/engine/agreement.h"
 #include "runtime/engine/evaluator.h"
 #include "runtime/engine/settings.h"
 #include "runtime/engine/work_folder.h"
@@ -26,6 +27,7 @@ Provenance provenance_of(const fs::path& weights) {
 std::optional<Scalars> test_weights(const Node& config, const fs::path& weights, const Host& host) {
   const Options options(config);
   const Settings settings(options, host);
+  require_same_config(config, host.group);
   const Process::Claim claim = settings.claim_process(host);
   if (!fs::exists(weights)) throw InputError("{}: no such checkpoint", weights.string());
   const Provenance saved = provenance_of(weights);
@@ -38,8 +40,7 @@ std::optional<Scalars> test_weights(const Node& config, const fs::path& weights,
                      saved.data ? saved.data->classes.names : std::vector<std::string>{}},
                     DataSource::Use::evaluation, host.cpus());
   const DataInfo data = saved.data ? *saved.data : describe_data(*source.dataset);
-  // Evaluation takes no batch statistics, so to the model it is as if there were one process.
-  const auto model = build_model(options, host.registry, data, settings.compute, /*world_size=*/1);
+  const auto model = build_model(options, host.registry, data, settings.compute);
   Evaluator evaluator(options, name, std::move(source), host, *model, settings.compute);
 
   const Timeline timeline;
@@ -52,6 +53,7 @@ std::optional<Scalars> test_weights(const Node& config, const fs::path& weights,
   options.finish();
 
   load_weights(model->weights(), {.path = weights, .where = "--checkpoint"}, Match::all, host.log);
+  require_same_weights(model->weights(), 0, host.group);
 
   const WorkFolder folder(settings.work_dir);
   if (host.group.is_leader()) {

@@ -2,44 +2,47 @@
 
 #include <cmath>
 #include <map>
+#include <ranges>
 
 namespace keel {
 namespace {
 
 Options wrapper_of(const Options& config) { return config.required_section("optim_wrapper"); }
 
-// Sums in the order of the micro-batches, so that the result does not depend on the ranks.
-Scalars mean_over_ranks(const Json& own, ProcessGroup& group) {
-  std::map<std::int64_t, Scalars> by_number;
-  for (const Json& share : group.gather(own)) {
-    for (const Json& entry : share) by_number[entry[0]] = scalars_from_json(entry[1]);
-  }
-  Scalars means;
-  for (const auto& [number, values] : by_number) {
-    for (const auto& [name, value] : values) means[name] += value;
-  }
-  for (auto& [name, value] : means) value /= static_cast<double>(by_number.size());
-  return means;
+bool has_synchronized_norm(const Model& model) {
+  return std::ranges::any_of(model.descendants(), [](const Layer* layer) {
+    const auto* norm = dynamic_cast<const Norm*>(layer);
+    return norm && norm->is_synchronized();
+  });
 }
 
 }  // namespace
 
-TrainStep::TrainStep(const Options& config, const Host& host, Model& model, const Compute& compute,
-                     const Scheduler::Context& schedule, double lr_scale)
+TrainStep::TrainStep(const Options& config, const Settings& settings, const Host& host,
+                     Model& model, const Scheduler::Context& schedule, double lr_scale)
     : model_(model),
       group_(host.group),
-      compute_(compute),
-      parameters_(model, compute),
-      statistics_(model, compute),
+      compute_(settings.compute),
+      lockstep_(group_.size() > 1 && has_synchronized_norm(model)),
+      uploader_(compute_.device),
+      parameters_(model, compute_),
+      reducer_(parameters_, group_, settings.reduction),
+      statistics_(model, compute_),
       groups_(group_parameters(wrapper_of(config).section("paramwise_cfg"), parameters_.list(),
                                host.log)),
       optimizer_(host.registry.build<Optimizer>(wrapper_of(config).required_section("optimizer"),
                                                 {parameters_.list()})),
       clip_(wrapper_of(config)),
-      scaler_(wrapper_of(config), compute.dtype == c10::kHalf),
+      scaler_(wrapper_of(config), compute_.dtype == c10::kHalf),
       schedule_(config, host.registry, schedule, base_rates(lr_scale)) {
   wrapper_of(config).one_of("constructor", {"DefaultOptimWrapperConstructor"});
   if (parameters_.list().empty()) config.fail("model", "has no parameters to train");
+  if (lockstep_) {
+    host.log.warn(
+        "SyncBN takes its statistics over the {} processes, so this run would differ on another "
+        "number of them",
+        group_.size());
+  }
 }
 
 // One for each group, then one without any multiplier, which is only logged.
@@ -52,32 +55,88 @@ std::vector<Rates> TrainStep::base_rates(double lr_scale) const {
 }
 
 ForwardContext TrainStep::context_for(std::int64_t step, const Batch& batch) {
-  return {compute_, batch.key, step, &group_, &statistics_};
+  return {compute_, batch.key,      step, &group_, batch.is_filler ? nullptr : &statistics_,
+          nullptr,  batch.is_filler};
 }
 
-Scalars TrainStep::compute_gradients(std::int64_t step, std::span<const Batch> batches,
-                                     std::int64_t micro_batches) {
+void TrainStep::compute_gradients(std::int64_t step, std::span<const Batch> batches,
+                                  std::int64_t micro_batches) {
+  computed_ = {};
   parameters_.gradients().zero_();
-  statistics_.clear();
-  Json own = Json::array();
+  statistics_.sums().zero_();
+  std::map<std::int64_t, Fields> entries;
   for (const Batch& batch : batches) {
-    const LossPass pass = forward_loss(model_, batch.fields, context_for(step, batch));
-    (pass.total * (scaler_.scale() / static_cast<double>(micro_batches))).backward();
-    own.push_back({batch.number, scalars_to_json(pass.values)});
+    LossPass pass = forward_loss(model_, uploader_.upload(batch.fields), context_for(step, batch));
+    // Buckets could fall between a layer's own collectives differently on each rank.
+    if (&batch == &batches.back() && !lockstep_) reducer_.overlap_next_backward();
+    const double share = batch.is_filler ? 0 : 1 / static_cast<double>(micro_batches);
+    (pass.total * (scaler_.scale() * share)).backward();
+    if (!batch.is_filler) entries[batch.number] = std::move(pass.values);
   }
-  group_.sum(parameters_.gradients());
-  statistics_.reduce(group_);
+  reducer_.finish();
   if (scaler_.enabled()) parameters_.gradients().div_(scaler_.scale());
-  return mean_over_ranks(own, group_);
+
+  const at::Tensor table = tabulate(entries, micro_batches);
+  for (const auto& complete : {group_.start_sum(statistics_.sums()), group_.start_sum(table)}) {
+    complete();
+  }
+  entry_means_ = table.mean(0);
+  computed_ = {step, scaler_.scale()};
 }
 
-void TrainStep::commit(std::int64_t step, double gradient_norm, double lr_factor) {
+at::Tensor TrainStep::tabulate(const std::map<std::int64_t, Fields>& entries,
+                               std::int64_t micro_batches) {
+  if (entry_names_.empty()) {
+    // The leader has the first micro-batch. Another rank may have none.
+    group_.gather(entries.empty() ? Json() : Json(entries.begin()->second.names()))[0].get_to(
+        entry_names_);
+  }
+  at::Tensor table = at::zeros({micro_batches, std::ssize(entry_names_)},
+                               at::device(compute_.device).dtype(at::kDouble));
+  for (const auto& [number, values] : entries) {
+    if (values.names() != entry_names_) {
+      throw InternalError(
+          "the model must return the same entries for every batch, and returned {} after {}",
+          values.names(), entry_names_);
+    }
+    const auto row = values | std::views::values;
+    table[number].copy_(at::stack(std::vector(row.begin(), row.end())));
+  }
+  return table;
+}
+
+bool TrainStep::has_gradients_of(std::int64_t step) const {
+  return computed_ == std::pair{step, scaler_.scale()};
+}
+
+void TrainStep::commit_within(const Limits& limits, std::int64_t step, double lr_factor) {
+  const at::Tensor loss = entry_means_[0];
+  const at::Tensor norm = clip_.norm(parameters_);
+  const at::Tensor statistics_finite = statistics_.sums().isfinite().all();
+  const at::Tensor sound = statistics_finite & (loss + norm).isfinite() & loss.le(limits.loss) &
+                           norm.le(limits.grad_norm);
+  outcome_.emplace(at::cat({at::stack({sound, statistics_finite}), entry_means_, norm.view(1)}));
+
   std::vector<Rates> rates = schedule_.at(step);
   for (Rates& group : rates) group.lr *= lr_factor;
-  clip_.apply(parameters_, gradient_norm);
-  optimizer_->step(groups_, rates);
-  statistics_.commit();
-  scaler_.update(/*overflowed=*/false);
+  const at::Tensor blocked = ~sound;
+  clip_.apply(parameters_, norm, blocked);
+  optimizer_->step(groups_, rates, blocked);
+  statistics_.commit(blocked);
+}
+
+StepOutcome TrainStep::outcome() {
+  const auto* next = outcome_->wait().const_data_ptr<double>();
+  group_.check();
+  StepOutcome result{next[0] != 0, next[1] != 0, {}};
+  next += 2;
+  for (const std::string& name : entry_names_) result.values[name] = *next++;
+  result.values["grad_norm"] = *next;
+  if (result.committed) {
+    optimizer_->count_update();
+    scaler_.update(/*overflowed=*/false);
+  }
+  return result;
 }
 
 bool TrainStep::absorb_overflow(const Scalars& values) {
@@ -106,6 +165,7 @@ void TrainStep::save(Checkpoint& checkpoint) const {
 }
 
 void TrainStep::restore(const Checkpoint& checkpoint) {
+  computed_ = {};
   optimizer_->restore(checkpoint.part("optimizer"));
   schedule_.restore(checkpoint.part("schedule"));
   if (checkpoint.parts.contains("loss_scaler")) scaler_.restore(checkpoint.part("loss_scaler"));

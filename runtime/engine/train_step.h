@@ -1,12 +1,15 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
-#include <vector>
 
 #include "runtime/checkpoint/checkpoint.h"
+#include "runtime/device/transfer.h"
+#include "runtime/dist/gradient_reducer.h"
 #include "runtime/engine/host.h"
+#include "runtime/engine/settings.h"
+#include "runtime/guards/guards.h"
 #include "runtime/model/model.h"
 #include "runtime/model/statistics_ledger.h"
 #include "runtime/optim/gradient_clip.h"
@@ -16,51 +19,78 @@
 
 namespace keel {
 
-/// The `optim_wrapper` and `param_scheduler` sections: one step as a transaction. Nothing before
-/// `commit` changes the model or the optimiser, so a step is undone by not committing it.
+struct StepOutcome {
+  bool committed;
+  bool statistics_finite;
+  /// The means over all micro-batches of the model's entries, then `grad_norm`.
+  Scalars values;
+};
+
+/// The `optim_wrapper` and `param_scheduler` sections: one step as a transaction.
+///
+/// Computing the gradients changes neither the model nor the optimiser, and the device itself
+/// decides whether to commit them. So only `outcome` waits for the device, and the next step's
+/// gradients may be queued before it is called.
 class TrainStep {
  public:
   /// `lr_scale` multiplies the configured learning rate, as `auto_scale_lr` asks.
-  TrainStep(const Options& config, const Host& host, Model& model, const Compute& compute,
+  TrainStep(const Options& config, const Settings& settings, const Host& host, Model& model,
             const Scheduler::Context& schedule, double lr_scale);
 
   /// Runs this rank's share of the step's `micro_batches` forward and backward, and leaves every
-  /// rank with the mean gradient. Returns the means of the model's entries.
-  Scalars compute_gradients(std::int64_t step, std::span<const Batch> batches,
-                            std::int64_t micro_batches);
-  double gradient_norm() const { return clip_.norm(parameters_); }
-  bool statistics_are_finite() const { return statistics_.is_finite(); }
+  /// rank with the mean gradient.
+  void compute_gradients(std::int64_t step, std::span<const Batch> batches,
+                         std::int64_t micro_batches);
+  /// Whether they are computed, and under the present loss scale.
+  bool has_gradients_of(std::int64_t step) const;
 
-  /// Clips and applies the gradients, and updates the running statistics.
-  void commit(std::int64_t step, double gradient_norm, double lr_factor);
+  /// Clips and applies the gradients and updates the running statistics, if all are finite and the
+  /// step is within `limits`. Otherwise it changes nothing.
+  void commit_within(const Limits& limits, std::int64_t step, double lr_factor);
+  /// What became of that.
+  StepOutcome outcome();
+
   /// Whether the step failed only because the fp16 loss scale was too high. If so, lowers it.
   bool absorb_overflow(const Scalars& values);
 
   /// The rates of `step` under the names that upstream logs.
   Scalars rates(std::int64_t step, double lr_factor);
   ForwardContext context_for(std::int64_t step, const Batch& batch);
+  /// Whether forward and backward hold collectives, so that all ranks must run as many passes.
+  bool is_in_lockstep() const { return lockstep_; }
   const Parameters& parameters() const { return parameters_; }
   double loss_scale() const { return scaler_.scale(); }
+
   void record_validation(std::int64_t step, const Scalars& metrics) {
     schedule_.record(step, metrics);
   }
-
   void save(Checkpoint& checkpoint) const;
   void restore(const Checkpoint& checkpoint);
 
  private:
   std::vector<Rates> base_rates(double lr_scale) const;
+  /// A row for each micro-batch and a column for each entry, with zeros for other ranks' rows.
+  at::Tensor tabulate(const std::map<std::int64_t, Fields>& entries, std::int64_t micro_batches);
 
   Model& model_;
   ProcessGroup& group_;
   Compute compute_;
+  bool lockstep_;
+  BatchUploader uploader_;
   Parameters parameters_;
+  GradientReducer reducer_;
   StatisticsLedger statistics_;
   std::vector<ParameterGroup> groups_;
   std::unique_ptr<Optimizer> optimizer_;
   GradientClip clip_;
   LossScaler scaler_;
   Schedule schedule_;
+
+  std::vector<std::string> entry_names_;
+  at::Tensor entry_means_;
+  /// The step and the loss scale of the gradients.
+  std::pair<std::int64_t, double> computed_{};
+  std::optional<Download> outcome_;
 };
 
 }  // namespace keel

@@ -1,5 +1,6 @@
 #include "runtime/engine/training.h"
 
+#include "runtime/engine/agreement.h"
 #include "runtime/engine/global_batch.h"
 
 namespace keel {
@@ -50,14 +51,15 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
           host.log)),
       plan(source.dataset->size(), batch, source.sampling, key),
       loop(make_loop(config, source, plan)),
-      model(build_model(config, host.registry, data, settings.compute, host.group.size())),
+      model(build_model(config, host.registry, data, settings.compute)),
       validator(make_validator(config, host, data, *model, settings.compute)),
-      step(config, host, *model, settings.compute, {loop.timeline(), metric_names(validator)},
+      step(config, settings, host, *model, {loop.timeline(), metric_names(validator)},
            auto_scale_lr(config, batch, host.log)),
       hooks(config, host.registry,
             {loop.timeline(), metric_names(validator), config.section("log_processor")}),
       guards(config.section("guards")),
       bad_samples(config.section("guards").section("bad_samples"), source.dataset->size()) {
+  require_same_data("train_dataloader", *source.dataset, host.group);
   source.dataset->check_labels(model->class_count());
   source.loader.replace_bad_samples = true;
   if (resumed && settings.global_batch_size.value_or(batch.total()) != batch.total()) {

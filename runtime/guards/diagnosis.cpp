@@ -18,10 +18,11 @@ class Probe final : public LayerObserver {
   const std::optional<Finding>& finding() const { return finding_; }
 
   void note(std::string stage, std::string name) {
-    if (!finding_) finding_ = {std::move(stage), std::move(name)};
+    if (!finding_) finding_ = {std::move(stage), std::move(name), position_};
   }
 
   void observe(const Layer& layer, const at::Tensor& output) override {
+    ++position_;
     if (!finding_ && !is_finite(output)) note("output", layer.path());
     watch_backward(output, layer.path());
   }
@@ -35,6 +36,7 @@ class Probe final : public LayerObserver {
       if (!node || node->next_edges().empty() || !claimed_.insert(node).second) continue;
       node->add_post_hook(std::make_unique<torch::autograd::utils::LambdaPostHook>(
           [this, owner](const variable_list& produced, const variable_list& /*received*/) {
+            ++position_;
             for (const at::Tensor& gradient : produced) {
               if (!finding_ && gradient.defined() && !is_finite(gradient)) note("gradient", owner);
             }
@@ -46,6 +48,7 @@ class Probe final : public LayerObserver {
 
  private:
   std::optional<Finding> finding_;
+  std::int64_t position_ = 0;
   std::unordered_set<std::shared_ptr<torch::autograd::Node>> claimed_;
 };
 
@@ -105,10 +108,12 @@ std::string Diagnosis::text() const {
 Json Diagnosis::to_json() const {
   Scalars values = losses;
   values["grad_norm"] = grad_norm;
-  return {
-      {"values", scalars_to_json(values)},
-      {"largest_gradient", steepest},
-      {"first_bad", finding ? Json{{"stage", finding->stage}, {"name", finding->name}} : Json()}};
+  return {{"values", scalars_to_json(values)},
+          {"largest_gradient", steepest},
+          {"first_bad", finding ? Json{{"stage", finding->stage},
+                                       {"name", finding->name},
+                                       {"position", finding->position}}
+                                : Json()}};
 }
 
 Diagnosis Diagnosis::from_json(const Json& json) {
@@ -117,7 +122,7 @@ Diagnosis Diagnosis::from_json(const Json& json) {
   diagnosis.grad_norm = diagnosis.losses.at("grad_norm");
   diagnosis.losses.erase("grad_norm");
   if (const Json& bad = json.at("first_bad"); !bad.is_null()) {
-    diagnosis.finding = {bad.at("stage"), bad.at("name")};
+    diagnosis.finding = {bad.at("stage"), bad.at("name"), bad.at("position")};
   }
   return diagnosis;
 }
@@ -132,11 +137,12 @@ Diagnosis diagnose(Model& model, const Batch& batch, ForwardContext context, dou
   context.statistics = nullptr;
   context.observer = &probe;
   const LossPass pass = forward_loss(model, batch.fields, context);
-  check_losses(pass.values, probe);
+  Diagnosis diagnosis;
+  for (const auto& [name, value] : pass.values) diagnosis.losses[name] = value.item<double>();
+  check_losses(diagnosis.losses, probe);
   probe.watch_backward(pass.total, "the loss");
 
-  Diagnosis diagnosis{pass.values};
-  measure_gradients(model, pass.total, loss_scale, diagnosis);
+  measure_gradients(model, context.is_filler ? pass.total * 0 : pass.total, loss_scale, diagnosis);
   diagnosis.finding = probe.finding();
   return diagnosis;
 }

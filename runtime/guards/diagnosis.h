@@ -14,7 +14,9 @@ struct Finding {
   /// The sample, tensor, layer or loss term.
   std::string name;
 
-  bool operator==(const Finding&) const = default;
+  /// How many values of the pass were checked before it. SyncBN spreads a fault to every rank, and
+  /// the rank where it began has the lowest.
+  std::int64_t position = 0;
 };
 
 /// What a close look at one micro-batch showed.

@@ -55,12 +55,27 @@ Guards::Guards(const Options& guards)
       spike_(guards.section("spike"), actions(true), Action::warn),
       detector_(guards.section("spike")) {}
 
+Limits Guards::limits(std::int64_t step) const {
+  Limits limits;
+  if (spike_.action == Action::ignore || (spike_.action == Action::warn && step < quiet_until_)) {
+    return limits;
+  }
+  if (const auto range = usual_range(&Record::loss)) limits.loss = range->limit;
+  if (const auto range = usual_range(&Record::grad_norm)) limits.grad_norm = range->limit;
+  return limits;
+}
+
+std::optional<SpikeDetector::Range> Guards::usual_range(double Record::* field) const {
+  std::vector<double> recent(history_.size());
+  std::ranges::transform(history_, recent.begin(), field);
+  return detector_.usual_range(recent);
+}
+
 std::optional<Verdict> Guards::judge(std::int64_t step, const Scalars& values,
                                      bool statistics_finite) {
   if (const auto symptom = find_nonfinite(values, statistics_finite)) {
     return decide(step, nonfinite_, {nonfinite_.action, "nonfinite", *symptom});
   }
-  if (spike_.action == Action::ignore) return std::nullopt;
   if (const auto symptom = find_spike(values)) {
     return decide(step, spike_, {spike_.action, "spike", *symptom});
   }
@@ -70,20 +85,17 @@ std::optional<Verdict> Guards::judge(std::int64_t step, const Scalars& values,
 std::optional<std::string> Guards::find_spike(const Scalars& values) const {
   for (const auto& [name, field] :
        {std::pair{"loss", &Record::loss}, std::pair{"grad_norm", &Record::grad_norm}}) {
-    std::vector<double> recent;
-    for (const Record& record : history_) recent.push_back(record.*field);
     const double value = values.at(name);
-    if (const auto usual = detector_.baseline_if_spike(recent, value)) {
+    if (const auto usual = usual_range(field); usual && value > usual->limit) {
       return fmt::format("{} is {}, {:.1f} times its recent median", name, format_scalar(value),
-                         value / *usual);
+                         value / usual->median);
     }
   }
   return std::nullopt;
 }
 
-std::optional<Verdict> Guards::decide(std::int64_t step, const Policy& policy, Verdict verdict) {
+Verdict Guards::decide(std::int64_t step, const Policy& policy, Verdict verdict) {
   if (policy.action == Action::warn) {
-    if (step < quiet_until_) return std::nullopt;
     quiet_until_ = step + detector_.window();
   } else if (policy.action == Action::skip) {
     std::vector<std::int64_t>& skips = skips_[verdict.guard];

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <limits>
 #include <optional>
 #include <set>
 #include <string>
@@ -24,6 +25,12 @@ struct Verdict {
   std::string escalation{};
 };
 
+/// What a step's values may reach before the guards must be asked.
+struct Limits {
+  double loss = std::numeric_limits<double>::infinity();
+  double grad_norm = std::numeric_limits<double>::infinity();
+};
+
 /// The `guards.nonfinite` and `guards.spike` sections. It sees only values that all ranks share, so
 /// all reach the same verdict.
 class Guards {
@@ -37,7 +44,10 @@ class Guards {
 
   explicit Guards(const Options& guards);
 
-  /// Checks a step's losses and `grad_norm`. Nothing means that it is sound. A verdict to skip,
+  /// A step that is finite and within these needs no judging.
+  Limits limits(std::int64_t step) const;
+
+  /// Judges a step that was not. Nothing means that it is sound all the same. A verdict to skip,
   /// roll back or warn is charged to its budget.
   std::optional<Verdict> judge(std::int64_t step, const Scalars& values, bool statistics_finite);
   /// Adds a committed step to the history.
@@ -68,8 +78,9 @@ class Guards {
     double grad_norm;
   };
 
+  std::optional<SpikeDetector::Range> usual_range(double Record::* field) const;
   std::optional<std::string> find_spike(const Scalars& values) const;
-  std::optional<Verdict> decide(std::int64_t step, const Policy& policy, Verdict verdict);
+  Verdict decide(std::int64_t step, const Policy& policy, Verdict verdict);
 
   Policy nonfinite_;
   Policy spike_;

@@ -18,12 +18,13 @@ struct Suspect {
   Diagnosis diagnosis;
 };
 
-// The first micro-batch with a bad value, or else the one that added most to the symptom.
+// The micro-batch with the earliest bad value, or else the one that added most to the symptom.
 Suspect find_culprit(const Incident& incident, Model& model, ProcessGroup& group) {
   Json own = Json::array();
   for (const Batch& batch : incident.batches) {
     const Diagnosis diagnosis =
         diagnose(model, batch, incident.context_for(batch), incident.replay.loss_scale);
+    if (batch.is_filler) continue;
     own.push_back({group.rank(), batch.number, batch.names, diagnosis.to_json()});
   }
   std::vector<Suspect> suspects;
@@ -36,7 +37,9 @@ Suspect find_culprit(const Incident& incident, Model& model, ProcessGroup& group
   return std::ranges::max(suspects, {}, [&](const Suspect& suspect) {
     const Diagnosis& seen = suspect.diagnosis;
     const double size = by_loss ? seen.losses.at("loss") : seen.grad_norm;
-    return std::tuple(seen.finding.has_value(), seen.finding ? 0 : size, -suspect.number);
+    return std::tuple(seen.finding.has_value(),
+                      seen.finding ? -static_cast<double>(seen.finding->position) : size,
+                      -suspect.number);
   });
 }
 

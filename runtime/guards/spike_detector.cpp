@@ -24,19 +24,18 @@ SpikeDetector::SpikeDetector(const Options& options)
       threshold_(options.get_or("threshold", 6.0, kPositive)),
       min_ratio_(options.get_or("min_ratio", 4.0, {.low = 1})) {}
 
-std::optional<double> SpikeDetector::baseline_if_spike(std::span<const double> recent,
-                                                       double value) const {
+std::optional<SpikeDetector::Range> SpikeDetector::usual_range(
+    std::span<const double> recent) const {
   std::vector<double> logs;
   for (const double earlier : recent.last(std::min<std::size_t>(recent.size(), window_))) {
     if (earlier > 0) logs.push_back(std::log(earlier));
   }
-  if (std::ssize(logs) < min_steps_ || value <= 0) return std::nullopt;
+  if (std::ssize(logs) < min_steps_) return std::nullopt;
   const double centre = median(logs);
   for (double& entry : logs) entry = std::abs(entry - centre);
   const double allowed =
       std::max(threshold_ * kSigmasPerDeviation * median(logs), std::log(min_ratio_));
-  if (std::log(value) - centre <= allowed) return std::nullopt;
-  return std::exp(centre);
+  return Range{std::exp(centre), std::exp(centre + allowed)};
 }
 
 }  // namespace keel

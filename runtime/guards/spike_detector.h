@@ -16,8 +16,14 @@ class SpikeDetector {
 
   /// How many recent values it looks at.
   std::int64_t window() const { return window_; }
-  /// The median of `recent`, if `value` is a spike against them.
-  std::optional<double> baseline_if_spike(std::span<const double> recent, double value) const;
+  struct Range {
+    double median;
+    /// A value above it is a spike.
+    double limit;
+  };
+
+  /// Nothing until there are enough `recent` values.
+  std::optional<Range> usual_range(std::span<const double> recent) const;
 
  private:
   std::int64_t window_;

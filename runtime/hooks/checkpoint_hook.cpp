@@ -55,6 +55,7 @@ class CheckpointHook final : public Hook {
   }
 
   int default_priority() const override { return 90; }
+  bool allows_working_ahead() const override { return true; }
 
   void before_train(Run& run) override {
     run.checkpoints_kept = keep_;

@@ -22,6 +22,7 @@ class EarlyStoppingHook final : public Hook {
   }
 
   int default_priority() const override { return 100; }
+  bool allows_working_ahead() const override { return true; }
 
   void after_val_epoch(Run& run, const Scalars& metrics) override {
     const double score = scores_["last"] = metrics.at(monitor_.metric);

@@ -35,6 +35,8 @@ class EmaHook final : public Hook {
     options.inapplicable({"strict_load", "device"});
   }
 
+  bool allows_working_ahead() const override { return true; }
+
   void before_train(Run& run) override {
     if (names_.empty()) attach(run.model);
   }

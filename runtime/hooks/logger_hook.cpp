@@ -33,6 +33,7 @@ class LoggerHook final : public Hook {
   }
 
   int default_priority() const override { return 60; }
+  bool allows_working_ahead() const override { return true; }
 
   void before_train(Run& /*run*/) override { training_clock_.restart(); }
 
@@ -46,7 +47,7 @@ class LoggerHook final : public Hook {
     const double weight = 1 / std::min(++steps_timed_, kPaceMemory);
     seconds_per_step_ = std::lerp(seconds_per_step_, report.seconds, weight);
     samples_per_step_ = std::lerp(samples_per_step_, static_cast<double>(report.samples), weight);
-    if (is_due(run)) write_line(run, report);
+    if (is_due(run) && !window_.empty()) write_line(run, report);
     if (should_redraw(run)) draw_training(run);
   }
 
@@ -139,6 +140,7 @@ class LoggerHook final : public Hook {
   void write_line(Run& run, const StepReport& report) const {
     Scalars values = report.rates;
     for (const auto& [key, mean] : means()) values[key] = mean;
+    if (report.memory) values["memory"] = static_cast<double>(*report.memory) / kMebibyte;
     run.metrics.append("train", run.step, run.epoch, values);
 
     const std::string position = by_epoch_

@@ -36,6 +36,8 @@ struct ForwardContext {
   /// Takes batch statistics, since forward must not change the model. Null discards them.
   StatisticsLedger* statistics = nullptr;
   LayerObserver* observer = nullptr;
+  /// The batch only keeps this rank in step with the others, and must add nothing to collectives.
+  bool is_filler = false;
 
   /// Layers return their output through this, so that a fault can be traced to one of them.
   at::Tensor output(const Layer& layer, at::Tensor tensor) const {
@@ -94,6 +96,8 @@ struct RunningStatistics {
 class Norm : public Layer {
  public:
   virtual std::optional<RunningStatistics> running_statistics() const { return std::nullopt; }
+  /// Whether it takes its statistics over all ranks.
+  virtual bool is_synchronized() const { return false; }
 };
 
 /// A generator for ATen's random operators on the CPU that draws from `key` alone.

@@ -1,20 +1,21 @@
 #include "runtime/model/model.h"
 
+#include "runtime/device/transfer.h"
+
 namespace keel {
 namespace {
 
 Fields to_device(Fields fields, c10::Device device) {
-  for (auto& [name, field] : fields) field = field.to(device);
+  for (auto& [name, field] : fields) field = device.is_cpu() ? field.cpu() : upload(field, device);
   return fields;
 }
 
 }  // namespace
 
 std::unique_ptr<Model> build_model(const Options& config, const Registry& registry,
-                                   const DataInfo& data, const Compute& compute, int world_size) {
-  auto model =
-      registry.build<Model>(config.required_section("model"),
-                            {registry, data, config.section("data_preprocessor"), world_size});
+                                   const DataInfo& data, const Compute& compute) {
+  auto model = registry.build<Model>(config.required_section("model"),
+                                     {registry, data, config.section("data_preprocessor")});
   model->set_path("model");
   for (const auto& item : model->named_modules("", /*include_self=*/false)) {
     if (auto* layer = dynamic_cast<Layer*>(item.value().get())) layer->set_path(item.key());
@@ -40,15 +41,15 @@ void initialize_model(Model& model, const InitContext& context) {
 
 LossPass forward_loss(Model& model, const Fields& batch, const ForwardContext& context) {
   const AutocastScope autocast(context.compute);
-  LossPass pass{.total = {}, .values = {{"loss", 0}}};
+  LossPass pass{.total = {}, .values = {{"loss", {}}}};
   for (const auto& [name, term] : model.loss(to_device(batch, context.compute.device), context)) {
     const at::Tensor mean = term.to(context.compute.weight_dtype()).mean();
-    pass.values[name] = mean.item<double>();
+    pass.values[name] = mean.detach();
     if (name.find("loss") == std::string::npos) continue;
     pass.total = pass.total.defined() ? pass.total + mean : mean;
   }
   if (!pass.total.defined()) throw InternalError("the model returned no entry named like 'loss'");
-  pass.values["loss"] = pass.total.item<double>();
+  pass.values["loss"] = pass.total.detach();
   return pass;
 }
 

@@ -27,14 +27,13 @@ class Model : public Layer {
     const DataInfo& data;
     /// The top-level `data_preprocessor` section, used if the model's has none.
     Options data_preprocessor;
-    int world_size = 1;
   };
 
   /// Stacks samples into a batch on the host. Loader threads call it concurrently.
   virtual Fields collate(std::span<const Sample> samples) const = 0;
 
   /// The means of the entries whose names contain "loss" are summed and trained on. The rest are
-  /// only logged.
+  /// only logged. Every batch must have the same entries, even one with nothing to learn from.
   virtual Fields loss(const Fields& batch, const ForwardContext& context) = 0;
   virtual Predictions predict(const Fields& batch, const ForwardContext& context) = 0;
   /// The names in `Predictions::losses`.
@@ -45,7 +44,7 @@ class Model : public Layer {
 
 /// Builds a config's model, on its device and in its layout. Its weights are zeros.
 std::unique_ptr<Model> build_model(const Options& config, const Registry& registry,
-                                   const DataInfo& data, const Compute& compute, int world_size);
+                                   const DataInfo& data, const Compute& compute);
 
 /// Gives the weights their starting values, which depend on the key alone.
 void initialize_model(Model& model, const InitContext& context);
@@ -53,8 +52,9 @@ void initialize_model(Model& model, const InitContext& context);
 /// One micro-batch's forward pass in training.
 struct LossPass {
   at::Tensor total;
-  /// `loss` first, which is the total, then the model's other entries.
-  Scalars values;
+  /// `loss` first, which is the total, then the model's other entries, each as one number on the
+  /// device.
+  Fields values;
 };
 LossPass forward_loss(Model& model, const Fields& batch, const ForwardContext& context);
 

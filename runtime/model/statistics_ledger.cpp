@@ -1,56 +1,55 @@
 #include "runtime/model/statistics_ledger.h"
 
+#include <ATen/ATen.h>
+
 namespace keel {
 
 StatisticsLedger::StatisticsLedger(const Layer& model, const Compute& compute) {
   std::vector<std::pair<const Norm*, RunningStatistics>> layers;
-  std::vector<std::int64_t> sizes;
+  std::int64_t channels = 0;
   for (const Layer* layer : model.descendants()) {
     const auto* norm = dynamic_cast<const Norm*>(layer);
     if (const auto running = norm ? norm->running_statistics() : std::nullopt) {
       layers.emplace_back(norm, *running);
-      sizes.push_back(running->mean.numel());
+      channels += running->mean.numel();
     }
   }
-  sums_ = at::zeros({2, c10::sum_integers(sizes)},
-                    at::device(compute.device).dtype(compute.weight_dtype()));
-  counts_ = at::zeros({std::ssize(layers)}, at::kLong);
-  const auto columns = sums_.split_with_sizes(sizes, 1);
-  for (std::int64_t i = 0; const auto& [norm, running] : layers) {
-    accounts_.emplace(norm, Account{running, columns[i][0], columns[i][1], i});
-    ++i;
-  }
-}
+  sums_ = at::zeros({3, channels}, at::device(compute.device).dtype(compute.weight_dtype()));
+  momenta_ = sums_.new_zeros({channels});
+  targets_ = sums_.new_zeros({2, channels});
+  weights_ = sums_.new_zeros({channels});
+  increments_ = sums_.new_zeros({channels}, at::kLong);
+  const at::Tensor ones = at::ones_like(momenta_);
 
-void StatisticsLedger::clear() {
-  sums_.zero_();
-  counts_.zero_();
+  for (std::int64_t first = 0; const auto& [norm, running] : layers) {
+    const auto own = [&, size = running.mean.numel()](const at::Tensor& all) {
+      return all.narrow(-1, first, size);
+    };
+    accounts_.emplace(norm, Account{own(sums_).unbind(), own(ones)});
+    own(momenta_).fill_(running.momentum);
+    averages_.insert(averages_.end(), {running.mean, running.variance});
+    average_targets_.insert(average_targets_.end(), {own(targets_[0]), own(targets_[1])});
+    average_weights_.insert(average_weights_.end(), 2, own(weights_));
+    counters_.push_back(running.updates);
+    counter_increments_.push_back(increments_[first]);
+    first += running.mean.numel();
+  }
 }
 
 void StatisticsLedger::record(const Norm& layer, const at::Tensor& mean,
                               const at::Tensor& variance) {
   const Account& account = accounts_.at(&layer);
-  account.mean_sum.add_(mean);
-  account.variance_sum.add_(variance);
-  ++counts_.data_ptr<std::int64_t>()[account.number];
+  at::_foreach_add_(account.sums, {mean, variance, account.ones});
 }
 
-void StatisticsLedger::reduce(ProcessGroup& group) {
-  group.sum(sums_);
-  group.sum(counts_);
-}
-
-bool StatisticsLedger::is_finite() const { return keel::is_finite(sums_); }
-
-void StatisticsLedger::commit() {
-  for (const auto& [layer, account] : accounts_) {
-    const std::int64_t count = counts_.const_data_ptr<std::int64_t>()[account.number];
-    if (count == 0) continue;
-    const RunningStatistics& running = account.running;
-    running.mean.lerp_(account.mean_sum / count, running.momentum);
-    running.variance.lerp_(account.variance_sum / count, running.momentum);
-    running.updates.add_(1);
-  }
+void StatisticsLedger::commit(const at::Tensor& blocked) {
+  if (accounts_.empty()) return;
+  const at::Tensor idle = sums_[2].eq(0) | blocked;
+  targets_.copy_(sums_.narrow(0, 0, 2) / sums_[2]).masked_fill_(idle, 0);
+  weights_.copy_(momenta_).masked_fill_(idle, 0);
+  increments_.copy_(~idle);
+  at::_foreach_lerp_(averages_, average_targets_, average_weights_);
+  at::_foreach_add_(counters_, counter_increments_);
 }
 
 }  // namespace keel

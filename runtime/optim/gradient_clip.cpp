@@ -22,11 +22,15 @@ GradientClip::GradientClip(const Options& wrapper) {
                    : options.get_or("norm_type", 2.0, kPositive);
 }
 
-void GradientClip::apply(const Parameters& parameters, double norm) const {
-  if (max_value_) parameters.gradients().clamp_(-*max_value_, *max_value_);
+void GradientClip::apply(const Parameters& parameters, const at::Tensor& norm,
+                         const at::Tensor& blocked) const {
+  const at::Tensor& gradients = parameters.gradients();
+  if (max_value_) {
+    gradients.copy_(at::where(blocked, gradients, gradients.clamp(-*max_value_, *max_value_)));
+  }
   if (!max_norm_) return;
-  const double factor = *max_norm_ / (norm + 1e-6);  // torch.nn.utils.clip_grad_norm_'s epsilon.
-  if (factor < 1) parameters.gradients().mul_(factor);
+  // The epsilon is torch.nn.utils.clip_grad_norm_'s.
+  gradients.mul_((*max_norm_ / (norm + 1e-6)).clamp_max_(1).masked_fill_(blocked, 1));
 }
 
 }  // namespace keel

@@ -13,8 +13,11 @@ class GradientClip {
   explicit GradientClip(const Options& wrapper);
 
   /// The norm to log and to pass to `apply`: of the kind clipped by, or else the 2-norm.
-  double norm(const Parameters& parameters) const { return parameters.gradient_norm(norm_type_); }
-  void apply(const Parameters& parameters, double norm) const;
+  at::Tensor norm(const Parameters& parameters) const {
+    return parameters.gradient_norm(norm_type_);
+  }
+  /// A step that is `blocked` is left as it is, since it may yet be committed.
+  void apply(const Parameters& parameters, const at::Tensor& norm, const at::Tensor& blocked) const;
 
  private:
   std::optional<double> max_norm_;

@@ -15,11 +15,12 @@ void Optimizer::add_slot(std::string_view name) {
   }
 }
 
-void Optimizer::step(std::span<const ParameterGroup> groups, std::span<const Rates> rates) {
+void Optimizer::step(std::span<const ParameterGroup> groups, std::span<const Rates> rates,
+                     const at::Tensor& blocked) {
   const at::NoGradGuard no_grad;
-  ++updates_;
+  const at::Tensor flag = blocked.to(at::kFloat);
   for (std::size_t i = 0; i < groups.size(); ++i) {
-    Update update{{}, {}, {}, rates[i], weight_decay_ * groups[i].decay_mult, updates_};
+    Update update{{}, {}, {}, rates[i], weight_decay_ * groups[i].decay_mult, updates_ + 1, flag};
     for (const std::size_t member : groups[i].members) {
       update.values.push_back(parameters_[member].value);
       update.gradients.push_back(parameters_[member].value.grad());

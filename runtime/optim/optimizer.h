@@ -25,8 +25,11 @@ class Optimizer {
 
   /// As configured. The momentum is Adam's first beta, and zero if there is none to schedule.
   virtual Rates base_rates() const = 0;
-  /// Updates each group at the rates of the same index.
-  void step(std::span<const ParameterGroup> groups, std::span<const Rates> rates);
+  /// Updates each group at the rates of the same index, unless the one bool in `blocked`, on the
+  /// device, is true. Whoever learns that it was not calls `count_update`.
+  void step(std::span<const ParameterGroup> groups, std::span<const Rates> rates,
+            const at::Tensor& blocked);
+  void count_update() { ++updates_; }
 
   State save() const;
   void restore(const State& state);
@@ -43,6 +46,8 @@ class Optimizer {
     double weight_decay;
     /// Counts from 1.
     std::int64_t number;
+    /// 0 or 1 in float32, as the fused kernels take it.
+    at::Tensor blocked;
   };
 
   Optimizer(const Options& options, const Context& context, double default_weight_decay);

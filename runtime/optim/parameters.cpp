@@ -43,9 +43,9 @@ Parameters::Parameters(const Layer& model, const Compute& compute) {
   }
 }
 
-double Parameters::gradient_norm(double p) const {
+at::Tensor Parameters::gradient_norm(double p) const {
   const at::Tensor rows = at::linalg_vector_norm(gradients_, p, 1);
-  return at::linalg_vector_norm(rows.to(at::kDouble), p).item<double>();
+  return at::linalg_vector_norm(rows.to(at::kDouble), p);
 }
 
 }  // namespace keel

@@ -25,8 +25,8 @@ class Parameters {
 
   const std::vector<Parameter>& list() const { return list_; }
   const at::Tensor& gradients() const { return gradients_; }
-  /// The p-norm of all gradients; not finite if any gradient is not.
-  double gradient_norm(double p = 2) const;
+  /// The p-norm of all gradients, in float64 on their device; not finite if any gradient is not.
+  at::Tensor gradient_norm(double p = 2) const;
 
  private:
   std::vector<Parameter> list_;

@@ -28,7 +28,8 @@ class Sgd final : public Optimizer {
     if (update.rates.momentum == 0) update.slots["momentum_buffer"].clear();
     at::_fused_sgd_(update.values, update.gradients, update.slots["momentum_buffer"],
                     update.weight_decay, update.rates.momentum, update.rates.lr, dampening_,
-                    nesterov_, /*maximize=*/false, /*is_first_step=*/update.number == 1);
+                    nesterov_, /*maximize=*/false, /*is_first_step=*/update.number == 1, {},
+                    update.blocked);
   }
 
   Rates rates_;
@@ -62,7 +63,7 @@ class Adam final : public Optimizer {
         kDecoupled ? at::_ops::_fused_adamw_::call : at::_ops::_fused_adam_::call;
     kKernel(update.values, update.gradients, update.slots.at("exp_avg"),
             update.slots.at("exp_avg_sq"), maxima, steps, update.rates.lr, update.rates.momentum,
-            betas_[1], update.weight_decay, eps_, amsgrad_, /*maximize=*/false, {}, {});
+            betas_[1], update.weight_decay, eps_, amsgrad_, /*maximize=*/false, {}, update.blocked);
   }
 
   double lr_;
@@ -86,20 +87,27 @@ class Adadelta final : public Optimizer {
 
  private:
   void apply(Update& update) const override {
-    const Tensors& gradients = update.gradients;
+    // There is no fused kernel to take the flag: a blocked step has no gradient and forgets
+    // nothing.
+    const at::Tensor blocked = update.blocked.to(at::kBool);
+    const at::Tensor memory = update.values[0].new_full({}, rho_).masked_fill_(blocked, 1);
+    const Tensors gradients =
+        at::_foreach_add(update.gradients, update.values, update.weight_decay);
+    for (const at::Tensor& gradient : gradients) gradient.masked_fill_(blocked, 0);
+
     const Tensors& squares = update.slots.at("square_avg");
     const Tensors& moves = update.slots.at("acc_delta");
-    if (update.weight_decay != 0) at::_foreach_add_(gradients, update.values, update.weight_decay);
-    accumulate(squares, gradients);
+    accumulate(squares, gradients, memory);
     const Tensors deltas = root(moves);
     at::_foreach_div_(deltas, root(squares));
     at::_foreach_mul_(deltas, gradients);
-    accumulate(moves, deltas);
+    accumulate(moves, deltas, memory);
     at::_foreach_add_(update.values, deltas, -update.rates.lr);
   }
 
-  void accumulate(const Tensors& mean_squares, const Tensors& values) const {
-    at::_foreach_mul_(mean_squares, rho_);
+  void accumulate(const Tensors& mean_squares, const Tensors& values,
+                  const at::Tensor& memory) const {
+    at::_foreach_mul_(mean_squares, memory);
     at::_foreach_addcmul_(mean_squares, values, values, 1 - rho_);
   }
 

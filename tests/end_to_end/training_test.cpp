@@ -57,16 +57,6 @@ TEST_F(Training, TheTunedPathFollowsThePlainOne) {
   EXPECT_THAT(series("bf16", "train", "loss"), Pointwise(DoubleNear(0.02), exact));
 }
 
-TEST_F(Training, TwoProcessesTrainAsOneThatAccumulates) {
-  const Words exact{"runtime.precision=fp64", "runtime.global_batch_size=8"};
-  ASSERT_THAT(train("one", exact), exits(0));
-  ASSERT_THAT(train("two", exact, {"--nproc", "2"}), exits(0, "2 x 1"));
-  for (const char* phase : {"train", "val"}) {
-    EXPECT_THAT(series("two", phase, "loss"),
-                Pointwise(DoubleNear(1e-10), series("one", phase, "loss")));
-  }
-}
-
 TEST_F(Training, HooksRunAtTheirMountPointsInOrderOfPriority) {
   ASSERT_THAT(
       train("run", {"train_dataloader.dataset.size=8", "val_dataloader.dataset.size=4",

@@ -39,7 +39,7 @@ class Classification : public testing::Test {
 
   std::unique_ptr<Model> model(const std::string& settings) const {
     const InlineConfig config(fmt::format("model: {{type: ImageClassifier, {}}}", settings));
-    return build_model(config.options, registry, {{{}, 1000}, {{kImage, {32, 32, 3}}}}, {}, 1);
+    return build_model(config.options, registry, {{{}, 1000}, {{kImage, {32, 32, 3}}}}, {});
   }
 
   Registry registry;

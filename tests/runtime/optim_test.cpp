@@ -65,15 +65,17 @@ TEST(Schedule, RefusesOneThatCouldNeverAdvance) {
               mentions("test.yaml:1", "by_epoch: false"));
 }
 
-// The value of a parameter that starts at 1, after two steps with a gradient of 2.
+// The value of a parameter that starts at 1, after two steps with a gradient of 2 and a blocked
+// one between them.
 double after_two_steps(const std::string& yaml) {
   const std::vector<Parameter> parameters{{"w", at::ones({1}, at::kDouble)}};
   const auto optimizer =
       runtime_registry().build<Optimizer>(InlineConfig(yaml).options, {parameters});
-  for (int step = 0; step < 2; ++step) {
-    parameters[0].value.mutable_grad() = at::full({1}, 2.0, at::kDouble);
-    optimizer->step(std::array{ParameterGroup{.members = {0}}},
-                    std::array{optimizer->base_rates()});
+  for (int step = 0; step < 3; ++step) {
+    parameters[0].value.mutable_grad() = at::full({1}, step == 1 ? NAN : 2.0, at::kDouble);
+    optimizer->step(std::array{ParameterGroup{.members = {0}}}, std::array{optimizer->base_rates()},
+                    at::scalar_tensor(step == 1, at::kBool));
+    if (step != 1) optimizer->count_update();
   }
   return parameters[0].value.item<double>();
 }
@@ -107,10 +109,10 @@ TEST(SpikeDetector, IsNotMisledByEarlierSpikesOrNoise) {
   std::vector<double> noisy(50);
   for (double& value : steady) value = random.chance(0.1) ? 1e6 : random.uniform(0.9, 1.1);
   for (double& value : noisy) value = std::exp(random.uniform(-2, 2));
-  EXPECT_NEAR(detector.baseline_if_spike(steady, 5).value_or(0), 1, 0.1);
-  EXPECT_FALSE(detector.baseline_if_spike(steady, 3));
-  EXPECT_FALSE(detector.baseline_if_spike(noisy, 20));
-  EXPECT_FALSE(detector.baseline_if_spike(std::span(steady).first(10), 1e9));
+  EXPECT_NEAR(detector.usual_range(steady)->median, 1, 0.1);
+  EXPECT_NEAR(detector.usual_range(steady)->limit, 4, 0.4);
+  EXPECT_GT(detector.usual_range(noisy)->limit, 20);
+  EXPECT_FALSE(detector.usual_range(std::span(steady).first(10)));
 }
 
 }  // namespace

@@ -48,7 +48,8 @@ class Saboteur final : public Model {
   Saboteur(const Options& options, const Context& context)
       : net_(adopt("net", context.registry.build<Model>(options.section("net"), context))) {
     const Options fault = options.section("fault");
-    kind_ = fault.one_of("kind", {"output", "gradient", "loss", "signal", "sleep", "operator"});
+    kind_ = fault.one_of(
+        "kind", {"output", "gradient", "loss", "signal", "sleep", "operator", "drift", "branch"});
     steps_ = fault.one_or_many<std::int64_t>("steps");
     rank_ = fault.find<std::int64_t>("rank");
     layer_ = fault.get_or<std::string>("layer", "");
@@ -61,6 +62,7 @@ class Saboteur final : public Model {
                                  {"TERM", SIGTERM}},
                                 SIGTERM);
     seconds_ = fault.get_or("seconds", 1e6);
+    if (kind_ == "branch") branch_ = register_parameter("branch", at::zeros({3}));
     armed_by_ = fault.get_or<std::string>("armed_by", "");
   }
 
@@ -80,6 +82,10 @@ class Saboteur final : public Model {
     if (strikes) inner.observer = &spoiler;
     Fields losses = net_->loss(batch, inner);
     if (kind_ == "loss") losses["loss_extra"] = losses.at("loss") * (strikes ? value_ : 0);
+    // A parameter that only some micro-batches use.
+    if (kind_ == "branch" && context.key.bits() % 4 == 0) {
+      losses["loss"] = losses["loss"] + (branch_ - 1).square().mean();
+    }
     return losses;
   }
 
@@ -93,12 +99,14 @@ class Saboteur final : public Model {
   void disrupt() const {
     if (kind_ == "signal") std::raise(signal_);
     if (kind_ == "operator") at::zeros({2}).put_(at::zeros({2}, at::kLong), at::ones({2}));
+    if (kind_ == "drift") parameters().back().data().add_(1e-3);
     if (kind_ != "sleep") return;
     dprintf(STDOUT_FILENO, "asleep\n");
     std::this_thread::sleep_for(std::chrono::duration<double>(seconds_));
   }
 
   std::shared_ptr<Model> net_;
+  at::Tensor branch_;
   std::string kind_;
   std::vector<std::int64_t> steps_;
   std::optional<std::int64_t> rank_;

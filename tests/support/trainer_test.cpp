@@ -45,6 +45,7 @@ std::vector<Json> TrainerTest::metrics(const std::string& run, const std::string
     Json record = Json::parse(line);
     record.erase("time");
     record.erase("data_time");
+    record.erase("memory");
     if (phase.empty() || record.at("phase") == phase) records.push_back(std::move(record));
   }
   return records;
@@ -69,6 +70,15 @@ void TrainerTest::expect_same_state(const fs::path& first, const fs::path& secon
 void TrainerTest::expect_same_run(const std::string& first, const std::string& second) const {
   expect_same_state(checkpoint(first), checkpoint(second));
   EXPECT_THAT(metrics(second), testing::ContainerEq(metrics(first)));
+}
+
+void TrainerTest::expect_close_losses(const std::string& first, const std::string& second,
+                                      double tolerance) const {
+  for (const char* phase : {"train", "val"}) {
+    EXPECT_THAT(series(second, phase, "loss"),
+                testing::Pointwise(testing::DoubleNear(tolerance), series(first, phase, "loss")))
+        << second << ", " << phase;
+  }
 }
 
 }  // namespace keel

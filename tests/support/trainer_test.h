@@ -36,7 +36,7 @@ class TrainerTest : public testing::Test {
   fs::path checkpoint(const std::string& run, std::optional<std::int64_t> step = {}) const;
   std::vector<std::int64_t> saved_steps(const std::string& run) const;
 
-  /// The lines of metrics.jsonl, of one phase or all, without their timings.
+  /// The lines of metrics.jsonl, of one phase or all, without their timings and memory.
   std::vector<Json> metrics(const std::string& run, const std::string& phase = {}) const;
   std::vector<double> series(const std::string& run, const std::string& phase,
                              const std::string& name) const;
@@ -45,6 +45,9 @@ class TrainerTest : public testing::Test {
   static void expect_same_state(const fs::path& first, const fs::path& second);
   /// That, for the last checkpoints, and the same metrics.
   void expect_same_run(const std::string& first, const std::string& second) const;
+  /// For runs whose sums round differently.
+  void expect_close_losses(const std::string& first, const std::string& second,
+                           double tolerance) const;
 
   Scratch scratch;
 };

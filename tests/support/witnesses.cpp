@@ -2,6 +2,7 @@
 #include "runtime/data/transform.h"
 #include "runtime/engine/hook.h"
 #include "tests/support/components.h"
+#include "tests/support/simulator.h"
 
 namespace keel {
 namespace {
@@ -49,6 +50,20 @@ class ListCalls final : public Hook {
   std::string tag_;
 };
 
+// Appends to `file` how often the host has stalled the simulated accelerator, after each step.
+class ListStalls final : public Hook {
+ public:
+  explicit ListStalls(const Options& options) : file_(options.get<std::string>("file")) {}
+
+  bool allows_working_ahead() const override { return true; }
+  void after_train_iter(Run& /*run*/, const StepReport& /*report*/) override {
+    append_line(file_, std::to_string(simulator::stalls()));
+  }
+
+ private:
+  std::string file_;
+};
+
 // Writes the starting weights into `folder`, then each step's micro-batches and gradients.
 class Dump final : public Hook {
  public:
@@ -92,6 +107,7 @@ class Dump final : public Hook {
 void register_witnesses(Registry& registry) {
   registry.add<Transform, ListLoads>("ListLoads");
   registry.add<Hook, ListCalls>("ListCalls");
+  registry.add<Hook, ListStalls>("ListStalls");
   registry.add<Hook, Dump>("Dump");
 }
 

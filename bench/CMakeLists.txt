@@ -1,0 +1,1 @@
+keel_executable(overheads overheads.cpp LINK keel_models)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "launch/launchers.h"
+#include "runtime/dist/c10d_group.h"
+
+namespace keel {
+
+/// This process's part in a job of several, from joining to leaving.
+class Membership {
+ public:
+  /// Returns once every rank has arrived.
+  Membership(Launch launch, Progress& progress, Log& log, Watchdog::GiveUp give_up);
+
+  /// Connects to the other ranks.
+  ProcessGroup& connect();
+
+  /// Waits for the others to finish too, so that the whole job ends with one status.
+  void leave();
+
+  /// Tells the others why this rank ends. They may be blocked in calls that cannot be interrupted,
+  /// and so may its own threads, so the process must then exit without destroying this object.
+  void abandon(const Error& error) { watchdog_->conclude(error); }
+
+ private:
+  /// Settles the store's port, and serves the store if that falls to this process.
+  void locate_store(Launch& launch);
+
+  Progress& progress_;
+  std::optional<StoreServer> server_;
+  Descriptor announcement_;
+  Job job_;
+  Meeting meeting_;
+  std::optional<Watchdog> watchdog_;
+  std::optional<C10dGroup> group_;
+};
+
+}  // namespace keel

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace keel {
+
+/// The cause and the remedy of an error from the NVIDIA driver, CUDA, cuDNN, cuBLAS or NCCL, told
+/// by its text. Empty if it is not one that Keel knows.
+std::string explain_device_error(std::string_view text);
+
+}  // namespace keel

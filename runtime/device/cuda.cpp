@@ -1,0 +1,50 @@
+#include "runtime/device/cuda.h"
+
+#include <cuda_runtime_api.h>
+
+#include <ATen/detail/CUDAHooksInterface.h>
+#include <spdlog/fmt/fmt.h>
+#include <torch/csrc/cuda/nccl.h>
+
+namespace keel {
+namespace {
+
+std::string cudnn_version() {
+  const at::CUDAHooksInterface& hooks = at::detail::getCUDAHooks();
+  if (!hooks.hasCuDNN()) return "none";
+  const long version = hooks.versionRuntimeCuDNN();
+  return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
+}
+
+std::string nccl_version() {
+  const std::uint64_t version = torch::cuda::nccl::version();
+  return fmt::format("{}.{}.{}", version >> 32U, version >> 16U & 0xffffU, version & 0xffffU);
+}
+
+}  // namespace
+
+// LibTorch's own count turns every error into "no devices", so this asks the runtime.
+CudaSurvey survey_cuda() {
+  CudaSurvey survey{
+      .built = true, .runtime = CUDART_VERSION, .cudnn = cudnn_version(), .nccl = nccl_version()};
+  int count = 0;
+  cudaError_t status = cudaGetDeviceCount(&count);
+  cudaDriverGetVersion(&survey.driver);
+  for (int i = 0; i < count && status == cudaSuccess; ++i) {
+    cudaDeviceProp device{};
+    status = cudaGetDeviceProperties(&device, i);
+    survey.gpus.push_back({device.name, 10 * device.major + device.minor, device.totalGlobalMem});
+  }
+  if (status == cudaSuccess) return survey;
+  cudaGetLastError();  // Clears it, or the next call would report it again.
+  survey.gpus.clear();
+  // The runtime calls a driver that is absent "insufficient", like one that is too old.
+  const bool no_driver = status == cudaErrorInsufficientDriver && survey.driver == 0;
+  if (status != cudaErrorNoDevice && !no_driver) {
+    survey.error =
+        fmt::format("CUDA error {}: {}", static_cast<int>(status), cudaGetErrorString(status));
+  }
+  return survey;
+}
+
+}  // namespace keel

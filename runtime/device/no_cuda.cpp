@@ -1,0 +1,9 @@
+// Takes the place of cuda.cpp in a build without CUDA.
+
+#include "runtime/device/cuda.h"
+
+namespace keel {
+
+CudaSurvey survey_cuda() { return {}; }
+
+}  // namespace keel

@@ -1,0 +1,13 @@
+// Takes the place of nccl.cpp in a build without CUDA.
+
+#include "runtime/core/error.h"
+#include "runtime/dist/nccl.h"
+
+namespace keel {
+
+c10::intrusive_ptr<c10d::Backend> connect_nccl(const c10::intrusive_ptr<c10d::Store>& /*store*/,
+                                               const Job& /*job*/, c10::Device /*device*/) {
+  throw InternalError("internal error: this build has no NCCL");
+}
+
+}  // namespace keel

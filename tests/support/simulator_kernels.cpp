@@ -1,0 +1,165 @@
+#include <ATen/ATen.h>
+#include <ATen/EmptyTensor.h>
+#include <ATen/native/CPUFallback.h>
+#include <torch/library.h>
+
+#include "tests/support/simulator_queue.h"
+
+namespace keel::simulator {
+namespace {
+
+constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
+
+// The copies that stand in for a kernel are not the program's.
+thread_local bool in_kernel = false;
+
+class KernelScope {
+ public:
+  KernelScope() : outer_(std::exchange(in_kernel, true)) { ++queue().kernels; }
+  KernelScope(const KernelScope&) = delete;
+  KernelScope& operator=(const KernelScope&) = delete;
+  ~KernelScope() { in_kernel = outer_; }
+
+ private:
+  bool outer_;
+};
+
+// The same memory as a CPU tensor, which keeps it alive.
+at::Tensor on_host(const at::Tensor& tensor) {
+  if (tensor.is_cpu()) return tensor;
+  return at::from_blob(
+      tensor.data_ptr(), tensor.sizes(), tensor.strides(),
+      [storage = tensor.storage()](void* /*data*/) {}, tensor.dtype());
+}
+
+at::Tensor empty(at::IntArrayRef size, std::optional<at::ScalarType> dtype,
+                 std::optional<at::Layout> /*layout*/, std::optional<at::Device> /*device*/,
+                 std::optional<bool> /*pinned*/, std::optional<at::MemoryFormat> format) {
+  return at::detail::empty_generic(size, c10::GetAllocator(c10::kPrivateUse1), kKeys,
+                                   c10::dtype_or_default(dtype), format);
+}
+
+at::Tensor empty_strided(at::IntArrayRef size, at::IntArrayRef stride,
+                         std::optional<at::ScalarType> dtype, std::optional<at::Layout> /*layout*/,
+                         std::optional<at::Device> /*device*/, std::optional<bool> /*pinned*/) {
+  return at::detail::empty_strided_generic(size, stride, c10::GetAllocator(c10::kPrivateUse1),
+                                           kKeys, c10::dtype_or_default(dtype));
+}
+
+at::Tensor copy_from(const at::Tensor& from, const at::Tensor& to, bool non_blocking) {
+  const auto run = [source = on_host(from), target = on_host(to)] { target.copy_(source); };
+  if (in_kernel || from.device() == to.device()) {
+    run();
+    return to;
+  }
+  // Like CUDA, it reorders on the device, in a second tensor.
+  const at::Tensor staging =
+      from.strides() == to.strides() ? to : at::empty_like(from.is_cpu() ? to : from);
+  const bool waits = !non_blocking || !(from.is_cpu() ? from : to).is_pinned();
+  queue().stalls += waits;
+  if (waits || (from.is_cpu() && !on_copy_stream())) {
+    run();
+  } else {
+    queue().held_copies.emplace_back(run);
+  }
+  return to;
+}
+
+at::Tensor copy_and_resize(const at::Tensor& from, const at::Tensor& to) {
+  if (to.sizes() != from.sizes()) {
+    const at::Tensor fresh = at::empty_like(from, to.options());
+    to.unsafeGetTensorImpl()->set_storage_keep_dtype(fresh.storage());
+    to.unsafeGetTensorImpl()->set_sizes_and_strides(fresh.sizes(), fresh.strides(), 0);
+  }
+  return copy_from(from, to, false);
+}
+
+// What the fallback hands to a CPU kernel. It is no copy, since BatchNorm writes to arguments that
+// its schema calls constant. An empty tensor may be an output that is yet to be resized.
+std::vector<at::Tensor> to_cpu(at::TensorList tensors) {
+  std::vector<at::Tensor> result;
+  for (const at::Tensor& tensor : tensors)
+    result.push_back(tensor.numel() == 0 ? tensor.cpu() : on_host(tensor));
+  return result;
+}
+
+at::Tensor as_strided(const at::Tensor& self, at::IntArrayRef size, at::IntArrayRef stride,
+                      std::optional<std::int64_t> offset) {
+  return at::native::as_strided_tensorimpl(self, size, stride, offset);
+}
+
+// In the default layout, where oneDNN is safe for narrow convolutions.
+at::Tensor dense(const at::Tensor& tensor) {
+  return on_host(tensor).clone(at::MemoryFormat::Contiguous);
+}
+
+at::Tensor convolution(const at::Tensor& input, const at::Tensor& weight,
+                       const std::optional<at::Tensor>& bias, at::IntArrayRef stride,
+                       at::IntArrayRef padding, at::IntArrayRef dilation, bool transposed,
+                       at::IntArrayRef output_padding, std::int64_t groups) {
+  const KernelScope scope;
+  TORCH_CHECK(input.device() == weight.device(), "a convolution mixes devices");
+  const at::Tensor offset = bias && bias->defined() ? on_host(*bias) : at::Tensor();
+  return at::convolution(dense(input), dense(weight), offset, stride, padding, dilation, transposed,
+                         output_padding, groups)
+      .to(input.device());
+}
+
+std::tuple<at::Tensor, at::Tensor, at::Tensor> convolution_backward(
+    const at::Tensor& gradient, const at::Tensor& input, const at::Tensor& weight,
+    at::IntArrayRef stride, at::IntArrayRef padding, at::IntArrayRef dilation, bool transposed,
+    at::IntArrayRef output_padding, std::int64_t groups, std::array<bool, 3> wanted) {
+  const KernelScope scope;
+  const auto [dx, dweight, dbias] = at::convolution_backward(
+      dense(gradient), dense(input), dense(weight), gradient.size(1), stride, padding, dilation,
+      transposed, output_padding, groups, wanted);
+  const auto back = [&](const at::Tensor& t) { return t.defined() ? t.to(input.device()) : t; };
+  return {back(dx), back(dweight), back(dbias)};
+}
+
+// CUDA lets a CPU tensor in only as one number, or as an index.
+void check_devices(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> arguments) {
+  for (const c10::IValue& argument : arguments) {
+    if (argument.isTensorList()) check_devices(op, argument.toListRef());
+    if (!argument.isTensor() || !argument.toTensor().defined()) continue;
+    TORCH_CHECK(!argument.toTensor().is_cpu() || argument.toTensor().dim() == 0, op.schema().name(),
+                " mixes devices");
+  }
+}
+
+void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  check_devices(op, torch::jit::last(*stack, op.schema().arguments().size()));
+  if (op.hasTag(at::Tag::dynamic_output_shape) || op.hasTag(at::Tag::data_dependent_output)) {
+    ++queue().stalls;
+  }
+  const KernelScope scope;
+  at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
+}
+
+torch::Library& library(const char* space, c10::DispatchKey key) {
+  return *new torch::Library(torch::Library::IMPL, space, key, __FILE__, __LINE__);
+}
+
+}  // namespace
+
+void register_kernels() {
+  torch::Library& aten = library("aten", c10::DispatchKey::PrivateUse1);
+  aten.impl("empty.memory_format", empty);
+  aten.impl("empty_strided", empty_strided);
+  aten.impl("_copy_from", copy_from);
+  aten.impl("_copy_from_and_resize", copy_and_resize);
+  aten.impl("_to_cpu", to_cpu);
+  aten.impl("as_strided", as_strided);
+  aten.impl("view", at::native::view);
+  aten.impl("_reshape_alias", at::native::_reshape_alias);
+  aten.impl("convolution_overrideable", convolution);
+  aten.impl("convolution_backward_overrideable", convolution_backward);
+  aten.impl("_has_compatible_shallow_copy_type",
+            [](const at::Tensor& /*self*/, const at::Tensor& /*from*/) { return true; });
+  library("_", c10::DispatchKey::PrivateUse1)
+      .fallback(torch::CppFunction::makeFromBoxedFunction<fall_back>());
+  library("_", c10::DispatchKey::AutocastPrivateUse1)
+      .fallback(torch::CppFunction::makeFallthrough());
+}
+
+}  // namespace keel::simulator
