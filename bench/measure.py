@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,12 +24,24 @@ class Contender:
 class Measurement:
     #: The wall time of each step after the warm-up, loading included.
     steps: list[float]
-    #: The peak resident memory of the main process, without a peer's loader processes.
+    #: The peak resident memory of its largest process.
     peak_mib: float
 
     @property
     def seconds(self) -> float:
         return statistics.median(self.steps)
+
+
+def torchrun(processes: int) -> list[str]:
+    """The start of a command that runs a job on this machine, meeting on a free loopback port."""
+    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    return [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        f"--nproc-per-node={processes}",
+        *meeting,
+    ]
 
 
 def measure(contender: Contender) -> Measurement:

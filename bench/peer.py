@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any
 
 import mmcv
+import torch
 import yaml
 from mmengine.config import Config
+from mmengine.model import MMDistributedDataParallel
 from mmengine.runner import Runner
 
 # MMPreTrain refuses MMCV 2.2.0 by its number alone.
@@ -36,6 +38,13 @@ def resolved_config(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]
     return config
 
 
+class CpuDistributedRunner(Runner):
+    """MMEngine's own wrapping asks for a GPU. This is the same without one."""
+
+    def wrap_model(self, _settings: object, model: torch.nn.Module) -> torch.nn.Module:
+        return MMDistributedDataParallel(module=model, broadcast_buffers=False)
+
+
 def build_runner(config: dict[str, Any], work_dir: Path) -> Runner:
     """MMEngine's runner, with the default that MMPreTrain's own training script adds."""
     settings = Config(config)
@@ -43,7 +52,11 @@ def build_runner(config: dict[str, Any], work_dir: Path) -> Runner:
     for name in ("train_dataloader", "val_dataloader", "test_dataloader"):
         if settings.get(name):
             settings[name].setdefault("collate_fn", {"type": "default_collate"})
-    return Runner.from_cfg(settings)
+    if "WORLD_SIZE" not in os.environ:
+        return Runner.from_cfg(settings)
+    torch.distributed.init_process_group("gloo")
+    settings.launcher = "pytorch"
+    return CpuDistributedRunner.from_cfg(settings)
 
 
 def read_metrics(work_dir: Path, phase: str) -> list[dict[str, Any]]:

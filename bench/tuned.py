@@ -1,6 +1,7 @@
 """The tuned peer: a bare PyTorch loop with channels-last, bf16 autocast and a fused optimiser.
 
-tuned.py RESOLVED_CONFIG prints a line as each step ends. Its caller preloads a caching malloc.
+tuned.py RESOLVED_CONFIG bf16|fp32 prints a line as each step ends. Its caller preloads a caching
+malloc.
 """
 
 import sys
@@ -18,7 +19,7 @@ def load(path: str) -> torch.Tensor:
     return decode_image(path, ImageReadMode.RGB)
 
 
-def main(path: str) -> None:
+def main(path: str, precision: str) -> None:
     config = yaml.safe_load(Path(path).read_text())
     settings = config["train_dataloader"]
     # Like the other two, it resizes bytes without antialiasing and normalises whole batches.
@@ -42,7 +43,7 @@ def main(path: str) -> None:
     optimizer = getattr(torch.optim, rule.pop("type"))(model.parameters(), fused=True, **rule)
     for pixels, labels in batches:
         inputs = pixels.float().sub_(mean).div_(std).contiguous(memory_format=torch.channels_last)
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bf16"):
             loss = torch.nn.functional.cross_entropy(model(inputs), labels)
         loss.backward()
         optimizer.step()
@@ -51,4 +52,4 @@ def main(path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -18,6 +18,12 @@ constexpr const char* kFooter = R"(Examples:
 Exit status: 0 done; 2 bad config, data or usage; 3 halted by a numerical guard;
 4 device, memory or disk; 5 lost a peer; 1 internal error; 128+N stopped by signal N.)";
 
+// Older releases of CLI11 always do.
+void keep_footer_as_written(auto& formatter) {
+  if constexpr (requires { formatter.enable_footer_formatting(false); })
+    formatter.enable_footer_formatting(false);
+}
+
 void settle_layout(LaunchOptions& launch) {
   if (launch.node_rank >= launch.nodes) {
     throw InputError("--node-rank is {}, and must be below --nnodes, which is {}", launch.node_rank,
@@ -40,7 +46,7 @@ class Parser {
  public:
   Parser() : app_("Keel trains vision models from MMEngine configs.", "trainer") {
     app_.footer(kFooter);
-    app_.get_formatter()->enable_footer_formatting(false);
+    keep_footer_as_written(*app_.get_formatter());
     app_.set_version_flag("--version", "Keel " KEEL_VERSION ", LibTorch " TORCH_VERSION);
     app_.require_subcommand(0, 1);
     add_training_options();

@@ -9,6 +9,7 @@
 #include "runtime/device/cpu.h"
 #include "runtime/device/preflight.h"
 #include "runtime/dist/network.h"
+#include "runtime/engine/agreement.h"
 
 namespace keel {
 namespace {
@@ -42,7 +43,7 @@ std::string describe_machine(fs::path folder) {
   const auto memory = [](int pages) {
     return format_bytes(sysconf(pages) * sysconf(_SC_PAGESIZE));
   };
-  folder = fs::absolute(folder);
+  folder = fs::weakly_canonical(fs::absolute(folder));
   while (!fs::exists(folder)) folder = folder.parent_path();
   return printable(host_name()) + "\n" + row("LibTorch", TORCH_VERSION) +
          row("CPU", fmt::format("{} usable, {} bf16", available_cpus(),
@@ -87,6 +88,7 @@ void doctor(const Node& settings, const Host& host) {
   print_from_all(place.local_rank == 0 ? describe_machine(folder) : "", host.group);
 
   const c10::Device device = choose_device(options.section("runtime"), place.local_rank, host.log);
+  require_same_compute({.device = device}, host.group);
   warm_up(device);
   host.group.attach(device);
   const auto free = free_memory(device);

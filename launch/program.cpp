@@ -44,6 +44,9 @@ class Program {
 
     log_.emplace(launch_.job.placement.rank == 0 ? stdout : nullptr);
     joining_ = launch_.job.placement.size > 1 || examines;
+    if (launch_.job.placement.size > 1 && !assignment_) {
+      log_->info("Meeting the {} processes that the launcher started", launch_.job.placement.size);
+    }
     if (joining_) {
       membership_.emplace(launch_, progress_, *log_,
                           [this](const Error& error) { exit_now(error); });

@@ -50,6 +50,7 @@ class Handler final : public Json::json_sax_t {
     if (const auto dash = reason.find(" - "); dash != std::string_view::npos) {
       reason.remove_prefix(dash + 3);
     }
+    if (stream_.view().empty()) reason = "the file is empty";
     throw InputError("{}: not valid JSON: {:.200}", origin().text(), reason);
   }
 

@@ -52,6 +52,18 @@ void require_same_config(const Node& config, ProcessGroup& group) {
   }
 }
 
+void require_same_compute(const Compute& compute, ProcessGroup& group) {
+  const auto all =
+      group.gather(Compute{compute.device.type(), compute.dtype, compute.tuned}.text());
+  const auto dissent = find_dissent(all);
+  if (!dissent) return;
+  const auto [odd, usual] = *dissent;
+  throw ResourceError(
+      "rank {} would compute on {}, and rank {} on {}\nChoose for all with --device and "
+      "runtime.precision.",
+      odd, json_text(all[odd]), usual, json_text(all[usual]));
+}
+
 void require_same_data(const std::string& name, const Dataset& dataset, ProcessGroup& group) {
   if (group.size() == 1) return;
   const auto all = group.gather(Json::array({dataset.size(), fingerprint(dataset)}));

@@ -5,6 +5,7 @@
 #include "runtime/config/node.h"
 #include "runtime/core/tensors.h"
 #include "runtime/data/dataset.h"
+#include "runtime/device/compute.h"
 #include "runtime/dist/process_group.h"
 
 /// Checks that every rank holds the same thing. All ranks call them, and all throw alike.
@@ -12,6 +13,9 @@ namespace keel {
 
 /// Settings that belong to a machine, such as folders and thread counts, may differ.
 void require_same_config(const Node& config, ProcessGroup& group);
+
+/// The kind of device and the precision, which `auto` may settle differently on each machine.
+void require_same_compute(const Compute& compute, ProcessGroup& group);
 
 /// `name` is the section of the dataset's loader.
 void require_same_data(const std::string& name, const Dataset& dataset, ProcessGroup& group);

@@ -3,6 +3,7 @@
 #include "runtime/config/sections.h"
 #include "runtime/core/text.h"
 #include "runtime/device/preflight.h"
+#include "runtime/engine/agreement.h"
 
 namespace keel {
 namespace {
@@ -62,6 +63,7 @@ Process::Claim Settings::claim_process(const Host& host, std::optional<int> usua
   const int count = threads ? static_cast<int>(*threads) : usual_threads.value_or(fallback);
   Process::Claim claim =
       host.process.claim({count, deterministic, cudnn_benchmark, tf32, compute.tuned});
+  require_same_compute(compute, host.group);
   warm_up(compute.device);
   host.group.attach(compute.device);
   return claim;

@@ -119,6 +119,27 @@ TEST_F(TwoHosts, RefuseToStartWithAnotherConfigDataOrWeights) {
   expect_refusal(data("a", 1), data("b", 2), "rank 1 has other samples or labels");
 }
 
+TEST_F(TwoHosts, MayUseDifferentNumbersOfThreads) {
+  const Words wide{"net.backbone.base_channels=50",
+                   "optim_wrapper.optimizer={_delete_: true, type: AdamW}",
+                   "optim_wrapper.clip_grad.max_norm=0.01", "runtime.verify_interval=1",
+                   "train_cfg.max_epochs=1"};
+  Child beta = node(1, 1, wide + Words{"runtime.threads=3"});
+  EXPECT_THAT(node(0, 0, wide).wait(), exits(0));
+}
+
+TEST_F(TwoHosts, ALauncherThatIsStartedAgainRejoins) {
+  const Words options{"train_cfg.max_epochs=30"};
+  const Words restarts{"--max-restarts", "1"};
+  Child alpha = node(0, 0, options, restarts);
+  {
+    const Child doomed = node(1, 1, options, restarts);
+    ASSERT_TRUE(alpha.prints("Epoch(val) [2]"));
+  }
+  EXPECT_THAT(node(1, 1, options, restarts).wait(), exits(0));
+  EXPECT_THAT(alpha.wait(), exits(0, "Restart 1 of 1", "Resuming from"));
+}
+
 TEST_F(TwoHosts, RefuseJobsOfDifferentSizes) {
   Child beta = node(1, 1, {}, {}, 3);
   EXPECT_THAT(node(0, 0, {}).wait(), exits(2, "same --nnodes and --nproc"));

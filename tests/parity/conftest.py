@@ -3,6 +3,11 @@ import pytest
 from PIL import Image
 
 
+@pytest.fixture(autouse=True)
+def stay_on_loopback(monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+
+
 @pytest.fixture(scope="session")
 def images(tmp_path_factory):
     """A list file of 40 generated pictures in 4 classes, each class with a tint of its own."""

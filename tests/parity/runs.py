@@ -26,14 +26,15 @@ class Run:
         return [record[name] for record in self.train]
 
 
-def run_keel(config, folder, precision="fp64", flags=()):
+def run_keel(config, folder, precision="fp64", flags=(), launcher=()):
     config = copy.deepcopy(config)
     config["runtime"] = {"precision": precision, "device": "cpu"}
     config.setdefault("custom_hooks", []).append({"type": "Dump", "folder": str(folder / "dump")})
     path, work = folder / "config.json", folder / "keel"
     path.write_text(json.dumps(config))
     subprocess.run(
-        [BUILD / "test_trainer", "--config", path, "--work-dir", work, *flags], check=True
+        [*launcher, BUILD / "test_trainer", "--config", path, "--work-dir", work, *flags],
+        check=True,
     )
     return Run(
         read_metrics(work, "train"),

@@ -2,6 +2,8 @@ import pytest
 import torch
 from runs import assert_same_tensors, run_both, run_keel, run_mmengine
 
+from peer import build_runner
+
 
 def assert_same_training(ours, theirs):
     assert ours.series("loss") == pytest.approx(theirs.series("loss"), rel=0, abs=1e-8)
@@ -25,6 +27,18 @@ def test_20_steps_of_resnet18(config, tmp_path):
     assert_same_training(ours, theirs)
     pairs = zip(ours.series("loss"), theirs.series("loss"), strict=True)
     print(f"largest difference in loss: {max(abs(a - b) for a, b in pairs):.1e}")
+
+
+def test_starting_weights_are_drawn_alike(config, tmp_path):
+    use_full_size(config, 18)
+    config["train_cfg"] = {"by_epoch": False, "max_iters": 1}
+    ours = run_keel(config, tmp_path, "fp32").start
+    model = build_runner(config, tmp_path / "mmengine").model
+    model.init_weights()
+    for name, tensor in model.named_parameters():
+        deviation, mean = (value.item() for value in torch.std_mean(tensor))
+        assert ours[name].std().item() == pytest.approx(deviation, rel=0.1), name
+        assert ours[name].mean().item() == pytest.approx(mean, abs=deviation / 5), name
 
 
 def test_the_first_loss_of_resnet50_on_the_tuned_path(config, tmp_path):
