@@ -4,7 +4,7 @@ _base_: ../configs/_base_/imagenet_pipelines.yaml
 default_scope: mmpretrain
 
 data_root: null  # ./dev bench generates the images, and sets this.
-steps: 9
+steps: 6
 
 model:
   type: ImageClassifier

@@ -113,7 +113,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parts = [*COMPARISONS, "overheads"]
     parser.add_argument("--pairs", type=int, default=5, help="interleaved pairs of runs")
-    parser.add_argument("--steps", type=int, default=9, help="steps a run, the first 3 untimed")
+    parser.add_argument("--steps", type=int, default=6, help="steps a run, the first 3 untimed")
     parser.add_argument("--only", choices=parts, action="append", help="only this part")
     parser.add_argument("--data", type=Path, help="class folders of JPEGs (default: generated)")
     arguments = parser.parse_args()

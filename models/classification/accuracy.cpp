@@ -30,7 +30,7 @@ class Accuracy final : public Metric {
 
   std::vector<std::string> names() const override { return rules_.names(); }
 
-  void reset() override { counts_ = at::zeros({std::ssize(rules_) + 1}, at::kLong); }
+  void clear() override { counts_ = at::zeros({std::ssize(rules_) + 1}, at::kLong); }
 
   void process(const Batch& batch, const Fields& predictions) override {
     const at::Tensor labels = batch.fields.at(kLabel).unsqueeze(1);

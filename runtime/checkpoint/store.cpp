@@ -115,7 +115,7 @@ void CheckpointStore::rewind_to(std::int64_t step, Log& log) const {
 
 fs::path locate_checkpoint(const fs::path& path) {
   if (!fs::exists(path)) throw InputError("{}: no such checkpoint", path.string());
-  const fs::path folder = fs::is_directory(path) ? path : path.parent_path();
+  fs::path folder = fs::is_directory(path) ? path : path.parent_path();
   if (fs::exists(folder / "manifest.json")) return folder;
   for (const fs::path& candidate : {path / "checkpoints", path}) {
     const CheckpointStore store(candidate);

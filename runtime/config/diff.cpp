@@ -21,8 +21,8 @@ std::optional<std::vector<std::string>> parts_of(const Node& a, const Node& b) {
   const auto* second = b.get_if<Node::List>();
   Named<std::monostate> keys;
   if (first && second && first->size() == second->size()) {
-    std::vector<std::string> indices;
-    for (std::size_t i = 0; i < first->size(); ++i) indices.push_back(std::to_string(i));
+    std::vector<std::string> indices(first->size());
+    for (std::size_t i = 0; i < first->size(); ++i) indices[i] = std::to_string(i);
     return indices;
   }
   for (const Node* node : {&a, &b}) {

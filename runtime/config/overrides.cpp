@@ -17,7 +17,8 @@ std::vector<std::string_view> split_items(std::string_view text, const Origin& o
   char quote = 0;
   for (std::size_t i = 0; i < text.size() && depth >= 0; ++i) {
     const char c = text[i];
-    const bool starts_value = i == 0 || std::string_view("[({, ").find(text[i - 1]) != text.npos;
+    const bool starts_value =
+        i == 0 || std::string_view("[({, ").find(text[i - 1]) != std::string_view::npos;
     if (quote) {
       if (c == quote) quote = 0;
     } else if ((c == '"' || c == '\'') && starts_value) {

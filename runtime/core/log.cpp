@@ -26,7 +26,7 @@ bool is_capable_terminal(std::FILE* stream) {
 std::string fit_to_terminal(const std::string& line, std::FILE* stream) {
   winsize size{};
   if (ioctl(fileno(stream), TIOCGWINSZ, &size) != 0 || size.ws_col == 0) size.ws_col = 80;
-  int columns = 0;
+  unsigned short columns = 0;
   for (std::size_t i = 0; i < line.size(); ++i) {
     const bool starts_character = (static_cast<unsigned char>(line[i]) & 0xc0U) != 0x80;
     if (starts_character && ++columns == size.ws_col) return line.substr(0, i);

@@ -135,7 +135,10 @@ void C10dGroup::broadcast(std::string& bytes, int source) {
   // The tensor owns the bytes, since Gloo goes on using them if the wait is given up.
   std::vector tensors{at::empty({gather(bytes.size())[source].get<std::int64_t>()}, at::kByte)};
   auto* data = static_cast<char*>(tensors[0].data_ptr());
-  if (tensors[0].numel() == 0) return bytes.clear();
+  if (tensors[0].numel() == 0) {
+    bytes.clear();
+    return;
+  }
   if (rank() == source) std::ranges::copy(bytes, data);
   c10d::BroadcastOptions options;
   options.rootRank = source;

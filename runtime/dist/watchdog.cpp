@@ -18,9 +18,9 @@ std::string beat_key(int rank) { return fmt::format("beat/{}", rank); }
 
 }  // namespace
 
-Watchdog::Watchdog(const Job& job, const Meeting& meeting, const Progress& progress, Log& log,
+Watchdog::Watchdog(Job job, const Meeting& meeting, const Progress& progress, Log& log,
                    GiveUp give_up)
-    : job_(job),
+    : job_(std::move(job)),
       store_(meeting.heartbeat_store),
       progress_(progress),
       log_(log),

@@ -21,8 +21,7 @@ class Watchdog {
   /// seconds after a verdict.
   using GiveUp = std::function<void(const Error&)>;
 
-  Watchdog(const Job& job, const Meeting& meeting, const Progress& progress, Log& log,
-           GiveUp give_up);
+  Watchdog(Job job, const Meeting& meeting, const Progress& progress, Log& log, GiveUp give_up);
 
   /// Throws the verdict, if there is one.
   void check() const;

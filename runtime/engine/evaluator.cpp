@@ -94,7 +94,7 @@ std::optional<Scalars> Evaluator::score(const MountPoints& points, Run& run, Hoo
       1, steps, source_.loader);
 
   const at::NoGradGuard no_grad;
-  for (const auto& metric : metrics_) metric->reset();
+  for (const auto& metric : metrics_) metric->clear();
   const at::Tensor loss_sums = at::zeros({std::ssize(loss_names_)}, at::kDouble);
   for (std::int64_t number = 1; number <= steps && Process::stop_signal() == 0; ++number) {
     host_.progress.begin(Activity::evaluating, run.step);

@@ -21,7 +21,7 @@ class Metric {
 
   /// The names that `compute` returns.
   virtual std::vector<std::string> names() const = 0;
-  virtual void reset() = 0;
+  virtual void clear() = 0;
   /// The predictions are on the host.
   virtual void process(const Batch& batch, const Fields& predictions) = 0;
   /// Combines what every rank has seen. All ranks call it, and get the same values.

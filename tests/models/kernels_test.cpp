@@ -38,7 +38,7 @@ void expect_close(const Tensors& actual, const Tensors& exact, c10::ScalarType d
   for (std::size_t i = 0; i < exact.size(); ++i) {
     ASSERT_EQ(actual[i].defined(), exact[i].defined()) << "result " << i;
     if (!exact[i].defined()) continue;
-    const double error = (actual[i].to(at::kDouble) - exact[i]).norm().item<double>();
+    const auto error = (actual[i].to(at::kDouble) - exact[i]).norm().item<double>();
     EXPECT_LE(error, (dtype == at::kFloat ? 2e-5 : 8e-3) * (exact[i].norm().item<double>() + 1e-2))
         << "result " << i;
   }

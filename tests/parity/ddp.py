@@ -14,7 +14,7 @@ import peer  # noqa: F401 (it lets MMPreTrain be imported)
 
 
 class GatheredBatchNorm(torch.nn.BatchNorm2d):
-    """torch.nn.SyncBatchNorm needs a GPU. This is its definition: BatchNorm over all ranks' batches."""
+    """What torch.nn.SyncBatchNorm, which needs a GPU, is defined to be."""
 
     def forward(self, x):
         together = super().forward(torch.cat(all_gather(x)))

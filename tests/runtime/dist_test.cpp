@@ -78,9 +78,8 @@ class Beats : public testing::Test {
   void pass(int seconds, const std::vector<int>& alive) {
     for (int i = 0; i < seconds; ++i) {
       for (const int rank : alive) ++beats[rank].number;
-      std::vector<Beat> received;
-      for (const Beat& beat : beats) received.push_back(Beat::from_json(beat.to_json()));
-      heartbeats.observe(received, 1);
+      for (Beat& beat : beats) beat = Beat::from_json(beat.to_json());
+      heartbeats.observe(beats, 1);
     }
   }
 
