@@ -18,7 +18,7 @@ class GatheredBatchNorm(torch.nn.BatchNorm2d):
 
     def forward(self, x):
         together = super().forward(torch.cat(all_gather(x)))
-        return together.chunk(dist.get_world_size())[dist.get_rank()]
+        return together.chunk(dist.get_world_size())[dist.get_rank()].clone()
 
 
 def main(folder):

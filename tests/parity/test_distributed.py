@@ -22,6 +22,7 @@ def test_torchrun_starts_a_job_and_restarts_it(config, tmp_path):
     fault = {"kind": "signal", "signal": "KILL", "steps": 5, "rank": 1}
     fault["armed_by"] = str(tmp_path / "armed")
     config["model"] = {"type": "Saboteur", "net": config["model"], "fault": fault}
+    config["log_level"] = "INFO"
     for name in ("own", "torchrun"):
         (tmp_path / name).mkdir()
     own = run_keel(config, tmp_path / "own", flags=["--nproc", "2"])

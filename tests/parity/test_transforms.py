@@ -22,7 +22,7 @@ def resized(backend, interpolation, scale):
 CASES = [
     ({"type": "CenterCrop", "crop_size": 40}, 0),
     ({"type": "RandomFlip", "prob": 1.0, "direction": "diagonal"}, 0),
-    ({"type": "RandomCrop", "crop_size": [77, 107], "padding": (3, 1), "pad_val": 9}, 0),
+    ({"type": "RandomCrop", "crop_size": [77, 107], "padding": (3, 1), "pad_val": (9, 8, 7)}, 0),
     ({"type": "Resize", "scale": (50, 40), "keep_ratio": True}, 1),
     ({"type": "RandomResizedCrop", "scale": 32, "max_attempts": 0}, 1),
     *(
