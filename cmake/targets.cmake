@@ -4,6 +4,8 @@ add_library(keel_common INTERFACE)
 target_include_directories(keel_common INTERFACE ${PROJECT_SOURCE_DIR})
 target_link_libraries(keel_common INTERFACE
   torch spdlog::spdlog nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX Threads::Threads)
+# PyTorch's wheels export a partial copy of std::filesystem that crashes, so the real one goes first.
+target_link_options(keel_common INTERFACE LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 18)
   # Later Clangs mangle some of LibTorch's templates differently than the GCC that built it.
   target_compile_options(keel_common INTERFACE -fclang-abi-compat=17)
