@@ -14,4 +14,7 @@ endif()
 file(GLOB classification CONFIGURE_DEPENDS classification/*.cpp)
 keel_library(keel_classification ${classification} LINK keel_vision ZLIB::ZLIB)
 
-keel_library(keel_models models.cpp LINK keel_classification)
+file(GLOB_RECURSE detection CONFIGURE_DEPENDS detection/*.cpp)
+keel_library(keel_detection ${detection} LINK keel_vision pugixml::pugixml simdjson::simdjson)
+
+keel_library(keel_models models.cpp LINK keel_classification keel_detection)

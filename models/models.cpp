@@ -1,6 +1,7 @@
 #include "models/models.h"
 
 #include "models/classification/classification.h"
+#include "models/detection/detection.h"
 #include "models/vision/transforms.h"
 
 namespace keel {
@@ -8,6 +9,7 @@ namespace keel {
 void register_models(Registry& registry) {
   register_image_transforms(registry);
   register_classification(registry);
+  register_detection(registry);
 }
 
 }  // namespace keel

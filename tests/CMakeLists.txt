@@ -11,7 +11,7 @@ set_source_files_properties(support/trainer_test.cpp PROPERTIES COMPILE_DEFINITI
 keel_executable(test_trainer support/test_trainer.cpp support/saboteur.cpp support/witnesses.cpp
   support/simulator.cpp support/simulator_kernels.cpp LINK keel_launch keel_models)
 
-file(GLOB units CONFIGURE_DEPENDS runtime/*.cpp models/*.cpp launch/*.cpp)
+file(GLOB_RECURSE units CONFIGURE_DEPENDS runtime/*.cpp models/*.cpp launch/*.cpp)
 keel_executable(unit_tests ${units} LINK keel_test_support keel_launch keel_models)
 add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)
 
@@ -20,3 +20,7 @@ keel_executable(end_to_end_tests ${end_to_end} LINK keel_test_support)
 add_dependencies(end_to_end_tests trainer test_trainer)
 gtest_discover_tests(end_to_end_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
   PROPERTIES TIMEOUT 600)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_subdirectory(fuzz)
+endif()

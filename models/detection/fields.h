@@ -1,0 +1,23 @@
+// The fields that detection's datasets, transforms, models and metrics hand to one another.
+// A box is (left, top, right, bottom) in pixels.
+#pragma once
+
+namespace keel::detection {
+
+/// Of a sample, from LoadAnnotations on: [n, 4] float32 in the current image, where n may be 0.
+inline constexpr const char* kBoxes = "gt_bboxes";
+/// [n] int64.
+inline constexpr const char* kLabels = "gt_bboxes_labels";
+/// [n] bool: crowds and difficult objects, which are neither taught nor background.
+inline constexpr const char* kIgnored = "gt_ignore_flags";
+/// Of a sample that was resized: [2] float64, its width and height over those before.
+inline constexpr const char* kScaleFactor = "scale_factor";
+
+/// Of the predictions for N images: [N, K, 4] in the original images, with the best score first.
+inline constexpr const char* kFoundBoxes = "bboxes";
+/// [N, K].
+inline constexpr const char* kFoundScores = "scores";
+/// [N, K] int64, and -1 after an image's last detection.
+inline constexpr const char* kFoundLabels = "labels";
+
+}  // namespace keel::detection

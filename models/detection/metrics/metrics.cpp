@@ -1,0 +1,7 @@
+#include "models/detection/parts.h"
+
+namespace keel::detection {
+
+void register_metrics(Registry& /*registry*/) {}
+
+}  // namespace keel::detection
