@@ -12,6 +12,9 @@ namespace keel {
 /// if it came from a file, as upstream. The text that names its file is kImagePath.
 inline constexpr const char* kImage = "img";
 inline constexpr const char* kImagePath = "img_path";
+/// [2] int64: the height and width of the file's image, which LoadImageFromFile sets. If the
+/// dataset has set it from the annotations, an image of another size is refused.
+inline constexpr const char* kOriginalSize = "ori_shape";
 
 /// The most pixels that an image may have, decoded or resized: 16,384 squared.
 inline constexpr std::int64_t kMaxPixels = 1L << 28U;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,19 @@ struct Classes {
   std::vector<std::string> names{};
   std::int64_t count = 0;
 };
+
+/// A flaw in the annotations that a dataset worked round.
+struct DataProblem {
+  /// The file that it concerns, such as the image of a box.
+  std::string file;
+  /// The same words for all of its kind, which are counted together: "box of zero size, dropped".
+  std::string kind;
+  /// What sets this one apart, if anything: "annotation 17: [4, 4, 4, 9]".
+  std::string detail{};
+};
+
+/// Sizes by what they measure, such as "image width".
+using Measurements = Named<std::vector<double>>;
 
 /// Samples by index. It is immutable, and loader threads call it concurrently.
 class Dataset {
@@ -42,6 +56,21 @@ class Dataset {
   virtual Classes classes() const = 0;
   /// Throws InputError, naming the place, for a label that a model of `class_count` classes lacks.
   virtual void check_labels(std::int64_t class_count) const = 0;
+
+  /// What was found while the annotations were read. The caller reports it, not the dataset.
+  virtual std::vector<DataProblem> problems() const { return {}; }
+  /// For AspectRatioBatchSampler: 0 if the image is taller than wide, and otherwise 1. Nothing if
+  /// the annotations do not say.
+  virtual std::optional<int> aspect_group(std::int64_t /*index*/) const { return std::nullopt; }
+  /// The file that `load` starts from, or nothing if the sample is in memory.
+  virtual std::string file(std::int64_t /*index*/) const { return {}; }
+
+  /// For `trainer check`, of the sample that `load(index)` gave: its sizes before augmentation, and
+  /// a PNG file that shows it as the model gets it.
+  virtual Measurements measure(std::int64_t /*index*/, const Sample& /*sample*/) const {
+    return {};
+  }
+  virtual std::string picture(std::int64_t /*index*/, const Sample& /*sample*/) const { return {}; }
 };
 
 /// What a model may infer its sizes from. Checkpoints keep it, so models rebuild without data.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <map>
 #include <set>
 
@@ -40,6 +41,32 @@ class Wrapper : public Dataset {
 
   void check_labels(std::int64_t class_count) const override {
     for (const auto& part : parts_) part->check_labels(class_count);
+  }
+
+  std::vector<DataProblem> problems() const override {
+    std::vector<DataProblem> all;
+    for (const auto& part : parts_) std::ranges::move(part->problems(), std::back_inserter(all));
+    return all;
+  }
+
+  std::optional<int> aspect_group(std::int64_t index) const override {
+    const auto [part, inner] = locate(index);
+    return part->aspect_group(inner);
+  }
+
+  std::string file(std::int64_t index) const override {
+    const auto [part, inner] = locate(index);
+    return part->file(inner);
+  }
+
+  Measurements measure(std::int64_t index, const Sample& sample) const override {
+    const auto [part, inner] = locate(index);
+    return part->measure(inner, sample);
+  }
+
+  std::string picture(std::int64_t index, const Sample& sample) const override {
+    const auto [part, inner] = locate(index);
+    return part->picture(inner, sample);
   }
 
  protected:
