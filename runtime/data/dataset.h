@@ -53,6 +53,9 @@ class Dataset {
   virtual std::string name(std::int64_t index) const = 0;
   virtual std::vector<std::int64_t> categories(std::int64_t index) const = 0;
 
+  /// The `Sample::record` that `load` gives, without decoding anything.
+  virtual std::any record(std::int64_t /*index*/) const { return {}; }
+
   virtual Classes classes() const = 0;
   /// Throws InputError, naming the place, for a label that a model of `class_count` classes lacks.
   virtual void check_labels(std::int64_t class_count) const = 0;

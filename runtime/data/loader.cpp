@@ -131,6 +131,7 @@ void Loader::collate(Job& job) const {
     const Slot& slot = job.slots[i];
     if (slot.error) std::rethrow_exception(slot.error);
     job.batch.names.push_back(samples[i].name);
+    job.batch.records.push_back(samples[i].record);
     job.batch.replaced.insert(job.batch.replaced.end(), slot.replaced.begin(), slot.replaced.end());
   }
   job.batch.fields = collate_(samples);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -15,6 +16,8 @@ struct Sample {
   std::string name;
   Fields fields{};
   Named<std::string> texts{};
+  /// What its dataset knows of it, for transforms and metrics. It never goes to the device.
+  std::any record{};
 };
 
 struct BadSample {
@@ -34,6 +37,8 @@ struct Batch {
   std::vector<BadSample> replaced{};
   /// It is no part of the step, and only lets a rank take part in the collectives of SyncBN.
   bool is_filler = false;
+  /// Each sample's `record`.
+  std::vector<std::any> records{};
 
   std::int64_t size() const { return std::ssize(names); }
 };

@@ -29,6 +29,11 @@ class Wrapper : public Dataset {
     return part->categories(inner);
   }
 
+  std::any record(std::int64_t index) const override {
+    const auto [part, inner] = locate(index);
+    return part->record(inner);
+  }
+
   Classes classes() const override {
     Classes result;
     for (const auto& part : parts_) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/core/files.h"
 #include "runtime/model/model.h"
 
 namespace keel {
@@ -15,6 +16,9 @@ class Metric {
   static constexpr std::string_view kKind = "metric";
   struct Context {
     const Classes& classes;
+    Log& log;
+    /// The data that is scored. It outlives the metric. Only `score_file` may have to do without.
+    const Dataset* dataset = nullptr;
   };
 
   virtual ~Metric() = default;
@@ -26,6 +30,12 @@ class Metric {
   virtual void process(const Batch& batch, const Fields& predictions) = 0;
   /// Combines what every rank has seen. All ranks call it, and get the same values.
   virtual Scalars compute(ProcessGroup& group) = 0;
+
+  /// Scores predictions that were saved in the task's usual format.
+  virtual Scalars score_file(const fs::path& predictions) {
+    throw InputError("{}: the config's metric cannot score a file\nUse `trainer test`.",
+                     predictions.string());
+  }
 };
 
 }  // namespace keel

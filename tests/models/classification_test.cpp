@@ -136,8 +136,9 @@ TEST_F(Classification, AHeadThatCannotFitIsRefused) {
 }
 
 TEST_F(Classification, AccuracyCountsTheTopK) {
-  const auto metric =
-      registry.build<Metric>(InlineConfig("{type: Accuracy, topk: [1, 2]}").options, {{{}, 3}});
+  Log silent;
+  const auto metric = registry.build<Metric>(InlineConfig("{type: Accuracy, topk: [1, 2]}").options,
+                                             {{{}, 3}, silent});
   metric->clear();
   const at::Tensor scores = at::tensor({0.5, 0.3, 0.2}).expand({4, 3});
   metric->process({{{classification::kLabel, at::tensor({0L, 1L, 1L, 2L})}}, {"a", "b", "c", "d"}},
