@@ -124,7 +124,8 @@ TensorMap read_weights(const fs::path& path) {
   return parse_safetensors(bytes, path.string());
 }
 
-void load_weights(const TensorMap& target, const WeightSource& source, Match match, Log& log) {
+std::vector<std::string> load_weights(const TensorMap& target, const WeightSource& source,
+                                      Match match, Log& log) {
   const TensorMap file = read_weights(expand_home(source.path));
   const TensorMap offered = under_prefix(file, source.prefix);
   const Comparison comparison = compare(target, offered);
@@ -145,6 +146,7 @@ void load_weights(const TensorMap& target, const WeightSource& source, Match mat
     target.at(name).copy_(offered.at(name));
   }
   log.info("Loaded {} from {}{}", summary, source.path, details(comparison));
+  return {};
 }
 
 }  // namespace keel

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "runtime/core/files.h"
 #include "runtime/core/log.h"
@@ -9,10 +10,8 @@
 
 namespace keel {
 
-/// The weights in a safetensors file or a checkpoint. Throws InputError.
-TensorMap read_weights(const fs::path& path);
-
 struct WeightSource {
+  /// A weights file, a checkpoint, a URL or a name such as `torchvision://resnet50`.
   std::string path;
   /// Only names under it are used, without it.
   std::string prefix{};
@@ -28,7 +27,9 @@ enum class Match : std::uint8_t {
 };
 
 /// Copies in the weights whose names and shapes match `target`'s, and logs what did and did not.
-/// Too poor a match is an InputError that suggests the prefix that would do better.
-void load_weights(const TensorMap& target, const WeightSource& source, Match match, Log& log);
+/// Too poor a match is an InputError that suggests the prefix that would do better. Returns
+/// the names of the classes that the weights were trained on, if the source has them.
+std::vector<std::string> load_weights(const TensorMap& target, const WeightSource& source,
+                                      Match match, Log& log);
 
 }  // namespace keel
