@@ -9,8 +9,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-WARM_UP_STEPS = 3
-
 
 @dataclass(frozen=True)
 class Contender:
@@ -29,7 +27,8 @@ class Measurement:
 
     @property
     def seconds(self) -> float:
-        return statistics.median(self.steps)
+        """The mean, since a loader that cannot keep up delivers its batches in bursts."""
+        return statistics.mean(self.steps)
 
 
 def torchrun(processes: int) -> list[str]:
@@ -44,7 +43,7 @@ def torchrun(processes: int) -> list[str]:
     ]
 
 
-def measure(contender: Contender) -> Measurement:
+def measure(contender: Contender, warm_up: int) -> Measurement:
     process = subprocess.Popen(
         contender.command,
         env={**os.environ, **contender.environment},
@@ -59,23 +58,23 @@ def measure(contender: Contender) -> Measurement:
             ends.append(time.perf_counter())
         output.append(line)
     _, status, usage = os.wait4(process.pid, 0)
-    if status != 0 or len(ends) <= WARM_UP_STEPS:
+    if status != 0 or len(ends) <= warm_up:
         raise SystemExit(f"{' '.join(contender.command)} failed:\n{''.join(output[-30:])}")
-    steps = [end - start for start, end in pairwise(ends[WARM_UP_STEPS - 1 :])]
+    steps = [end - start for start, end in pairwise(ends[warm_up - 1 :])]
     return Measurement(steps, usage.ru_maxrss / 1024)
 
 
 def interleave(
-    ours: Contender, theirs: Contender, pairs: int
+    ours: Contender, theirs: Contender, pairs: int, warm_up: int
 ) -> list[tuple[Measurement, Measurement]]:
     """Runs the two in turn, swapping which goes first, so that drift in the machine cancels."""
     results = []
     for pair in range(pairs):
         if pair % 2 == 0:
-            results.append((measure(ours), measure(theirs)))
+            results.append((measure(ours, warm_up), measure(theirs, warm_up)))
         else:
-            first = measure(theirs)
-            results.append((measure(ours), first))
+            first = measure(theirs, warm_up)
+            results.append((measure(ours, warm_up), first))
     return results
 
 

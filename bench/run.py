@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import images
-from measure import WARM_UP_STEPS, Contender, interleave, spread, torchrun
+from measure import Contender, interleave, spread, torchrun
 
 ROOT = Path(__file__).resolve().parent.parent
 HERE = ROOT / "bench"
-CONFIG = str(HERE / "resnet50.yaml")
-BUILD = ROOT / "build" / "cpu"
+BUILD = Path(os.environ.get("KEEL_BUILD", ROOT / "build" / "cpu"))
 TRAINER = str(BUILD / "trainer")
+CPUS = len(os.sched_getaffinity(0))
 
 # jemalloc with huge pages that it never returns: faster here than tcmalloc or glibc's malloc.
 CACHING_MALLOC = {
@@ -27,83 +27,136 @@ CACHING_MALLOC = {
     "dirty_decay_ms:-1,muzzy_decay_ms:-1",
 }
 
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    #: The precision of the comparison with the tuned peer.
+    fastest: str
+    workers: int
+    #: Steps that are not timed, and steps in all.
+    warm_up: int
+    steps: int
+    batch_sizes: dict[str, int]
+
+
 # Without the instructions, PyTorch emulates bf16 so slowly that beating it would say nothing.
-FASTEST = "bf16" if "avx512_bf16" in Path("/proc/cpuinfo").read_text() else "fp32"
+CPU_HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+DEVICES = {
+    "cpu": Device("cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, {"resnet50": 16}),
+    "cuda": Device("cuda", "bf16", max(1, CPUS * 3 // 4), 40, 100, {"resnet50": 128}),
+}
 
 
 @dataclass(frozen=True)
 class Comparison:
     workload: str
     peer: str
-    precision: str
     processes: int = 1
 
 
 COMPARISONS = {
-    "stock": Comparison("resnet50", "stock", "fp32"),
-    "tuned": Comparison("resnet50", "tuned", FASTEST),
-    "ddp": Comparison("resnet50_two_processes", "stock", "fp32", processes=2),
+    "stock": Comparison("resnet50", "stock"),
+    "tuned": Comparison("resnet50", "tuned"),
+    "ddp": Comparison("resnet50", "stock", processes=2),
 }
 
 
-def keel(case: Comparison, scratch: Path, overrides: list[str]) -> Contender:
+@dataclass(frozen=True)
+class Setup:
+    """What both sides of one comparison are given."""
+
+    case: Comparison
+    device: Device
+    scratch: Path
+    overrides: list[str]
+
+    @property
+    def config(self) -> str:
+        return str(HERE / f"{self.case.workload}.yaml")
+
+    @property
+    def precision(self) -> str:
+        return self.device.fastest if self.case.peer == "tuned" else "fp32"
+
+    @property
+    def peer_environment(self) -> dict[str, str]:
+        return {"CUDA_VISIBLE_DEVICES": ""} if self.device.name == "cpu" else {}
+
+
+def keel(setup: Setup) -> Contender:
     # With no checkpoint to go on from, --resume starts afresh in the folder of the run before.
-    command = [TRAINER, "--config", CONFIG, "--work-dir", str(scratch / "keel"), "--resume"]
-    command += ["--device", "cpu", "--nproc", str(case.processes)]
-    precision = f"runtime.precision={case.precision}"
-    return Contender([*command, "--cfg-options", *overrides, precision], "(train)")
+    command = [TRAINER, "--config", setup.config, "--work-dir", str(setup.scratch / "keel")]
+    command += ["--resume", "--device", setup.device.name, "--nproc", str(setup.case.processes)]
+    precision = f"runtime.precision={setup.precision}"
+    return Contender([*command, "--cfg-options", *setup.overrides, precision], "(train)")
 
 
-def stock(case: Comparison, scratch: Path, overrides: list[str]) -> Contender:
-    script = [str(HERE / "stock.py"), CONFIG, str(scratch / "stock"), *overrides]
-    if case.processes == 1:
-        return Contender([sys.executable, *script], "step done")
+def stock(setup: Setup) -> Contender:
+    script = [str(HERE / "stock.py"), setup.config, str(setup.scratch / "stock"), *setup.overrides]
+    processes = setup.case.processes
+    if processes == 1:
+        return Contender([sys.executable, *script], "step done", setup.peer_environment)
     # torchrun's default of one thread each would leave cores idle on a larger machine.
-    threads = max(1, len(os.sched_getaffinity(0)) // case.processes)
-    environment = {"OMP_NUM_THREADS": str(threads), "GLOO_SOCKET_IFNAME": "lo"}
-    return Contender([*torchrun(case.processes), *script], "step done", environment)
+    environment = {"OMP_NUM_THREADS": str(max(1, CPUS // processes)), "GLOO_SOCKET_IFNAME": "lo"}
+    return Contender(
+        [*torchrun(processes), *script], "step done", environment | setup.peer_environment
+    )
 
 
-def tuned(case: Comparison, scratch: Path, overrides: list[str]) -> Contender:
-    path = scratch / "config.yaml"
+def tuned(setup: Setup) -> Contender:
+    path = setup.scratch / "config.yaml"
     with path.open("w") as file:
-        command = [TRAINER, "config", "--config", CONFIG, "--cfg-options", *overrides]
+        command = [TRAINER, "config", "--config", setup.config, "--cfg-options", *setup.overrides]
         subprocess.run(command, check=True, stdout=file)
-    script = [str(HERE / "tuned.py"), str(path), case.precision]
-    return Contender([sys.executable, *script], "step done", CACHING_MALLOC)
+    script = [str(HERE / "tuned.py"), str(path), setup.precision, setup.device.name]
+    environment = CACHING_MALLOC if setup.device.name == "cpu" else {}
+    return Contender([sys.executable, *script], "step done", environment)
 
 
-def compare(case: Comparison, scratch: Path, overrides: list[str], pairs: int) -> dict[str, Any]:
-    overrides = [*overrides, f"train_dataloader.batch_size={16 // case.processes}"]
+def set_up(case: Comparison, device: Device, scratch: Path, overrides: list[str]) -> Setup:
+    batch_size = device.batch_sizes[case.workload] // case.processes
+    own = [f"train_dataloader.batch_size={batch_size}"]
+    own += [f"train_dataloader.num_workers={device.workers}"]
+    if case.peer == "tuned" and device.name == "cuda":
+        own += ["env_cfg.cudnn_benchmark=true"]
+    return Setup(case, device, scratch, [*overrides, *own])
+
+
+def compare(setup: Setup, pairs: int) -> dict[str, Any]:
+    case = setup.case
     peer = {"stock": stock, "tuned": tuned}[case.peer]
-    results = interleave(keel(case, scratch, overrides), peer(case, scratch, overrides), pairs)
+    results = interleave(keel(setup), peer(setup), pairs, setup.device.warm_up)
     speedups = [theirs.seconds / own.seconds for own, theirs in results]
     row: dict[str, Any] = {
-        "workload": case.workload,
+        "workload": case.workload + ("_two_processes" if case.processes == 2 else ""),
+        "device": setup.device.name,
         "peer": case.peer,
-        "precision": case.precision,
+        "precision": setup.precision,
         "speedup": statistics.median(speedups),
         "speedups": speedups,
     }
-    print(f"{case.workload} in {case.precision}: {spread(speedups, 2)} times the {case.peer} peer")
+    print(f"{row['workload']} in {setup.precision}: {spread(speedups, 2)} x the {case.peer} peer")
     for side, runs in zip(("keel", "peer"), zip(*results, strict=True), strict=True):
         times = [1000 * run.seconds for run in runs]
         peaks = [run.peak_mib for run in runs]
         row |= {f"{side}_step_ms": statistics.median(times), f"{side}_peak_mib": max(peaks)}
-        print(f"  {side}  {spread(times, 0)} ms a step, peak {spread(peaks, 0)} MiB", flush=True)
+        print(f"  {side}  {spread(times, 1)} ms a step, peak {spread(peaks, 0)} MiB", flush=True)
     return row
 
 
-def print_overheads(scratch: Path, overrides: list[str], steps: int) -> None:
-    command = [str(BUILD / "overheads"), CONFIG, str(steps), *overrides]
-    command += [f"work_dir={scratch / 'saves'}", f"runtime={{device: cpu, precision: {FASTEST}}}"]
+def print_overheads(setup: Setup, steps: int) -> None:
+    command = [str(BUILD / "overheads"), setup.config, str(steps), *setup.overrides]
+    command += [f"work_dir={setup.scratch / 'saves'}"]
+    command += [f"runtime={{device: cpu, precision: {setup.precision}}}"]
     lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
-    rounds = [json.loads(line) for line in lines[WARM_UP_STEPS:]]
+    rounds = [json.loads(line) for line in lines[setup.device.warm_up :]]
 
     def figure(name: str, unit: str | None, scale: float, digits: int) -> str:
         return spread([scale * r[name] / (r[unit] if unit else 1) for r in rounds], digits)
 
-    print(f"resnet50 in {FASTEST}: the guards take {figure('guards', 'step', 100, 2)}% of a step")
+    share = figure("guards", "step", 100, 2)
+    print(f"resnet50 in {setup.precision}: the guards take {share}% of a step")
     print(f"  a save stalls training {figure('save', 'copy', 1, 2)} times as long as a bare copy")
     for name in ("guards", "save", "copy", "write"):
         print(f"  {name:7}{figure(name, None, 1000, 1)} ms")
@@ -112,25 +165,35 @@ def print_overheads(scratch: Path, overrides: list[str], steps: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parts = [*COMPARISONS, "overheads"]
+    cpu_only = {"ddp", "overheads"}
+    parser.add_argument("--device", choices=DEVICES, default="cpu")
     parser.add_argument("--pairs", type=int, default=5, help="interleaved pairs of runs")
-    parser.add_argument("--steps", type=int, default=6, help="steps a run, the first 3 untimed")
+    parser.add_argument("--steps", type=int, help="steps a run, with the untimed first ones")
     parser.add_argument("--only", choices=parts, action="append", help="only this part")
     parser.add_argument("--data", type=Path, help="class folders of JPEGs (default: generated)")
     arguments = parser.parse_args()
-    wanted = arguments.only or parts
+    device = DEVICES[arguments.device]
+    steps = arguments.steps or device.steps
+    possible = [part for part in parts if device.name == "cpu" or part not in cpu_only]
+    wanted = arguments.only or possible
+    if set(wanted) - set(possible):
+        parser.error(f"{' and '.join(sorted(cpu_only))} are measured on the CPU only")
 
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         data = arguments.data or scratch / "images"
         if not arguments.data:
             images.generate(data)
-        overrides = [f"steps={arguments.steps}", f"data_root={json.dumps(str(data))}"]
-        cases = [case for name, case in COMPARISONS.items() if name in wanted]
-        rows = [compare(case, scratch, overrides, arguments.pairs) for case in cases]
+        overrides = [f"steps={steps}", f"data_root={json.dumps(str(data))}"]
+        rows = [
+            compare(set_up(case, device, scratch, overrides), arguments.pairs)
+            for name, case in COMPARISONS.items()
+            if name in wanted
+        ]
         if rows:
             (ROOT / "build" / "bench.json").write_text(json.dumps(rows, indent=2) + "\n")
         if "overheads" in wanted:
-            print_overheads(scratch, overrides, 2 * arguments.steps)
+            print_overheads(set_up(COMPARISONS["tuned"], device, scratch, overrides), 2 * steps)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The tuned peer: a bare PyTorch loop with channels-last, bf16 autocast and a fused optimiser.
 
-tuned.py RESOLVED_CONFIG bf16|fp32 prints a line as each step ends. Its caller preloads a caching
-malloc.
+tuned.py RESOLVED_CONFIG bf16|fp32 cpu|cuda prints a line as each step ends. On the CPU, its caller
+preloads a caching malloc.
 """
 
 import sys
@@ -19,7 +19,7 @@ def load(path: str) -> torch.Tensor:
     return decode_image(path, ImageReadMode.RGB)
 
 
-def main(path: str, precision: str) -> None:
+def main(path: str, precision: str, device: str) -> None:
     config = yaml.safe_load(Path(path).read_text())
     settings = config["train_dataloader"]
     # Like the other two, it resizes bytes without antialiasing and normalises whole batches.
@@ -32,23 +32,32 @@ def main(path: str, precision: str) -> None:
         settings["batch_size"],
         sampler=RandomSampler(images, num_samples=config["steps"] * settings["batch_size"]),
         num_workers=settings["num_workers"],
+        pin_memory=device == "cuda",
     )
     mean, std = (
-        torch.tensor(config["data_preprocessor"][key]).view(3, 1, 1) for key in ("mean", "std")
+        torch.tensor(config["data_preprocessor"][key], device=device).view(3, 1, 1) for key in ("mean", "std")
     )
 
     model = torchvision.models.resnet50(zero_init_residual=True)
-    model.to(memory_format=torch.channels_last)
+    torch.backends.cudnn.benchmark = True
+    model.to(device, memory_format=torch.channels_last)
     rule = config["optim_wrapper"]["optimizer"]
     optimizer = getattr(torch.optim, rule.pop("type"))(model.parameters(), fused=True, **rule)
-    for pixels, labels in batches:
+    queued = None
+    for batch in batches:
+        pixels, labels = (tensor.to(device, non_blocking=True) for tensor in batch)
         inputs = pixels.float().sub_(mean).div_(std).contiguous(memory_format=torch.channels_last)
-        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bf16"):
+        with torch.autocast(device, torch.bfloat16, enabled=precision == "bf16"):
             loss = torch.nn.functional.cross_entropy(model(inputs), labels)
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-        print("step done", loss.item(), flush=True)
+        # Waiting for the step before this one never leaves a GPU idle.
+        if queued:
+            queued.synchronize()
+        if device == "cuda":
+            queued = torch.cuda.current_stream().record_event()
+        print("step done", flush=True)
 
 
 if __name__ == "__main__":
