@@ -3,10 +3,7 @@
 #include "models/vision/transforms.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-
-#include <ATen/ATen.h>
 
 #include "models/classification/parts.h"
 #include "models/vision/colour.h"
@@ -14,18 +11,6 @@
 
 namespace keel::classification {
 namespace {
-
-std::vector<double> read_range(const Options& options, std::string_view key,
-                               std::vector<double> fallback, const Bounds& bounds) {
-  std::vector<double> range = options.tuple(key, std::move(fallback), bounds);
-  if (range[0] > range[1]) options.fail(key, "must go from low to high");
-  return range;
-}
-
-Box random_box(Size whole, Size size, Random& random) {
-  return {random.below(whole.height - size.height + 1), random.below(whole.width - size.width + 1),
-          size};
-}
 
 class RandomResizedCrop final : public Transform {
  public:
@@ -37,8 +22,8 @@ class RandomResizedCrop final : public Transform {
         resampling_(read_resampling(options)) {}
 
   void apply(Sample& sample, Random& random) const override {
-    at::Tensor& image = image_of(sample);
-    image = resize(crop(image, choose(size_of(image), random)), size_, resampling_);
+    crop_sample(sample, choose(size_of(image_of(sample)), random));
+    resize_sample(sample, size_, resampling_);
   }
 
  private:
@@ -46,8 +31,8 @@ class RandomResizedCrop final : public Transform {
     const auto height = static_cast<double>(whole.height);
     const auto width = static_cast<double>(whole.width);
     for (std::int64_t i = 0; i < attempts_; ++i) {
-      const double area = random.uniform(area_[0], area_[1]) * height * width;
-      const double aspect = std::exp(random.uniform(std::log(aspect_[0]), std::log(aspect_[1])));
+      const double area = area_.draw(random) * height * width;
+      const double aspect = std::exp(random.uniform(std::log(aspect_.low), std::log(aspect_.high)));
       const Size size{std::lrint(std::sqrt(area / aspect)), std::lrint(std::sqrt(area * aspect))};
       if (size.height > 0 && size.height <= whole.height && size.width > 0 &&
           size.width <= whole.width) {
@@ -55,14 +40,14 @@ class RandomResizedCrop final : public Transform {
       }
     }
     // Otherwise, the largest central crop of an allowed shape.
-    const Size size{std::clamp(std::lrint(width / aspect_[0]), 1L, whole.height),
-                    std::clamp(std::lrint(height * aspect_[1]), 1L, whole.width)};
+    const Size size{std::clamp(std::lrint(width / aspect_.low), 1L, whole.height),
+                    std::clamp(std::lrint(height * aspect_.high), 1L, whole.width)};
     return {(whole.height - size.height) / 2, (whole.width - size.width) / 2, size};
   }
 
   Size size_;
-  std::vector<double> area_;
-  std::vector<double> aspect_;
+  Range area_;
+  Range aspect_;
   std::int64_t attempts_;
   Resampling resampling_;
 };
@@ -72,51 +57,31 @@ class RandomCrop final : public Transform {
   explicit RandomCrop(const Options& options)
       : size_(read_size(options, "crop_size", Order::height_first)),
         pad_if_needed_(options.get_or("pad_if_needed", false)),
-        fill_(options.one_or_many<double>("pad_val", {0}, {0, 255})) {
+        filling_{read_colour(options, "pad_val"), read_padding_mode(options)} {
     const auto given = options.one_or_many<std::int64_t>("padding", {0}, {0, kImageSide.high});
-    if (given.empty() || padding_.size() % given.size() != 0) {
+    if (given.empty() || 4 % given.size() != 0) {
       options.fail("padding", "must be one number, two, or four: left, top, right and bottom");
     }
-    for (std::size_t i = 0; i < padding_.size(); ++i) padding_[i] = given[i % given.size()];
-    if (fill_.size() != 1 && fill_.size() != 3) {
-      options.fail("pad_val", "must be one number or three");
-    }
-    options.supports_only("padding_mode", "constant");
+    const auto side = [&](std::size_t i) { return given[i % given.size()]; };
+    padding_ = {side(0), side(1), side(2), side(3)};
   }
 
   void apply(Sample& sample, Random& random) const override {
-    at::Tensor& image = image_of(sample);
-    image = pad(image, padding_);
+    pad_sample(sample, padding_, filling_);
     if (pad_if_needed_) {
-      const std::int64_t rows = (std::max(size_.height - image.size(0), 0L) + 1) / 2;
-      const std::int64_t columns = (std::max(size_.width - image.size(1), 0L) + 1) / 2;
-      image = pad(image, {columns, rows, columns, rows});
+      const auto [height, width] = size_of(image_of(sample));
+      const std::int64_t rows = (std::max(size_.height - height, 0L) + 1) / 2;
+      const std::int64_t columns = (std::max(size_.width - width, 0L) + 1) / 2;
+      pad_sample(sample, {columns, rows, columns, rows}, filling_);
     }
-    const Size whole = size_of(image);
-    const Size size{std::min(size_.height, whole.height), std::min(size_.width, whole.width)};
-    image = crop(image, random_box(whole, size, random));
+    crop_sample(sample, random_box(size_of(image_of(sample)), size_, random));
   }
 
  private:
-  using Margins = std::array<std::int64_t, 4>;
-
-  at::Tensor pad(const at::Tensor& image, const Margins& margins) const {
-    if (margins == Margins{}) return image;
-    const auto [left, top, right, bottom] = margins;
-    at::Tensor padded =
-        allocate_image({top + image.size(0) + bottom, left + image.size(1) + right}, image.size(2));
-    padded.fill_(fill_[0]);
-    for (std::int64_t c = 1; c < std::min(std::ssize(fill_), image.size(2)); ++c) {
-      padded.select(2, c).fill_(fill_[c]);
-    }
-    crop(padded, {top, left, size_of(image)}).copy_(image);
-    return padded;
-  }
-
   Size size_;
   bool pad_if_needed_;
-  std::vector<double> fill_;
-  Margins padding_{};
+  Filling filling_;
+  Margins padding_;
 };
 
 class ResizeEdge final : public Transform {
@@ -127,14 +92,13 @@ class ResizeEdge final : public Transform {
         resampling_(read_resampling(options)) {}
 
   void apply(Sample& sample, Random& /*random*/) const override {
-    at::Tensor& image = image_of(sample);
-    const auto [height, width] = size_of(image);
+    const auto [height, width] = size_of(image_of(sample));
     const bool by_width = edge_ == "width" || (edge_ == "short" && width < height) ||
                           (edge_ == "long" && width > height);
-    image = resize(image,
-                   by_width ? Size{length_ * height / width, length_}
-                            : Size{length_, length_ * width / height},
-                   resampling_);
+    resize_sample(sample,
+                  by_width ? Size{length_ * height / width, length_}
+                           : Size{length_, length_ * width / height},
+                  resampling_);
   }
 
  private:
@@ -155,8 +119,11 @@ class ColorJitter final : public Transform {
 
   void apply(Sample& sample, Random& random) const override {
     at::Tensor& image = image_of(sample);
+    if (image.is_floating_point()) {
+      throw InputError("ColorJitter needs bytes\nPut it before PhotoMetricDistortion.");
+    }
     for (const std::int64_t i : random.permutation(std::ssize(changes_))) {
-      image = changes_[i].adjust(image, random.uniform(changes_[i].low, changes_[i].high));
+      image = changes_[i].adjust(image, changes_[i].range.draw(random));
     }
   }
 
@@ -164,8 +131,7 @@ class ColorJitter final : public Transform {
   using Adjust = at::Tensor (*)(const at::Tensor&, double);
   struct Change {
     Adjust adjust;
-    double low;
-    double high;
+    Range range;
   };
 
   // The key holds a range, or how far to stray from `neutral`.
@@ -173,16 +139,14 @@ class ColorJitter final : public Transform {
            const Bounds& bounds) {
     const Node* node = options.take(key);
     if (!node) return;
-    std::vector<double> range{neutral, neutral};
+    Range range{neutral, neutral};
     if (node->get_if<Node::List>()) {
       range = read_range(options, key, range, bounds);
     } else {
       const auto spread = options.get<double>(key, kNonNegative);
       range = {std::max(neutral - spread, bounds.low), std::min(neutral + spread, bounds.high)};
     }
-    if (range[0] != neutral || range[1] != neutral) {
-      changes_.push_back({adjust, range[0], range[1]});
-    }
+    if (range.low != neutral || range.high != neutral) changes_.push_back({adjust, range});
   }
 
   std::vector<Change> changes_;

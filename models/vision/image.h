@@ -9,7 +9,8 @@
 namespace keel {
 
 /// The field of a sample that holds its image: [height, width, channels], uint8, and in BGR order
-/// if it came from a file, as upstream. The text that names its file is kImagePath.
+/// if it came from a file, as upstream. PhotoMetricDistortion makes it float32. The text that names
+/// its file is kImagePath.
 inline constexpr const char* kImage = "img";
 inline constexpr const char* kImagePath = "img_path";
 /// [2] int64: the height and width of the file's image, which LoadImageFromFile sets. If the
@@ -36,7 +37,8 @@ inline Size size_of(const at::Tensor& image) { return {image.size(0), image.size
 /// Throws InputError if no earlier step of the pipeline loaded one.
 at::Tensor& image_of(Sample& sample);
 
-/// Throws InputError for a size past kMaxPixels.
+/// These two throw InputError for a size past kMaxPixels.
+void check_image_size(Size size);
 at::Tensor allocate_image(Size size, std::int64_t channels);
 
 /// A view, not a copy.

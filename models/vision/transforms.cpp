@@ -4,8 +4,11 @@
 #include <cmath>
 #include <numeric>
 
+#include <ATen/ATen.h>
+
 #include "models/vision/decode.h"
 #include "runtime/core/files.h"
+#include "runtime/core/timeline.h"
 #include "runtime/data/transform.h"
 
 namespace keel {
@@ -32,72 +35,92 @@ class LoadImageFromFile final : public Transform {
       throw InputError(
           "this dataset has no image files\nRemove LoadImageFromFile from its pipeline.");
     }
-    sample.fields[kImage] = decode_image(read_file(*path, kMaxImageFile), decoding_);
+    const std::string bytes = read_file(*path, kMaxImageFile);
+    const at::Tensor image = decode_image(bytes, decoding_);
+    if (const at::Tensor* annotated = sample.fields.find(kOriginalSize)) {
+      const auto sides = annotated->accessor<std::int64_t, 1>();
+      if (const Size size{sides[0], sides[1]}; size != size_of(image)) {
+        throw InputError("the image is {} x {}, and its annotations are for {} x {}\n{}",
+                         image.size(1), image.size(0), size.width, size.height,
+                         advice(bytes, size));
+      }
+    }
+    sample.fields[kImage] = image;
+    sample.fields[kOriginalSize] = at::tensor({image.size(0), image.size(1)}, at::kLong);
   }
 
  private:
+  std::string_view advice(std::string_view bytes, Size annotated) const {
+    if (size_of(decode_image(bytes, {.orient = !decoding_.orient})) != annotated) {
+      return "If the image was resized after it was annotated, scale the annotations. Otherwise "
+             "correct the size in them.";
+    }
+    return decoding_.orient
+               ? "Its EXIF orientation turns it, and the annotations are of the pixels as stored. "
+                 "Set color_type to color_ignore_orientation in LoadImageFromFile."
+               : "The annotations are of the image as its EXIF orientation turns it. Remove "
+                 "color_type from LoadImageFromFile.";
+  }
+
   DecodeOptions decoding_;
-};
-
-class Resize final : public Transform {
- public:
-  explicit Resize(const Options& options)
-      : keep_ratio_(options.get_or("keep_ratio", false)), resampling_(read_resampling(options)) {
-    factors_ = options.one_or_many<double>("scale_factor", {}, {0, 64, true});
-    if (factors_.size() > 2) options.fail("scale_factor", "must be one number or two");
-    if (factors_.empty() || options.has("scale")) {
-      scale_ = read_size(options, "scale", Order::width_first);
-    }
-    options.inapplicable({"clip_object_border"});
-  }
-
-  void apply(Sample& sample, Random& /*random*/) const override {
-    at::Tensor& image = image_of(sample);
-    const Size size = size_of(image);
-    Size target = scale_ ? *scale_ : scaled(size, factors_.back(), factors_.front());
-    if (keep_ratio_) {
-      const auto ratio = [](auto a, auto b) {
-        return static_cast<double>(a) / static_cast<double>(b);
-      };
-      const double factor =
-          std::min(ratio(std::max(target.height, target.width), std::max(size.height, size.width)),
-                   ratio(std::min(target.height, target.width), std::min(size.height, size.width)));
-      target = scaled(size, factor, factor);
-    }
-    image = resize(image, target, resampling_);
-  }
-
- private:
-  static Size scaled(Size size, double vertical, double horizontal) {
-    return {std::lround(static_cast<double>(size.height) * vertical),
-            std::lround(static_cast<double>(size.width) * horizontal)};
-  }
-
-  bool keep_ratio_;
-  Resampling resampling_;
-  std::optional<Size> scale_;
-  std::vector<double> factors_;
 };
 
 class CenterCrop final : public Transform {
  public:
   explicit CenterCrop(const Options& options)
-      : size_(read_size(options, "crop_size", Order::width_first)) {
+      : size_(read_size(options, "crop_size", Order::width_first)),
+        overhang_(read_overhang(options, "clip_object_border")) {
     options.supports_only("auto_pad", "false");
-    options.inapplicable({"clip_object_border"});
   }
 
   void apply(Sample& sample, Random& /*random*/) const override {
-    at::Tensor& image = image_of(sample);
-    const Size whole = size_of(image);
+    const Size whole = size_of(image_of(sample));
     const Size size{std::min(size_.height, whole.height), std::min(size_.width, whole.width)};
     // Python rounds halves to even, and so does lrint.
     const auto half = [](std::int64_t spare) { return std::lrint(static_cast<double>(spare) / 2); };
-    image = crop(image, {half(whole.height - size.height), half(whole.width - size.width), size});
+    crop_sample(sample, {half(whole.height - size.height), half(whole.width - size.width), size},
+                overhang_);
   }
 
  private:
   Size size_;
+  Overhang overhang_;
+};
+
+// At the bottom and right.
+class Pad final : public Transform {
+ public:
+  explicit Pad(const Options& options)
+      : square_(options.get_or("pad_to_square", false)),
+        divisor_(options.get_or<std::int64_t>("size_divisor", 1, kImageSide)) {
+    if (options.has("size") == (square_ || options.has("size_divisor"))) {
+      options.fail({}, "needs either size, or one or both of size_divisor and pad_to_square");
+    }
+    if (options.has("size")) least_ = read_size(options, "size", Order::width_first);
+    const Node* value = options.take("pad_val");
+    if (value && value->get_if<Node::Map>()) {
+      options.section("pad_val").inapplicable({"seg", "masks"});
+      filling_.colour = read_colour(options.section("pad_val"), "img");
+    } else {
+      filling_.colour = read_colour(options, "pad_val");
+    }
+    filling_.mode = read_padding_mode(options);
+  }
+
+  void apply(Sample& sample, Random& /*random*/) const override {
+    const auto [height, width] = size_of(image_of(sample));
+    const Size least = square_ ? Size{width, height} : least_;
+    const auto margin = [&](std::int64_t side, std::int64_t least_side) {
+      return divide_up(std::max(side, least_side), divisor_) * divisor_ - side;
+    };
+    pad_sample(sample, {0, 0, margin(width, least.width), margin(height, least.height)}, filling_);
+  }
+
+ private:
+  bool square_;
+  std::int64_t divisor_;
+  Size least_{0, 0};
+  Filling filling_;
 };
 
 class RandomFlip final : public Transform {
@@ -105,44 +128,46 @@ class RandomFlip final : public Transform {
   explicit RandomFlip(const Options& options)
       : probabilities_(options.one_or_many<double>("prob", {}, kFraction)) {
     if (probabilities_.empty()) options.fail_missing("prob");
-    const Named<std::vector<std::int64_t>> axes{
-        {"horizontal", {1}}, {"vertical", {0}}, {"diagonal", {0, 1}}};
+    const Named<Flip> flips{
+        {"horizontal", {true, false}}, {"vertical", {false, true}}, {"diagonal", {true, true}}};
     for (const auto& name : options.one_or_many<std::string>("direction", {"horizontal"})) {
-      if (!axes.contains(name)) {
+      if (!flips.contains(name)) {
         options.fail("direction", "must be horizontal, vertical or diagonal");
       }
-      axes_.push_back(axes.at(name));
+      flips_.push_back(flips.at(name));
     }
     if (probabilities_.size() == 1) {
-      probabilities_.assign(axes_.size(), probabilities_[0] / static_cast<double>(axes_.size()));
+      probabilities_.assign(flips_.size(), probabilities_[0] / static_cast<double>(flips_.size()));
     }
-    if (probabilities_.size() != axes_.size() ||
+    if (probabilities_.size() != flips_.size() ||
         std::reduce(probabilities_.begin(), probabilities_.end()) > 1 + 1e-9) {
       options.fail("prob", "must be one number, or one for each direction with a sum of at most 1");
     }
   }
 
   void apply(Sample& sample, Random& random) const override {
-    at::Tensor& image = image_of(sample);
+    image_of(sample);
     double draw = random.uniform();
-    for (std::size_t i = 0; i < axes_.size() && draw >= 0; ++i) {
+    for (std::size_t i = 0; i < flips_.size() && draw >= 0; ++i) {
       draw -= probabilities_[i];
-      if (draw < 0) image = image.flip(axes_[i]);
+      if (draw < 0) flip_sample(sample, flips_[i]);
     }
   }
 
  private:
   std::vector<double> probabilities_;
-  std::vector<std::vector<std::int64_t>> axes_;
+  std::vector<Flip> flips_;
 };
 
 }  // namespace
 
 void register_image_transforms(Registry& registry) {
   registry.add<Transform, LoadImageFromFile>("LoadImageFromFile");
-  registry.add<Transform, Resize>("Resize");
   registry.add<Transform, CenterCrop>("CenterCrop");
   registry.add<Transform, RandomFlip>("RandomFlip");
+  registry.add<Transform, Pad>("Pad");
+  register_resizing_transforms(registry);
+  register_choosing_transforms(registry);
 }
 
 Size read_size(const Options& options, std::string_view key, Order order) {
@@ -161,6 +186,33 @@ Resampling read_resampling(const Options& options) {
                           {"bicubic", Filter::bicubic}},
                          Filter::bilinear),
           options.one_of("backend", {"cv2", "pillow"}) == "pillow"};
+}
+
+Overhang read_overhang(const Options& options, std::string_view key) {
+  return options.get_or(key, true) ? Overhang::clip : Overhang::keep;
+}
+
+std::vector<double> read_colour(const Options& options, std::string_view key) {
+  auto colour = options.one_or_many<double>(key, {0}, {0, 255});
+  if (colour.size() != 1 && colour.size() != 3) options.fail(key, "must be one number or three");
+  return colour;
+}
+
+Filling::Mode read_padding_mode(const Options& options) {
+  using Mode = Filling::Mode;
+  return options.choice("padding_mode",
+                        {{"constant", Mode::constant},
+                         {"edge", Mode::edge},
+                         {"reflect", Mode::reflect},
+                         {"symmetric", Mode::symmetric}},
+                        Mode::constant);
+}
+
+Range read_range(const Options& options, std::string_view key, Range fallback,
+                 const Bounds& bounds) {
+  const auto ends = options.tuple<double>(key, {fallback.low, fallback.high}, bounds);
+  if (ends[0] > ends[1]) options.fail(key, "must go from low to high");
+  return {ends[0], ends[1]};
 }
 
 }  // namespace keel

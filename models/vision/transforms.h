@@ -1,15 +1,17 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
-#include "models/vision/image.h"
+#include "models/vision/geometry.h"
 #include "runtime/config/registry.h"
 
 namespace keel {
 
-/// MMCV's transforms, which every toolbox shares: LoadImageFromFile, Resize, CenterCrop and
-/// RandomFlip.
+/// MMCV's transforms, which every toolbox shares. The first calls the other two.
 void register_image_transforms(Registry& registry);
+void register_resizing_transforms(Registry& registry);
+void register_choosing_transforms(Registry& registry);
 
 inline constexpr Bounds kImageSide{1, 16384};
 
@@ -19,5 +21,20 @@ enum class Order : std::uint8_t { height_first, width_first };
 Size read_size(const Options& options, std::string_view key, Order order);
 /// `interpolation` and `backend`.
 Resampling read_resampling(const Options& options);
+/// Clips unless the key is false.
+Overhang read_overhang(const Options& options, std::string_view key);
+/// One level from 0 to 255, or three. Black if the key is absent.
+std::vector<double> read_colour(const Options& options, std::string_view key);
+/// Its colour is the caller's to read, since toolboxes differ there.
+Filling::Mode read_padding_mode(const Options& options);
+
+struct Range {
+  double low;
+  double high;
+
+  double draw(Random& random) const { return random.uniform(low, high); }
+};
+Range read_range(const Options& options, std::string_view key, Range fallback,
+                 const Bounds& bounds);
 
 }  // namespace keel

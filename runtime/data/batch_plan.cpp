@@ -1,13 +1,36 @@
 #include "runtime/data/batch_plan.h"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
+#include <span>
 
 #include "runtime/core/timeline.h"
 
 namespace keel {
+namespace {
+
+// Samples wait in their group's bucket until it holds a micro-batch. The leftovers go last.
+void gather_groups(std::span<std::int64_t> order, std::span<const std::uint8_t> groups,
+                   std::int64_t micro_batch_size) {
+  std::array<std::vector<std::int64_t>, 2> buckets;
+  auto next = order.begin();  // It never passes the sample being read.
+  const auto pour = [&](std::vector<std::int64_t>& bucket) {
+    next = std::ranges::copy(bucket, next).out;
+    bucket.clear();
+  };
+  for (const std::int64_t index : order) {
+    std::vector<std::int64_t>& bucket = buckets.at(groups[index]);
+    bucket.push_back(index);
+    if (std::ssize(bucket) == micro_batch_size) pour(bucket);
+  }
+  std::ranges::for_each(buckets, pour);
+}
+
+}  // namespace
 
 BatchPlan::BatchPlan(std::int64_t dataset_size, BatchShape shape, Sampling sampling, RandomKey key)
-    : dataset_size_(dataset_size), shape_(shape), sampling_(sampling), key_(key) {}
+    : dataset_size_(dataset_size), shape_(shape), sampling_(std::move(sampling)), key_(key) {}
 
 std::int64_t BatchPlan::steps_per_epoch() const {
   if (sampling_.drop_last && !sampling_.infinite) return dataset_size_ / shape_.total();
@@ -51,10 +74,26 @@ BatchPlan::Positions BatchPlan::positions_of(std::int64_t step) const {
   return {begin, std::min(begin + shape_.total(), pass_begin + dataset_size_)};
 }
 
+std::vector<std::int64_t> BatchPlan::order_of(std::int64_t pass) const {
+  std::vector<std::int64_t> order;
+  if (sampling_.shuffle) {
+    order = Random(key_.fold("order").fold(pass)).permutation(dataset_size_);
+  } else {
+    order.resize(dataset_size_);
+    std::iota(order.begin(), order.end(), 0);
+  }
+  if (sampling_.groups.empty()) return order;
+  // Where passes run on, the first few samples fill up the last micro-batch of the pass before.
+  const std::int64_t size = shape_.micro_batch_size;
+  const std::int64_t owed = sampling_.infinite ? (size - pass * dataset_size_ % size) % size : 0;
+  gather_groups(std::span(order).subspan(std::min(owed, dataset_size_)), sampling_.groups, size);
+  return order;
+}
+
 std::int64_t BatchPlan::index_at(std::int64_t position) {
-  if (!sampling_.shuffle) return position % dataset_size_;
+  if (!sampling_.shuffle && sampling_.groups.empty()) return position % dataset_size_;
   if (const std::int64_t pass = position / dataset_size_; pass != cached_pass_) {
-    order_ = Random(key_.fold("order").fold(pass)).permutation(dataset_size_);
+    order_ = order_of(pass);
     cached_pass_ = pass;
   }
   return order_[position % dataset_size_];

@@ -21,6 +21,9 @@ struct Sampling {
   bool drop_last = false;
   /// Fills every step, running on into the next pass over the data.
   bool infinite = false;
+  /// Each sample's group, 0 or 1, or nothing. A micro-batch is of one group, except where a pass's
+  /// leftovers meet.
+  std::vector<std::uint8_t> groups{};
 };
 
 struct PlannedSample {
@@ -56,6 +59,7 @@ class BatchPlan {
   };
 
   Positions positions_of(std::int64_t step) const;
+  std::vector<std::int64_t> order_of(std::int64_t pass) const;
   std::int64_t index_at(std::int64_t position);
 
   std::int64_t dataset_size_;

@@ -15,10 +15,36 @@ Sampling read_sampling(const Options& options, DataSource::Use use) {
   }
   sampler.inapplicable({"round_up"});
   sampler.supports_only("seed", "null");
-  if (!training) options.supports_only("drop_last", "false");
+  bool drop_last = false;
+  for (const Options& holder : {options, options.section("batch_sampler")}) {
+    if (!training) holder.supports_only("drop_last", "false");
+    drop_last = holder.get_or("drop_last", false) || drop_last;
+  }
   return {.shuffle = sampler.get_or("shuffle", training),
-          .drop_last = options.get_or("drop_last", false),
+          .drop_last = drop_last,
           .infinite = type == "InfiniteSampler"};
+}
+
+std::vector<std::uint8_t> read_groups(const Options& options, const Dataset& dataset) {
+  if (!options.has("batch_sampler")) return {};
+  const Options sampler = options.section("batch_sampler");
+  if (const auto type = sampler.get<std::string>("type");
+      unscoped(type) != "AspectRatioBatchSampler") {
+    sampler.fail("type", fmt::format("cannot be '{}'\nChoose AspectRatioBatchSampler, or set "
+                                     "batch_sampler to null.",
+                                     type));
+  }
+  std::vector<std::uint8_t> groups(dataset.size());
+  for (std::int64_t i = 0; i < dataset.size(); ++i) {
+    const std::optional<int> group = dataset.aspect_group(i);
+    if (!group) {
+      options.fail("batch_sampler", fmt::format("groups images by shape, and the annotations give "
+                                                "no size for {}\nSet it to null.",
+                                                dataset.name(i)));
+    }
+    groups[i] = static_cast<std::uint8_t>(*group);
+  }
+  return groups;
 }
 
 }  // namespace
@@ -35,9 +61,9 @@ DataSource::DataSource(const Options& options, const Dataset::Context& context, 
   loader.steps_ahead =
       options.get_or<std::int64_t>("prefetch_factor", 2, {1, 1024}) * std::max(loader.threads, 1);
   options.inapplicable({"persistent_workers", "pin_memory", "collate_fn", "worker_init_fn"});
-  options.supports_only("batch_sampler", "null");
 
   dataset = context.registry.build<Dataset>(options.required_section("dataset"), context);
+  sampling.groups = read_groups(options, *dataset);
   options.finish();
   if (dataset->size() == 0) options.fail("dataset", "has no samples");
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/core/checksum.h"
+#include "runtime/data/transform.h"
 
 namespace keel {
 namespace {
@@ -10,11 +11,15 @@ namespace {
 // A bad file or two says nothing about the pipeline, so samples from all over are tried.
 Sample first_good_sample(const Dataset& dataset) {
   const std::int64_t tries = std::min<std::int64_t>(dataset.size(), 8);
-  for (std::int64_t i = 0;; ++i) {
+  Random random{RandomKey()};
+  for (std::int64_t i = 0, bad = 0;; ++i) {
     try {
-      return dataset.load(i * dataset.size() / tries, RandomKey());
+      if (i < tries) return dataset.load(i * dataset.size() / tries, RandomKey());
+      return dataset.load(random.below(dataset.size()), RandomKey(i));
+    } catch (const RejectedSample&) {
+      if (i >= RejectedSample::kMaxInARow) throw;
     } catch (const InputError&) {
-      if (i + 1 == tries) throw;
+      if (++bad == tries) throw;
     }
   }
 }

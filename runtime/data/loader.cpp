@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/core/single_threaded.h"
+#include "runtime/data/transform.h"
 
 namespace keel {
 namespace {
@@ -114,9 +115,12 @@ void Loader::advance(Job& job, std::unique_lock<std::mutex>& lock) {
 
 Sample Loader::load(PlannedSample planned, std::vector<BadSample>& replaced) const {
   Random stand_ins(planned.key.fold("replacement"));
-  while (true) {
+  for (int rejected = 0;;) {
     try {
       return dataset_.load(planned.index, planned.key);
+    } catch (const RejectedSample&) {
+      if (!settings_.replace_bad_samples || ++rejected == RejectedSample::kMaxInARow) throw;
+      planned = {stand_ins.below(dataset_.size()), planned.key.fold(rejected)};
     } catch (const InputError& error) {
       if (!settings_.replace_bad_samples || replaced.size() == kMaxReplacements) throw;
       replaced.push_back({dataset_.name(planned.index), error.what()});

@@ -9,11 +9,24 @@
 
 namespace keel {
 
+/// Thrown where upstream's transform returns None: the sample is sound, but this draw of it is of
+/// no use, such as a crop without an object. Training goes on with another, and counts no bad
+/// sample.
+class RejectedSample : public Error {
+ public:
+  /// How many samples in a row may be rejected before the pipeline is taken to be at fault.
+  static constexpr int kMaxInARow = 100;
+
+  explicit RejectedSample(const std::string& message) : Error(Fault::input, message) {}
+};
+
 /// One step of a pipeline. Loader threads call it concurrently.
 class Transform {
  public:
   static constexpr std::string_view kKind = "transform";
-  using Context = NoContext;
+  struct Context {
+    const Registry& registry;
+  };
 
   virtual ~Transform() = default;
 
@@ -26,7 +39,13 @@ class Transform {
 class Pipeline {
  public:
   Pipeline(const Options& dataset, const Registry& registry);
+  Pipeline(const std::vector<Options>& transforms, const Registry& registry);
+
+  /// If a transform rejects the sample, it starts over with the key's further numbers, and passes
+  /// the rejection on only after ten tries.
   void apply(Sample& sample, RandomKey key) const;
+  /// One try, as a part of another pipeline.
+  void apply(Sample& sample, Random& random) const;
 
  private:
   std::vector<std::unique_ptr<Transform>> transforms_;

@@ -86,7 +86,7 @@ class OnGrid {
   explicit OnGrid(const std::string& yaml) {
     Registry registry;
     register_models(registry);
-    transform_ = registry.build<Transform>(InlineConfig(yaml).options, {});
+    transform_ = registry.build<Transform>(InlineConfig(yaml).options, {registry});
   }
 
   at::Tensor operator()(Size size) {
@@ -118,7 +118,7 @@ TEST(GeometryProperty, RandomResizedCropKeepsToItsRanges) {
 }
 
 TEST(GeometryProperty, RandomCropReachesEveryPlace) {
-  OnGrid transform("{type: RandomCrop, crop_size: [4, 5]}");
+  OnGrid transform("{type: mmpretrain.RandomCrop, crop_size: [4, 5]}");
   std::set<std::pair<int, int>> corners;
   for (int trial = 0; trial < 300; ++trial) {
     const at::Tensor image = transform({6, 8});
@@ -126,7 +126,7 @@ TEST(GeometryProperty, RandomCropReachesEveryPlace) {
     corners.emplace(image[0][0][0].item<int>(), image[0][0][1].item<int>());
   }
   EXPECT_EQ(corners.size(), 3 * 4);
-  OnGrid padding("{type: RandomCrop, crop_size: 100, pad_if_needed: true}");
+  OnGrid padding("{type: mmpretrain.RandomCrop, crop_size: 100, pad_if_needed: true}");
   for (int trial = 0; trial < 100; ++trial) {
     ASSERT_THAT(padding(padding.any_size()).sizes(), ElementsAre(100, 100, 3));
   }

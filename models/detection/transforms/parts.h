@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/config/registry.h"
+
+namespace keel::detection {
+
+/// RandomCrop, MinIoURandomCrop and Expand.
+void register_crops(Registry& registry);
+/// PhotoMetricDistortion.
+void register_distortion(Registry& registry);
+
+}  // namespace keel::detection
