@@ -55,7 +55,7 @@ class Parser {
     add_config_options(test);
     add_run_options(test);
     test.add_option("--checkpoint", arguments_.subject,
-                    "A checkpoint, work folder or safetensors file")
+                    "A checkpoint, work folder, file of weights or URL")
         ->required()
         ->type_name("PATH");
 
@@ -66,6 +66,8 @@ class Parser {
     add_command("inspect", Command::inspect, "Verify and describe a checkpoint")
         .add_option("path", arguments_.subject, "A checkpoint or a work folder")
         ->required();
+
+    add_export();
 
     CLI::App& replay = add_command("replay", Command::replay, "Run the step of an incident again");
     replay.add_option("incident", arguments_.subject, "A folder in WORK_DIR/incidents")->required();
@@ -118,6 +120,18 @@ class Parser {
     return *app_.add_subcommand(name, description)->footer("")->callback([=, this] {
       arguments_.command = command;
     });
+  }
+
+  void add_export() {
+    CLI::App& app = add_command("export", Command::export_weights, "Write weights for PyTorch");
+    app.add_option("--checkpoint", arguments_.subject,
+                   "A checkpoint, work folder, file of weights or URL")
+        ->required()
+        ->type_name("PATH");
+    app.add_option("--out", arguments_.out, "The file to write: .pth or .safetensors")
+        ->required()
+        ->type_name("FILE");
+    app.add_flag("--force", arguments_.force, "Replace the file if it exists");
   }
 
   void add_training_options() {

@@ -12,7 +12,16 @@
 namespace keel {
 
 struct Arguments {
-  enum class Command : std::uint8_t { train, test, config, list, inspect, replay, doctor };
+  enum class Command : std::uint8_t {
+    train,
+    test,
+    config,
+    list,
+    inspect,
+    replay,
+    doctor,
+    export_weights
+  };
 
   Command command = Command::train;
   std::string config;
@@ -23,6 +32,9 @@ struct Arguments {
   LaunchOptions launch;
   /// The checkpoint, incident or kind of component that the command is about.
   std::string subject;
+  /// The file that `export` writes, and whether it may replace one.
+  std::string out;
+  bool force = false;
 
   bool runs_on_ranks() const {
     return command == Command::train || command == Command::test || command == Command::doctor;

@@ -77,6 +77,9 @@ int run_command(const Arguments& arguments, const Host& host) {
     case Arguments::Command::inspect:
       inspect(arguments.subject);
       break;
+    case Arguments::Command::export_weights:
+      export_weights(arguments.subject, arguments.out, arguments.force, host.log);
+      break;
     case Arguments::Command::doctor: {
       Node settings{Node::Map{}};
       apply_overrides(settings, arguments.overrides);

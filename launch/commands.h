@@ -11,6 +11,9 @@ int run_command(const Arguments& arguments, const Host& host);
 /// `trainer inspect`. Throws InputError, once all is printed, if a checkpoint is not sound.
 void inspect(const fs::path& path);
 
+/// `trainer export`. Unless told to `replace` it, an `out` that exists is an InputError.
+void export_weights(const std::string& source, const fs::path& out, bool replace, Log& log);
+
 /// `trainer doctor`. `settings` may hold `work_dir` and `runtime.device`.
 void doctor(const Node& settings, const Host& host);
 

@@ -4,23 +4,22 @@
 
 #include <ATen/ATen.h>
 
-#include "runtime/checkpoint/safetensors.h"
-#include "runtime/checkpoint/store.h"
+#include "runtime/checkpoint/weights_file.h"
 #include "runtime/core/text.h"
 
 namespace keel {
 namespace {
-
-constexpr std::uintmax_t kMaxWeightsFile = 256 * kGibibyte;
 
 TensorMap under_prefix(const TensorMap& tensors, std::string prefix) {
   if (!prefix.empty() && !prefix.ends_with('.')) prefix += '.';
   TensorMap result;
   for (const auto& [full_name, tensor] : tensors) {
     std::string_view name = full_name;
-    // DistributedDataParallel adds "module." to every name.
-    if (name.starts_with("module.") && !name.starts_with(prefix.empty() ? " " : prefix)) {
-      name.remove_prefix(7);
+    // DistributedDataParallel and torch.compile add these to every name, in either order.
+    for (const std::string_view added : {"module.", "_orig_mod.", "module."}) {
+      if (name.starts_with(added) && (prefix.empty() || !name.starts_with(prefix))) {
+        name.remove_prefix(added.size());
+      }
     }
     if (name.starts_with(prefix)) result.emplace(name.substr(prefix.size()), tensor);
   }
@@ -34,27 +33,38 @@ struct Comparison {
   std::vector<std::string> unused;
   /// Of the target's values, not of its tensors.
   double share = 0;
+  bool covers_most = false;
 };
+
+// As a head does when the number of classes changes.
+bool differ_only_in_outputs(const at::Tensor& a, const at::Tensor& b) {
+  return a.dim() > 0 && b.dim() > 0 && a.sizes().slice(1) == b.sizes().slice(1);
+}
 
 Comparison compare(const TensorMap& target, const TensorMap& offered) {
   Comparison result;
   double total = 0;
+  double matched = 0;
+  double resized = 0;
   for (const auto& [name, tensor] : target) {
     const auto found = offered.find(name);
     // Files from before PyTorch 0.4.1 lack this counter, which no computation reads.
     if (found == offered.end() && name.ends_with("num_batches_tracked")) continue;
-    total += static_cast<double>(tensor.numel());
+    const auto values = static_cast<double>(tensor.numel());
+    total += values;
     if (found == offered.end()) {
       result.missing.push_back(name);
     } else if (found->second.sizes() != tensor.sizes()) {
       result.reshaped.push_back(
           fmt::format("{} ({} in the file, {} here)", name, found->second.sizes(), tensor.sizes()));
+      if (differ_only_in_outputs(found->second, tensor)) resized += values;
     } else {
       result.matched.push_back(name);
-      result.share += static_cast<double>(tensor.numel());
+      matched += values;
     }
   }
-  result.share = total > 0 ? result.share / total : 1;
+  result.share = total > 0 ? matched / total : 1;
+  result.covers_most = result.share > 0 && 2 * matched >= total - resized;
   for (const auto& [name, tensor] : offered) {
     if (!target.contains(name)) result.unused.push_back(name);
   }
@@ -101,42 +111,30 @@ std::string advice(const TensorMap& target, const TensorMap& file, const WeightS
   return "";
 }
 
-}  // namespace
-
-TensorMap read_weights(const fs::path& path) {
-  if (path.string().find("://") != std::string::npos) {
-    throw InputError("{}: Keel does not download weights\nFetch the file, and give its path.",
-                     path.string());
+Weights read_source(const WeightSource& source, Log& log) {
+  try {
+    return read_weights(source.path, log);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", source.where, error.what());
   }
-  if (fs::is_directory(path)) {
-    return read_checkpoint(locate_checkpoint(path), Checkpoint::kModel)
-        .part(Checkpoint::kModel)
-        .tensors;
-  }
-  const std::string bytes = read_file(path, kMaxWeightsFile);
-  const bool is_safetensors = bytes.size() > 8 && bytes[8] == '{';
-  if (!is_safetensors && (bytes.starts_with("PK") || bytes.starts_with("\x80"))) {
-    throw InputError(
-        "{}: Keel reads safetensors, not PyTorch's pickles\n"
-        "Convert it in Python: safetensors.torch.save_file(state_dict, 'weights.safetensors')",
-        path.string());
-  }
-  return parse_safetensors(bytes, path.string());
 }
+
+}  // namespace
 
 std::vector<std::string> load_weights(const TensorMap& target, const WeightSource& source,
                                       Match match, Log& log) {
-  const TensorMap file = read_weights(expand_home(source.path));
-  const TensorMap offered = under_prefix(file, source.prefix);
+  const Weights file = read_source(source, log);
+  const TensorMap offered = under_prefix(file.tensors, source.prefix);
   const Comparison comparison = compare(target, offered);
   const std::size_t wanted =
       comparison.matched.size() + comparison.missing.size() + comparison.reshaped.size();
+  const bool complete = comparison.matched.size() == wanted;
   const std::string summary =
       fmt::format("{} of {} tensors ({:.1f}% of the values)", comparison.matched.size(), wanted,
                   100 * comparison.share);
-  if (match == Match::all ? comparison.matched.size() < wanted : comparison.share < 0.5) {
+  if (match == Match::all ? !complete : !comparison.covers_most) {
     throw InputError("{}: {} matches only {}{}{}", source.where, source.path, summary,
-                     details(comparison), advice(target, file, source));
+                     details(comparison), advice(target, file.tensors, source));
   }
   const at::NoGradGuard no_grad;
   for (const std::string& name : comparison.matched) {
@@ -145,8 +143,13 @@ std::vector<std::string> load_weights(const TensorMap& target, const WeightSourc
     }
     target.at(name).copy_(offered.at(name));
   }
-  log.info("Loaded {} from {}{}", summary, source.path, details(comparison));
-  return {};
+  if (complete) {
+    log.info("Loaded {} from {}{}", summary, source.path, details(comparison));
+  } else {
+    log.warn("loaded {} from {}, and the rest keep their starting values{}", summary, source.path,
+             details(comparison));
+  }
+  return file.class_names;
 }
 
 }  // namespace keel

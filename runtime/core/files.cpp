@@ -142,9 +142,15 @@ void sync_path(const fs::path& path) {
 void write_file_atomically(const fs::path& path, std::string_view bytes) {
   const fs::path partial = path.string() + ".partial";
   OutputFile file(partial);
-  file.write(bytes);
-  file.sync();
-  fs::rename(partial, path);
+  try {
+    file.write(bytes);
+    file.sync();
+    fs::rename(partial, path);
+  } catch (...) {
+    std::error_code ignored;
+    fs::remove(partial, ignored);
+    throw;
+  }
   sync_path(fs::absolute(path).parent_path());
 }
 

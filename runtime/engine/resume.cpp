@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "runtime/checkpoint/hub.h"
 #include "runtime/checkpoint/share.h"
 #include "runtime/config/diff.h"
 #include "runtime/config/load.h"
 #include "runtime/config/sections.h"
+#include "runtime/core/text.h"
 #include "runtime/engine/metrics_file.h"
 
 namespace keel {
@@ -44,10 +46,29 @@ bool wants_newest(const ResumeRequest& request) {
   return (request.enabled || request.restarted) && request.path.empty();
 }
 
+// MMEngine marks its work folders with this file.
+bool holds_only_a_python_run(const fs::path& folder) {
+  return fs::is_regular_file(folder / "last_checkpoint") &&
+         CheckpointStore(folder / "checkpoints").steps().empty();
+}
+
+void refuse_python_run(const fs::path& path) {
+  const bool is_file =
+      !fs::is_directory(path) && (path.extension() == ".pth" || path.extension() == ".pt");
+  if (!is_file && !is_remote(path.string()) && !holds_only_a_python_run(path)) return;
+  throw InputError(
+      "{}: Keel resumes only from its own checkpoints, not from MMEngine's or PyTorch's\n"
+      "To start a new run from the weights, leave out --resume and `resume`, and add\n"
+      "--cfg-options {}\nThe optimiser and the schedule then start over.",
+      path.string(),
+      shell_quoted("load_from=" + (fs::is_directory(path) ? path / "FILE.pth" : path).string()));
+}
+
 std::optional<LoadedCheckpoint> choose_start(const WorkFolder& folder, const ResumeRequest& request,
                                              Log& log) {
   const CheckpointStore store = folder.checkpoints();
   const bool has_own = request.restarted && !store.steps().empty();
+  if (request.enabled) refuse_python_run(request.path.empty() ? folder.path() : request.path);
   if (has_own || wants_newest(request)) return store.newest_sound(log);
 
   const bool occupied =

@@ -1,5 +1,10 @@
 #include "runtime/engine/testing.h"
 
+#include <algorithm>
+
+#include "runtime/checkpoint/hub.h"
+#include "runtime/checkpoint/weights_file.h"
+#include "runtime/core/text.h"
 #include "runtime/engine/agreement.h"
 #include "runtime/engine/evaluator.h"
 #include "runtime/engine/settings.h"
@@ -8,7 +13,7 @@
 namespace keel {
 namespace {
 
-// What a checkpoint says about its weights. A bare safetensors file says nothing.
+// What a checkpoint says about its weights. A bare file of them says nothing.
 struct Provenance {
   std::int64_t step = 0;
   std::int64_t epoch = 0;
@@ -16,10 +21,20 @@ struct Provenance {
 };
 
 Provenance provenance_of(const fs::path& weights) {
-  if (!fs::is_directory(weights) && !fs::exists(weights.parent_path() / "manifest.json")) return {};
+  if (!fs::is_directory(weights) && !is_checkpoint_file(weights)) return {};
   const Json manifest = read_manifest(locate_checkpoint(weights));
   return {manifest.at("step"), manifest.at("epoch"),
           DataInfo::from_json(manifest.at("parts").at(Checkpoint::kModel).at("values"))};
+}
+
+// Other names may mean the same classes. The same names in another order cannot.
+void compare_classes(const std::vector<std::string>& trained, const Classes& tested, Log& log) {
+  if (trained == tested.names || !std::ranges::is_permutation(trained, tested.names)) return;
+  log.warn(
+      "the data numbers its classes in another order than the weights were trained on, so the "
+      "scores will be wrong\nThe weights: {}\nThe data: {}\nList the classes in the config in the "
+      "order of the weights.",
+      abridged(trained), abridged(tested.names));
 }
 
 }  // namespace
@@ -29,7 +44,9 @@ std::optional<Scalars> test_weights(const Node& config, const fs::path& weights,
   const Settings settings(options, host);
   require_same_config(config, host.group);
   const Process::Claim claim = settings.claim_process(host);
-  if (!fs::exists(weights)) throw InputError("{}: no such checkpoint", weights.string());
+  if (!is_remote(weights.string()) && !fs::exists(weights)) {
+    throw InputError("{}: no such checkpoint", weights.string());
+  }
   const Provenance saved = provenance_of(weights);
 
   const std::string name = options.has("test_dataloader") ? "test" : "val";
@@ -52,7 +69,9 @@ std::optional<Scalars> test_weights(const Node& config, const fs::path& weights,
   for (const std::string& key : wrapper.unread_keys()) wrapper.take(key);
   options.finish();
 
-  load_weights(model->weights(), {.path = weights, .where = "--checkpoint"}, Match::all, host.log);
+  const std::vector<std::string> trained_classes = load_weights(
+      model->weights(), {.path = weights, .where = "--checkpoint"}, Match::all, host.log);
+  compare_classes(trained_classes, data.classes, host.log);
   require_same_weights(model->weights(), 0, host.group);
 
   const WorkFolder folder(settings.work_dir);

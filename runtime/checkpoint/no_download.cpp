@@ -1,0 +1,10 @@
+#include "runtime/checkpoint/download.h"
+#include "runtime/core/error.h"
+
+namespace keel {
+
+std::string download(const DownloadRequest& /*request*/, Log& /*log*/) {
+  throw InputError("this Keel was built without libcurl and OpenSSL");
+}
+
+}  // namespace keel
