@@ -154,7 +154,8 @@ class Parser {
   }
 
   void add_config_options(CLI::App& app) {
-    app.add_option("--config", arguments_.config, "The config, in YAML or JSON")->type_name("FILE");
+    app.add_option("--config", arguments_.config, "The config, in YAML, JSON or Python")
+        ->type_name("FILE");
     add_overrides(app);
   }
 

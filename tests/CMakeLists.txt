@@ -11,6 +11,10 @@ set_source_files_properties(support/trainer_test.cpp PROPERTIES COMPILE_DEFINITI
 keel_executable(test_trainer support/test_trainer.cpp support/saboteur.cpp support/witnesses.cpp
   support/simulator.cpp support/simulator_kernels.cpp LINK keel_launch keel_models)
 
+# For the parity tests, which build test_trainer.
+keel_executable(print_configs support/print_configs.cpp LINK keel_runtime)
+add_dependencies(test_trainer print_configs)
+
 file(GLOB_RECURSE units CONFIGURE_DEPENDS runtime/*.cpp models/*.cpp launch/*.cpp)
 keel_executable(unit_tests ${units} LINK keel_test_support keel_launch keel_models)
 add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)

@@ -4,7 +4,9 @@
 
 #include "runtime/config/json_reader.h"
 #include "runtime/config/merge.h"
+#include "runtime/config/python/reader.h"
 #include "runtime/config/sections.h"
+#include "runtime/config/toolboxes.h"
 #include "runtime/config/variables.h"
 #include "runtime/config/yaml_reader.h"
 #include "runtime/core/files.h"
@@ -25,35 +27,34 @@ Node require_mapping(Node root, const std::string& source) {
   return root;
 }
 
-Node parse_file(const fs::path& path) {
-  const std::string extension = lower_case(path.extension().string());
-  if (extension == ".py") {
-    throw InputError(
-        "{}: Keel reads YAML and JSON configs, not Python\n"
-        "Convert it with MMEngine: Config.fromfile('config.py').dump('config.yaml')",
-        path.string());
-  }
-  const auto parse = extension == ".json" ? parse_json_config : parse_yaml_config;
-  return require_mapping(parse(read_text_file(path, kMaxFileSize), Origin(path.string())),
-                         path.string());
-}
-
 class Inheritance {
  public:
   Node load(const fs::path& path) {
-    Node file = parse_file(path);
+    const std::string text = read_text_file(path, kMaxFileSize);
+    const std::string extension = lower_case(path.extension().string());
+    if (extension == ".py") {
+      return python_.read(text, path, [&](const Node& names) { return load_bases(names, path); });
+    }
+    const auto parse = extension == ".json" ? parse_json_config : parse_yaml_config;
+    Node file = require_mapping(parse(text, Origin(path.string())), path.string());
     budget_.charge(file, 0, file.origin);
-    auto& sections = std::get<Node::Map>(file.value);
-    const Node* named = sections.find(kBaseKey);
-    if (!named) return file;
-    const auto* several = named->get_if<Node::List>();
-    const Node::List names = several ? *several : Node::List{*named};
-    sections.erase(kBaseKey);
+    const Node* names = file.child(kBaseKey);
+    if (!names) return file;
+    Node result = load_bases(*names, path);
+    std::get<Node::Map>(file.value).erase(kBaseKey);
+    merge(result, std::move(file));
+    return result;
+  }
 
-    chain_.push_back(fs::weakly_canonical(path));
+  const std::set<std::string>& used_by_python() const { return python_.used_variables(); }
+
+ private:
+  Node load_bases(const Node& names, const fs::path& child) {
+    const auto* several = names.get_if<Node::List>();
+    chain_.push_back(fs::weakly_canonical(child));
     Node::Map inherited;
-    for (const Node& name : names) {
-      Node base = load(locate(name, path));
+    for (const Node& name : several ? *several : Node::List{names}) {
+      Node base = load_base(name, child);
       for (auto& [key, value] : std::get<Node::Map>(base.value)) {
         if (const Node* other = inherited.find(key)) {
           throw InputError("{}: two bases set '{}': {} and {}\nKeep it in one of them.",
@@ -63,18 +64,25 @@ class Inheritance {
       }
     }
     chain_.pop_back();
-
-    Node result{std::move(inherited)};
-    merge(result, std::move(file));
-    return result;
+    return {std::move(inherited), Origin(child.string())};
   }
 
- private:
-  fs::path locate(const Node& name, const fs::path& child) {
+  Node load_base(const Node& name, const fs::path& child) {
     const std::string where = name.origin.text();
-    const auto* text = name.get_if<std::string>();
-    if (!text) throw InputError("{}: _base_ names files, not {}", where, describe(name));
-    fs::path path = child.parent_path() / expand_home(*text);
+    const auto* written = name.get_if<std::string>();
+    if (!written) throw InputError("{}: _base_ names files, not {}", where, describe(name));
+    const std::string text = unescape_variables(*written).value_or(*written);
+    const auto colons = text.find("::");
+    if (colons == std::string::npos) {
+      return load(admit(child.parent_path() / expand_home(text), where));
+    }
+    const std::string toolbox = text.substr(0, colons);
+    Node base = load(admit(find_in_toolbox(toolbox, text.substr(colons + 2), where), where));
+    mark_scope(base, toolbox);
+    return base;
+  }
+
+  fs::path admit(fs::path path, const std::string& where) {
     std::error_code ignored;
     if (fs::equivalent(path, path.lexically_normal(), ignored)) path = path.lexically_normal();
     if (!fs::is_regular_file(path, ignored)) {
@@ -91,17 +99,29 @@ class Inheritance {
   std::vector<fs::path> chain_;
   int files_ = 0;
   SizeBudget budget_;
+  PythonReader python_;
 };
 
 }  // namespace
 
 Node load_config(const fs::path& path, const std::vector<Override>& overrides) {
-  Node merged = Inheritance().load(path);
+  Inheritance inheritance;
+  const Node written = inheritance.load(path);
+  Node merged = written;
   apply_overrides(merged, overrides);
   Expansion expansion = expand_variables(merged);
 
   std::set<std::string> overridden;
-  for (const Override& setting : overrides) overridden.emplace(split(setting.path, '.').front());
+  for (const Override& setting : overrides) {
+    const std::string key(split(setting.path, '.').front());
+    if (!is_section(key) && inheritance.used_by_python().contains(key) &&
+        !expansion.referenced.contains(key)) {
+      refuse_spent_variable(written, key, setting.value.origin);
+    }
+    overridden.insert(key);
+  }
+  expansion.referenced.insert(inheritance.used_by_python().begin(),
+                              inheritance.used_by_python().end());
   check_helper_variables(expansion.root, expansion.referenced, overridden);
   return std::move(expansion.root);
 }

@@ -9,8 +9,8 @@
 
 namespace keel {
 
-/// Reads a YAML or JSON config: merges its `_base_` files, applies `overrides`, and then expands
-/// variables. Throws InputError.
+/// Reads a YAML, JSON or Python config: merges its `_base_` files, applies `overrides`, and then
+/// expands variables. Throws InputError.
 Node load_config(const std::filesystem::path& path, const std::vector<Override>& overrides = {});
 
 /// Reads back the text that `to_yaml` made of a loaded config.

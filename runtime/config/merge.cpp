@@ -20,6 +20,8 @@ bool replaces_base(const Node::Map& map) {
 void merge(Node& base, Node child) {
   auto* entries = child.get_if<Node::Map>();
   if (!entries || base.is_null() || replaces_base(*entries)) {
+    // A marker that has done its work must not act again where a child config copies the mapping.
+    if (entries && !base.is_null()) entries->erase(kDeleteKey);
     base = std::move(child);
     return;
   }

@@ -59,6 +59,8 @@ Options Options::open(const Node& node, const std::string& path) const {
   if (!child) {
     child = std::make_shared<State>(
         State{node.get_if<Node::Map>(), node.origin, path, state_->scope, state_->inapplicable});
+    // MMEngine marks any mapping that has a `type`, whether or not it is built by the registry.
+    if (auto scope = Options(child).find<std::string>("_scope_")) child->scope = *std::move(scope);
   }
   return Options(child);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/config/diff.h"
 #include "runtime/core/text.h"
 
 namespace keel {
@@ -28,6 +29,25 @@ bool is_near_miss(std::string_view key, std::string_view section) {
   return edit_distance(key, section) <= (section.size() > 8 ? 2U : 1U);
 }
 
+// The paths at and below `node` whose value is `value`, or is text that starts with it.
+void find_uses(const Node& node, const std::string& path, const Node& value,
+               std::vector<std::string>& uses) {
+  const auto* text = node.get_if<std::string>();
+  const auto* start = value.get_if<std::string>();
+  if (text && start
+          ? text->starts_with(*start)
+          : node.value.index() == value.value.index() && differences(node, value).empty()) {
+    uses.push_back(path);
+  } else if (const auto* map = node.get_if<Node::Map>()) {
+    for (const auto& [key, item] : *map)
+      find_uses(item, fmt::format("{}.{}", path, key), value, uses);
+  } else if (const auto* list = node.get_if<Node::List>()) {
+    for (std::size_t i = 0; i < list->size(); ++i) {
+      find_uses((*list)[i], fmt::format("{}.{}", path, i), value, uses);
+    }
+  }
+}
+
 }  // namespace
 
 bool is_section(std::string_view key) { return std::ranges::count(section_names(), key) > 0; }
@@ -49,6 +69,18 @@ void check_helper_variables(const Node& root, const std::set<std::string>& refer
                        value.origin.text(), key, key, suggest(key, meant));
     }
   }
+}
+
+void refuse_spent_variable(const Node& root, const std::string& name, const Origin& origin) {
+  const Node* value = root.child(name);
+  std::vector<std::string> uses;
+  for (const auto& [key, section] : std::get<Node::Map>(root.value)) {
+    if (value && !value->is_null() && is_section(key)) find_uses(section, key, *value, uses);
+  }
+  throw InputError(
+      "{}: '{}' is a Python variable that the config has already used, so this would change "
+      "nothing\nSet the keys that were given its value{}{}.",
+      origin.text(), name, uses.empty() ? "" : ", which seem to be: ", abridged(uses));
 }
 
 }  // namespace keel

@@ -16,4 +16,9 @@ bool is_section(std::string_view key);
 void check_helper_variables(const Node& root, const std::set<std::string>& referenced,
                             const std::set<std::string>& overridden);
 
+/// Refuses the override, made at `origin`, of a variable that a Python config has already computed
+/// with. The message lists the settings that seem to have their value from it.
+[[noreturn]] void refuse_spent_variable(const Node& root, const std::string& name,
+                                        const Origin& origin);
+
 }  // namespace keel

@@ -142,11 +142,23 @@ std::optional<std::string> whole_variable(const Node& node) {
   return std::string(trim(std::string_view(*text).substr(2, text->size() - 3)));
 }
 
-std::string escape_variables(std::string text) {
-  for (auto at = text.find("${"); at != std::string::npos; at = text.find("${", at + 3)) {
-    text.insert(at, "$");
+std::string escape_variables(std::string_view text) {
+  std::string result;
+  for (auto at = text.find("${"); at != std::string_view::npos; at = text.find("${")) {
+    result.append(text.substr(0, at)).append("$${");
+    text.remove_prefix(at + 2);
   }
-  return text;
+  return result.append(text);
+}
+
+std::optional<std::string> unescape_variables(std::string_view text) {
+  std::string result;
+  for (auto at = text.find("${"); at != std::string_view::npos; at = text.find("${")) {
+    if (at == 0 || text[at - 1] != '$') return std::nullopt;
+    result.append(text.substr(0, at)).push_back('{');
+    text.remove_prefix(at + 2);
+  }
+  return result.append(text);
 }
 
 }  // namespace keel

@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "runtime/config/node.h"
 
@@ -23,6 +24,9 @@ Expansion expand_variables(const Node& root);
 std::optional<std::string> whole_variable(const Node& node);
 
 /// Text that expands to `text`.
-std::string escape_variables(std::string text);
+std::string escape_variables(std::string_view text);
+
+/// What `text` expands to, or nothing if it has a variable.
+std::optional<std::string> unescape_variables(std::string_view text);
 
 }  // namespace keel

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+
+#include "runtime/config/python/value.h"
+
+namespace keel::python {
+
+/// The call of a function or method, with its arguments evaluated.
+struct Call {
+  Heap& heap;
+  std::string_view name;
+  /// The object whose method it is.
+  Value self{};
+  Values positional{};
+  /// A dict.
+  Value keywords = heap.dict();
+
+  /// One value for each parameter, and None for those left out, which the first `required` may not
+  /// be.
+  Values bind(std::size_t required, std::initializer_list<std::string_view> parameters) const;
+  /// The argument of a function that takes exactly one.
+  Value only() const { return bind(1, {"value"}).front(); }
+};
+
+using Function = Value (*)(const Call&);
+
+}  // namespace keel::python

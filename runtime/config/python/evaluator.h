@@ -1,0 +1,63 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "runtime/config/python/call.h"
+#include "runtime/config/python/containers.h"
+#include "runtime/config/python/syntax.h"
+
+namespace keel::python {
+
+/// Works out one file's values. It can reach nothing but them, its bases and the pure functions of
+/// `builtins` and `methods_of`. What it cannot do is a Problem, at `origin()`.
+class Evaluator {
+ public:
+  /// Adds to `used` the name of each top-level variable that is read.
+  Evaluator(Heap& heap, const Origin& file, std::set<std::string>& used)
+      : heap_(heap), origin_(&file), used_(used) {}
+
+  /// `bases` is the dict that `_base_` stands for. Returns the dict of the file's variables.
+  Value run(const Block& statements, const Value& bases);
+  Value evaluate(const Expression& expression);
+
+  const Origin& origin() const { return *origin_; }
+
+ private:
+  // statements.cpp
+  Statement::Kind execute(const Block& statements);
+  Statement::Kind execute(const Statement& statement);
+  void assign(const Expression& target, const Value& value);
+  void unpack(const Expression& targets, const Value& value);
+  void augment(const Statement& statement);
+  void remove(const Expression& target);
+
+  // expressions.cpp
+  Value compute(const Expression& expression);
+  Value look_up(const std::string& name);
+  /// The object and the key that a name, attribute or subscript stands for.
+  std::pair<Value, Value> locate(const Expression& expression);
+  std::pair<Value, Slice> locate_slice(const Expression& expression);
+  void add_item(Values& items, const Expression& item);
+  void add_entry(Dict& dict, const Expression& entry);
+  void comprehend(const Expression& clause, const Value& result);
+  Value unary(const Expression& expression);
+  Value binary(const Expression& expression);
+  bool holds(const Expression& comparison);
+  Value call(const Expression& expression);
+
+  Heap& heap_;
+  const Origin* origin_;
+  std::set<std::string>& used_;
+  Value bases_;
+  /// The file's variables, then those of each comprehension in progress.
+  Values scopes_;
+};
+
+inline bool is_slice(const Expression& expression) {
+  return expression.kind == Expression::Kind::subscript &&
+         expression.parts[1].kind == Expression::Kind::slice;
+}
+
+}  // namespace keel::python

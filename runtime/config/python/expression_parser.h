@@ -1,0 +1,19 @@
+#pragma once
+
+#include "runtime/config/python/syntax.h"
+#include "runtime/config/python/token_stream.h"
+
+namespace keel::python {
+
+Expression parse_expression(TokenStream& tokens);
+
+/// An expression, or several with commas between, which make a tuple.
+Expression parse_expression_list(TokenStream& tokens);
+
+/// The same for what follows `for` or `del`.
+Expression parse_targets(TokenStream& tokens);
+
+/// Throws InputError unless it can be assigned to.
+void check_target(const Expression& target);
+
+}  // namespace keel::python

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "runtime/config/node.h"
+
+namespace keel {
+
+/// The file that the base `toolbox::name`, written at `where`, stands for. It is looked for along
+/// KEEL_CONFIG_PATH, whose entries have colons between. Each is either a folder that holds Python
+/// packages, such as site-packages or a toolbox's repository, or `toolbox=FOLDER` for its configs.
+std::filesystem::path find_in_toolbox(const std::string& toolbox, const std::string& name,
+                                      const std::string& where);
+
+/// Gives each outermost mapping that has a `type` the `_scope_`, unless it has one, as MMEngine
+/// does to such a base.
+void mark_scope(Node& node, const std::string& toolbox);
+
+}  // namespace keel

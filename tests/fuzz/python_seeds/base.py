@@ -1,0 +1,3 @@
+size = (32, 24)
+steps = [dict(type='A'), dict(type='B', scale=0.5)]
+model = dict(type='Net', head=dict(classes=3, loss=dict(type='L1')), neck=None)

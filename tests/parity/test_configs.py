@@ -1,0 +1,115 @@
+"""Keel's reader of Python configs against MMEngine's, and its evaluator against Python itself."""
+
+import importlib.util
+import json
+import os
+import random
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from mmengine import Config
+
+from peer import BUILD
+
+
+def read_in_keel(paths):
+    packages = Path(importlib.util.find_spec("mmdet").origin).parents[1]
+    output = subprocess.check_output(
+        [BUILD / "print_configs", *paths], env={**os.environ, "KEEL_CONFIG_PATH": str(packages)}
+    )
+    results = [json.loads(line) for line in output.splitlines()]
+    assert len(results) == len(paths)
+    return results
+
+
+def as_tree(value):
+    """Keel's tree has no tuples, text for keys, and no `_delete_` once the files are merged."""
+    if isinstance(value, dict):
+        return {str(key): as_tree(item) for key, item in value.items() if key != "_delete_"}
+    if isinstance(value, list | tuple):
+        return [as_tree(item) for item in value]
+    return value
+
+
+def assert_same(result, theirs, name):
+    assert "error" not in result, f"{name}: {result['error']}"
+    assert result["reads_back"], name
+    ours = yaml.load(result["yaml"], yaml.CSafeLoader)
+    # As JSON, so that the order of keys counts, and 1, 1.0 and True differ.
+    assert json.dumps(ours, indent=1) == json.dumps(as_tree(theirs), indent=1), name
+
+
+def read_in_mmengine(path):
+    return Config.fromfile(path, import_custom_modules=False).to_dict()
+
+
+@pytest.mark.parametrize("toolbox", ["mmdet", "mmpretrain"])
+def test_a_toolboxs_configs_give_mmengines_trees(toolbox):
+    folder = Path(importlib.util.find_spec(toolbox).origin).parent / ".mim/configs"
+    paths = sorted(folder.rglob("*.py"))
+    refused = 0
+    for path, result in zip(paths, read_in_keel(paths), strict=True):
+        if re.match(r".*\.py:\d+: `import` is not supported", result.get("error", "")):
+            refused += 1
+        elif "error" in result:
+            with pytest.raises(Exception, match="."):
+                print(result["error"], len(read_in_mmengine(path)))
+            refused += 1
+        else:
+            assert_same(result, read_in_mmengine(path), path)
+    print(f"{toolbox}: {len(paths) - refused} of {len(paths)} are the same, {refused} refused")
+    assert refused <= 0.02 * len(paths)
+
+
+def test_the_fuzzers_seeds_give_mmengines_trees():
+    paths = sorted((Path(__file__).parents[1] / "fuzz/python_seeds").glob("*.py"))
+    assert paths
+    for path, result in zip(paths, read_in_keel(paths), strict=True):
+        assert_same(result, read_in_mmengine(path), path)
+
+
+ATOMS = ["0", "1", "2", "-3", "7", "0.1", "2.5", "-1e-5", "1e16", "True", "None", "'a b'", "'é,'"]
+FORMS = [
+    *(f"@ {sign} @" for sign in "+ - * / // % < <= == != in and or".split()),
+    *(f"{name}(@)" for name in "len abs round int float str bool sum min sorted list any".split()),
+    *"(@) -@ [@,@] (@,) [*@,@] (@)[@] (@)[@:] (@)[::@] (@)[@:@:-1] (@)**2 2**-2*@".split(),
+    *"round(@,2) round(@,-1) max(@,@) dict(a=@,**{'b':@}) list(zip(@,@)) (@).split()".split(),
+    *"(@).strip('a,') (@).replace('a','xy') ','.join(@) (@).index(@) list(range(@,9,@))".split(),
+    *"'%s|%5.2f'%(@,@) '%03d'%(@) '{:>6}{!r}'.format(@,@) '{:+.3e}{:g}'.format(@,@)".split(),
+    "not @",
+    "@ if @ else @",
+    "[x * 2 for x in (@) if @]",
+]
+
+
+def random_expression(generator, depth):
+    if depth == 0 or generator.random() < 0.2:
+        return generator.choice(ATOMS)
+    return re.sub("@", lambda _: random_expression(generator, depth - 1), generator.choice(FORMS))
+
+
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
+def test_random_expressions_have_pythons_value_or_are_refused(tmp_path):
+    generator = random.Random(0)
+    texts = sorted({random_expression(generator, 3) for _ in range(12_000)})
+    paths = [tmp_path / f"{number}.py" for number in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_text(f"a = {text}\n")
+    valid = refused = 0
+    for text, result in zip(texts, read_in_keel(paths), strict=True):
+        try:
+            value = eval(text)
+        except (SyntaxError, TypeError, ValueError, LookupError, ArithmeticError, AttributeError):
+            assert "error" in result, text
+            continue
+        valid += 1
+        if "error" in result:
+            refused += 1
+        else:
+            assert_same(result, {"a": value}, text)
+    print(f"of {len(texts)} expressions, {valid} are valid, and {refused} of those are refused")
+    assert valid > 1000
+    assert refused < 0.01 * valid
