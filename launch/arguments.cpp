@@ -59,6 +59,11 @@ class Parser {
         ->required()
         ->type_name("PATH");
 
+    CLI::App& check = add_command("check", Command::check, "Load all of a config's data, and report on it");
+    add_config_options(check);
+    add_setting<std::string>(check, "--work-dir", "work_dir", "The folder in whose check/ the report goes")
+        ->type_name("DIR");
+
     add_config_options(
         add_command("config", Command::config, "Print a config, merged and expanded"));
     add_command("list", Command::list, "List the component types that configs may name")
@@ -110,7 +115,7 @@ class Parser {
       }
     }
     const bool needs_config =
-        command == Command::train || command == Command::test || command == Command::config;
+        command == Command::train || command == Command::test || command == Command::check || command == Command::config;
     if (needs_config && arguments_.config.empty()) {
       throw InputError("--config is required\nSee trainer --help.");
     }

@@ -15,6 +15,7 @@ struct Arguments {
   enum class Command : std::uint8_t {
     train,
     test,
+    check,
     config,
     list,
     inspect,

@@ -7,6 +7,7 @@
 #include "runtime/config/load.h"
 #include "runtime/config/writer.h"
 #include "runtime/core/text.h"
+#include "runtime/engine/checking.h"
 #include "runtime/engine/replay.h"
 #include "runtime/engine/runner.h"
 #include "runtime/engine/testing.h"
@@ -68,6 +69,13 @@ int run_command(const Arguments& arguments, const Host& host) {
     case Arguments::Command::test:
       test_weights(load_for_run(arguments), arguments.subject, host);
       break;
+    case Arguments::Command::check: {
+      Node config = load_for_run(arguments);
+      // It may run on a login node, or beside a run that fills the GPU.
+      apply_overrides(config, {{"runtime.device", {std::string("cpu"), Origin("trainer check")}}});
+      check_data(config, host);
+      break;
+    }
     case Arguments::Command::config:
       fmt::print("{}", to_yaml(load_config(arguments.config, arguments.overrides)));
       break;

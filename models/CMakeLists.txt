@@ -1,6 +1,6 @@
 # What the tasks share.
 file(GLOB shared CONFIGURE_DEPENDS ops/*.cpp layers/*.cpp backbones/*.cpp necks/*.cpp vision/*.cpp)
-list(FILTER shared EXCLUDE REGEX "onednn\\.cpp$")
+list(FILTER shared EXCLUDE REGEX "(onednn|opencv)\\.cpp$")
 keel_library(keel_vision ${shared} LINK keel_runtime hwy::hwy JPEG::JPEG PNG::PNG)
 set_source_files_properties(ops/batch_norm_kernels.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 if(dnnl_FOUND)
@@ -8,6 +8,12 @@ if(dnnl_FOUND)
   target_link_libraries(keel_vision PRIVATE DNNL::dnnl)
 else()
   target_sources(keel_vision PRIVATE ops/convolution_no_onednn.cpp)
+endif()
+if(OpenCV_FOUND)
+  target_sources(keel_vision PRIVATE vision/opencv.cpp)
+  target_link_libraries(keel_vision PRIVATE opencv_core opencv_imgcodecs opencv_imgproc)
+else()
+  target_sources(keel_vision PRIVATE vision/no_opencv.cpp)
 endif()
 
 # One library for each task. None links another.

@@ -53,7 +53,7 @@ class FileDataset final : public LabelledImages {
       : LabelledImages(options, context) {
     options.supports_only("with_label", "true");
     const auto extensions = options.get_or<std::vector<std::string>>(
-        "extensions", {".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif"});
+        "extensions", {".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp", ".gif", ".pbm", ".pnm"});
     if (const auto file = options.get_or<std::string>("ann_file", ""); !file.empty()) {
       list_file_ = root() / expand_home(file);
     }
@@ -150,6 +150,8 @@ class FileDataset final : public LabelledImages {
   }
 
   std::string item_name(std::int64_t item) const override { return paths_[item]; }
+
+  std::string item_file(std::int64_t item) const override { return paths_[item]; }
 
   std::string label_source(std::int64_t item) const override {
     return lines_.empty() ? paths_[item] : fmt::format("{}:{}", list_file_.string(), lines_[item]);

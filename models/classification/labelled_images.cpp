@@ -6,7 +6,7 @@
 #include <ATen/ATen.h>
 
 #include "models/classification/parts.h"
-#include "models/vision/image.h"
+#include "models/vision/picture.h"
 #include "runtime/core/text.h"
 
 namespace keel::classification {
@@ -98,6 +98,16 @@ Sample LabelledImages::load(std::int64_t index, RandomKey key) const {
 Classes LabelledImages::classes() const {
   if (!class_names_.empty()) return {class_names_, std::ssize(class_names_)};
   return {{}, std::ranges::max(labels_) + 1};
+}
+
+Measurements LabelledImages::measure(std::int64_t /*index*/, const Sample& sample) const {
+  return measure_image(sample);
+}
+
+std::string LabelledImages::picture(std::int64_t index, const Sample& sample) const {
+  Picture picture(sample.fields.at(kImage), class_names_);
+  picture.caption({0, 0}, labels_[items_[index]]);
+  return picture.to_png();
 }
 
 void LabelledImages::check_labels(std::int64_t class_count) const {

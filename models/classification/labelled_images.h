@@ -22,6 +22,9 @@ class LabelledImages : public Dataset {
   }
   Classes classes() const final;
   void check_labels(std::int64_t class_count) const final;
+  std::string file(std::int64_t index) const final { return item_file(items_[index]); }
+  Measurements measure(std::int64_t index, const Sample& sample) const final;
+  std::string picture(std::int64_t index, const Sample& sample) const final;
 
  protected:
   LabelledImages(const Options& options, const Context& context);
@@ -40,6 +43,7 @@ class LabelledImages : public Dataset {
                  std::vector<std::string> own_names);
 
   virtual std::string item_name(std::int64_t item) const = 0;
+  virtual std::string item_file(std::int64_t /*item*/) const { return {}; }
   /// Where the item's label is written.
   virtual std::string label_source(std::int64_t item) const { return item_name(item); }
   /// Gives the sample its image, or the path of its image.

@@ -2,10 +2,11 @@
 
 #include <ATen/ATen.h>
 
+#include "models/vision/formats.h"
+#include "models/vision/opencv.h"
+
 namespace keel {
 namespace {
-
-using namespace std::string_view_literals;
 
 at::Tensor turn_upright(const StoredImage& stored) {
   const int orientation = stored.orientation;
@@ -19,53 +20,17 @@ at::Tensor turn_upright(const StoredImage& stored) {
   return image.contiguous();
 }
 
-[[noreturn]] void refuse(std::string_view bytes) {
-  if (bytes.empty()) throw InputError("the file is empty");
-  for (const auto& [magic, format] : {std::pair{"BM"sv, "BMP"},
-                                      {"GIF8"sv, "GIF"},
-                                      {"RIFF"sv, "WebP"},
-                                      {"II*\0"sv, "TIFF"},
-                                      {"MM\0*"sv, "TIFF"},
-                                      {"P5"sv, "PGM"},
-                                      {"P6"sv, "PPM"}}) {
-    if (bytes.starts_with(magic)) {
-      throw InputError("it is a {} image, and Keel reads JPEG and PNG\nConvert it to one of those.",
-                       format);
-    }
-  }
-  throw InputError("it is not a JPEG or PNG image");
-}
-
 }  // namespace
 
 at::Tensor decode_image(std::string_view bytes, const DecodeOptions& options) {
-  const bool jpeg = bytes.starts_with("\xff\xd8\xff");
-  if (!jpeg && !bytes.starts_with("\x89PNG")) refuse(bytes);
-  const StoredImage stored =
-      jpeg ? decode_jpeg(bytes, options.grey) : decode_png(bytes, options.grey);
-  return options.orient ? turn_upright(stored) : stored.pixels;
-}
-
-int exif_orientation(std::string_view tiff) {
-  constexpr std::size_t kOrientationTag = 0x0112;
-  constexpr std::size_t kEntrySize = 12;
-  const bool little_endian = tiff.starts_with("II");
-  const auto read = [&](std::size_t at, std::size_t size) {
-    std::size_t value = 0;
-    for (std::size_t i = 0; i < size && at + size <= tiff.size(); ++i) {
-      value =
-          value << 8U | static_cast<unsigned char>(tiff[at + (little_endian ? size - 1 - i : i)]);
-    }
-    return value;
-  };
-  const std::size_t directory = read(4, 4);
-  for (std::size_t i = 0; i < read(directory, 2); ++i) {
-    const std::size_t entry = directory + 2 + i * kEntrySize;
-    if (read(entry, 2) != kOrientationTag) continue;
-    const std::size_t value = read(entry + 8, 2);
-    return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
+  const std::string_view format = image_format(bytes);
+  if (format != "JPEG" && format != "PNG") {
+    const at::Tensor image = decode_with_opencv(bytes, options.orient);
+    return options.grey ? bgr_to_grey(image) : image;
   }
-  return 1;
+  const StoredImage stored =
+      format == "JPEG" ? decode_jpeg(bytes, options.grey) : decode_png(bytes, options.grey);
+  return options.orient ? turn_upright(stored) : stored.pixels;
 }
 
 at::Tensor bgr_to_grey(const at::Tensor& image) {

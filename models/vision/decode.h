@@ -13,7 +13,7 @@ struct DecodeOptions {
   bool orient = true;
 };
 
-/// Decodes a JPEG or PNG, told apart by content, to BGR or grey. Alpha is dropped, and 16-bit
+/// Decodes a file in any format that `image_format` knows to BGR or grey. Alpha is dropped, and 16-bit
 /// values are scaled to 8. Throws InputError for anything else, and for a file that is cut short.
 at::Tensor decode_image(std::string_view bytes, const DecodeOptions& options = {});
 
@@ -24,9 +24,6 @@ struct StoredImage {
 };
 StoredImage decode_jpeg(std::string_view bytes, bool grey);
 StoredImage decode_png(std::string_view bytes, bool grey);
-
-/// The orientation in an EXIF block that starts at its TIFF header; 1 if it has no valid one.
-int exif_orientation(std::string_view tiff);
 
 /// ITU-R 601 luma, rounded as Pillow rounds it.
 inline std::uint8_t luma(std::uint8_t blue, std::uint8_t green, std::uint8_t red) {

@@ -7,6 +7,7 @@
 #include <jerror.h>
 
 #include "models/vision/decode.h"
+#include "models/vision/formats.h"
 
 namespace keel {
 namespace {

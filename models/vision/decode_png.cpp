@@ -5,6 +5,7 @@
 #include <png.h>
 
 #include "models/vision/decode.h"
+#include "models/vision/formats.h"
 
 namespace keel {
 namespace {

@@ -1,5 +1,6 @@
 #include "runtime/engine/training.h"
 
+#include "runtime/data/spot_check.h"
 #include "runtime/engine/agreement.h"
 #include "runtime/engine/global_batch.h"
 
@@ -7,7 +8,9 @@ namespace keel {
 namespace {
 
 // A resumed run decodes nothing but the samples that it goes on with.
-DataInfo describe_training_data(const Dataset& dataset, const Checkpoint* resumed) {
+DataInfo describe_training_data(const Options& config, const Dataset& dataset, const Checkpoint* resumed, Log& log) {
+  const BadSampleBudget guard(config.section("guards").section("bad_samples"), dataset.size());
+  spot_check("train_dataloader", dataset, {.budget = guard.budget(), .decode = !resumed}, log);
   if (!resumed) return describe_data(dataset);
   return {dataset.classes(), DataInfo::from_json(resumed->part(Checkpoint::kModel).values).shapes};
 }
@@ -24,13 +27,14 @@ TrainLoop make_loop(const Options& config, const DataSource& source, const Batch
 
 std::optional<Evaluator> make_validator(const Options& config, const Host& host,
                                         const DataInfo& data, const Model& model,
-                                        const Compute& compute) {
+                                        const Compute& compute, bool resumed) {
   if (!config.has("val_dataloader") || config.is_set_to_null("val_cfg")) {
     config.inapplicable({"val_dataloader", "val_evaluator", "val_cfg"});
     return std::nullopt;
   }
   DataSource source(config.section("val_dataloader"), {host.registry, host.log, data.classes.names},
                     DataSource::Use::evaluation, host.cpus());
+  spot_check("val_dataloader", *source.dataset, {.budget = {}, .decode = !resumed}, host.log);
   return Evaluator(config, "val", std::move(source), host, model, compute);
 }
 
@@ -44,7 +48,7 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
                    const Checkpoint* resumed)
     : source(config.required_section("train_dataloader"), {host.registry, host.log},
              DataSource::Use::training, host.cpus()),
-      data(describe_training_data(*source.dataset, resumed)),
+      data(describe_training_data(config, *source.dataset, resumed, host.log)),
       batch(shape_global_batch(
           config, source.batch_size, host.group.size(),
           resumed ? RunRecord::read(*resumed).batch.total() : settings.global_batch_size,
@@ -52,7 +56,7 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
       plan(source.dataset->size(), batch, source.sampling, key),
       loop(make_loop(config, source, plan)),
       model(build_model(config, host.registry, data, settings.compute)),
-      validator(make_validator(config, host, data, *model, settings.compute)),
+      validator(make_validator(config, host, data, *model, settings.compute, resumed != nullptr)),
       step(config, settings, host, *model, {loop.timeline(), metric_names(validator)},
            auto_scale_lr(config, batch, host.log)),
       hooks(config, host.registry,

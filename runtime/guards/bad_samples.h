@@ -16,6 +16,8 @@ class BadSampleBudget {
  public:
   BadSampleBudget(const Options& options, std::int64_t dataset_size);
 
+  std::int64_t budget() const { return budget_; }
+
   /// Warns of a sample the first time it fails. Throws InputError once too many have.
   void charge(const BadSample& sample, Log& log);
   /// Lists them once more, for the end of a run.

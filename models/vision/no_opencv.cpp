@@ -1,0 +1,19 @@
+#include <ATen/ATen.h>
+
+#include "models/vision/formats.h"
+#include "models/vision/opencv.h"
+
+namespace keel {
+
+bool has_opencv() { return false; }
+
+at::Tensor decode_with_opencv(std::string_view bytes, bool /*orient*/) {
+  throw InputError(
+      "it is a {} image, and this build of Keel, without OpenCV, reads JPEG and PNG\n"
+      "Convert it to one of those, or build Keel where OpenCV is installed.",
+      image_format(bytes));
+}
+
+at::Tensor render_text(const std::string& /*text*/) { return at::zeros({0, 0, 1}, at::kByte); }
+
+}  // namespace keel

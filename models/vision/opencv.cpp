@@ -1,0 +1,79 @@
+#include "models/vision/opencv.h"
+
+#include <mutex>
+
+#include <ATen/ATen.h>
+#include <opencv2/core.hpp>
+#include <opencv2/core/utils/logger.hpp>
+#include <opencv2/imgcodecs.hpp>
+#include <opencv2/imgproc.hpp>
+
+#include "models/vision/formats.h"
+
+namespace keel {
+namespace {
+
+// The loader has the threads, and Keel reports the errors.
+void set_up_opencv() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    cv::setNumThreads(0);
+    cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
+  });
+}
+
+cv::Mat view_of(const at::Tensor& image) {
+  return {static_cast<int>(image.size(0)), static_cast<int>(image.size(1)),
+          CV_8UC(static_cast<int>(image.size(2))), image.data_ptr()};
+}
+
+// Empty if it fails, which OpenCV reports in either of two ways.
+cv::Mat try_decoding(std::string_view bytes, int flags) {
+  try {
+    return cv::imdecode(
+        {reinterpret_cast<const std::uint8_t*>(bytes.data()), static_cast<int>(bytes.size())},
+        flags);
+  } catch (const cv::Exception&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+bool has_opencv() { return true; }
+
+at::Tensor decode_with_opencv(std::string_view bytes, bool orient) {
+  set_up_opencv();
+  // OpenCV allocates whatever the header asks for, without a chance to refuse.
+  const ImageHeader header = read_image_header(bytes);
+  check_image_size(header.size);
+  const cv::Mat decoded = try_decoding(
+      bytes, cv::IMREAD_COLOR | cv::IMREAD_ANYDEPTH | (orient ? 0 : cv::IMREAD_IGNORE_ORIENTATION));
+  if (decoded.empty()) {
+    throw InputError("the {} is damaged or cut short, or of a kind that OpenCV {} does not read",
+                     image_format(bytes), CV_VERSION);
+  }
+  if (decoded.type() != CV_8UC3 && decoded.type() != CV_16UC3) {
+    throw InputError(
+        "the {} holds signed or floating-point values, of which none is known to be white\n"
+        "Convert it to unsigned values of 8 or 16 bits.",
+        image_format(bytes));
+  }
+  const std::int64_t white = header.white.value_or(decoded.depth() == CV_8U ? 255 : 65535);
+  at::Tensor image = allocate_image({decoded.rows, decoded.cols}, 3);
+  decoded.convertTo(view_of(image), CV_8U, 255 / static_cast<double>(white));
+  return image;
+}
+
+at::Tensor render_text(const std::string& text) {
+  constexpr int kFont = cv::FONT_HERSHEY_SIMPLEX;
+  constexpr double kScale = 0.4;
+  set_up_opencv();
+  int descent = 0;
+  const cv::Size size = cv::getTextSize(text, kFont, kScale, 1, &descent);
+  at::Tensor ink = at::zeros({size.height + descent + 1, size.width + 2, 1}, at::kByte);
+  cv::putText(view_of(ink), text, {1, size.height}, kFont, kScale, 255, 1, cv::LINE_AA);
+  return ink;
+}
+
+}  // namespace keel

@@ -1,0 +1,22 @@
+// All that Keel uses OpenCV for. A build without it has no_opencv.cpp.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "models/vision/image.h"
+
+namespace keel {
+
+bool has_opencv();
+
+/// A BMP, GIF, TIFF, WebP or PNM file as BGR, or its first frame. Throws InputError if it is damaged,
+/// or if the build has no OpenCV.
+at::Tensor decode_with_opencv(std::string_view bytes, bool orient);
+
+/// A line of ASCII as [height, width, 1] bytes, which say how much ink each pixel has. Without
+/// OpenCV it has no width.
+at::Tensor render_text(const std::string& text);
+
+}  // namespace keel

@@ -1,0 +1,45 @@
+// What datasets of images show of their samples to `trainer check`.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "models/vision/image.h"
+#include "runtime/data/dataset.h"
+
+namespace keel {
+
+/// The sides of a loaded sample's image: in its file, if it has one, and as the model's input.
+Measurements measure_image(const Sample& sample);
+
+/// A copy of a sample's image to draw on, for people to look at. A small one is enlarged by a whole
+/// factor, so that its writing can be read. Places are in the pixels of the sample's image.
+class Picture {
+ public:
+  struct Point {
+    double x;
+    double y;
+  };
+
+  /// `class_names` may be empty, and then classes go by their numbers.
+  Picture(const at::Tensor& image, std::vector<std::string> class_names);
+
+  /// A rectangle in the colour of the class, or in grey if it is `ignored`.
+  void frame(Point top_left, Point bottom_right, std::int64_t label, bool ignored = false);
+  /// The name of the class, moved into the picture if need be. A build without OpenCV has no font,
+  /// and draws nothing.
+  void caption(Point top_left, std::int64_t label, bool ignored = false);
+
+  std::string to_png() const;
+
+ private:
+  /// The pixel nearest to a place, such that an area of `size` from there is in the picture.
+  Box place(Point point, Size size) const;
+
+  std::vector<std::string> class_names_;
+  std::int64_t zoom_;
+  at::Tensor pixels_;
+};
+
+}  // namespace keel

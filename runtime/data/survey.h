@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runtime/data/dataset.h"
+
+namespace keel {
+
+/// What loading every sample of a dataset showed. It does not depend on the number of threads.
+struct Survey {
+  struct ClassCount {
+    std::int64_t samples = 0;
+    std::int64_t labels = 0;
+  };
+  struct Picture {
+    std::string sample;
+    std::string png;
+  };
+
+  /// A file that a wrapper repeats is loaded and counted once.
+  std::int64_t samples = 0;
+  /// By label.
+  std::vector<ClassCount> classes{};
+  /// Each list is sorted.
+  Measurements sizes{};
+  /// Those that fail to load, and those of which the pipeline rejected every draw.
+  std::vector<BadSample> bad{};
+  std::vector<BadSample> rejected{};
+  /// Of samples from all over the dataset.
+  std::vector<Picture> pictures{};
+};
+
+inline constexpr std::int64_t kSurveyPictures = 8;
+
+/// Shows its progress as the log's status line.
+Survey survey_dataset(const Dataset& dataset, int threads, Log& log);
+
+}  // namespace keel
