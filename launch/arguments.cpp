@@ -59,9 +59,11 @@ class Parser {
         ->required()
         ->type_name("PATH");
 
-    CLI::App& check = add_command("check", Command::check, "Load all of a config's data, and report on it");
+    CLI::App& check =
+        add_command("check", Command::check, "Load all of a config's data, and report on it");
     add_config_options(check);
-    add_setting<std::string>(check, "--work-dir", "work_dir", "The folder in whose check/ the report goes")
+    add_setting<std::string>(check, "--work-dir", "work_dir",
+                             "The folder in whose check/ the report goes")
         ->type_name("DIR");
 
     add_config_options(
@@ -114,8 +116,8 @@ class Parser {
             option->get_name(), app_.get_subcommands().front()->get_name());
       }
     }
-    const bool needs_config =
-        command == Command::train || command == Command::test || command == Command::check || command == Command::config;
+    const bool needs_config = command == Command::train || command == Command::test ||
+                              command == Command::check || command == Command::config;
     if (needs_config && arguments_.config.empty()) {
       throw InputError("--config is required\nSee trainer --help.");
     }

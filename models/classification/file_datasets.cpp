@@ -53,7 +53,8 @@ class FileDataset final : public LabelledImages {
       : LabelledImages(options, context) {
     options.supports_only("with_label", "true");
     const auto extensions = options.get_or<std::vector<std::string>>(
-        "extensions", {".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp", ".gif", ".pbm", ".pnm"});
+        "extensions", {".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp",
+                       ".gif", ".pbm", ".pnm"});
     if (const auto file = options.get_or<std::string>("ann_file", ""); !file.empty()) {
       list_file_ = root() / expand_home(file);
     }

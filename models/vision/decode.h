@@ -13,8 +13,9 @@ struct DecodeOptions {
   bool orient = true;
 };
 
-/// Decodes a file in any format that `image_format` knows to BGR or grey. Alpha is dropped, and 16-bit
-/// values are scaled to 8. Throws InputError for anything else, and for a file that is cut short.
+/// Decodes a file in any format that `image_format` knows to BGR or grey. Alpha is dropped, and
+/// 16-bit values are scaled to 8. Throws InputError for anything else, and for a file that is cut
+/// short.
 at::Tensor decode_image(std::string_view bytes, const DecodeOptions& options = {});
 
 /// The pixels as they are stored, and the file's EXIF orientation from 1 to 8.

@@ -20,7 +20,8 @@ std::uint64_t number_at(std::string_view bytes, std::uint64_t at, std::size_t si
   if (at > bytes.size() || size > bytes.size() - at) return 0;
   std::uint64_t value = 0;
   for (std::size_t i = 0; i < size; ++i) {
-    value = value << 8U | static_cast<unsigned char>(bytes[at + (little_endian ? size - 1 - i : i)]);
+    value =
+        value << 8U | static_cast<unsigned char>(bytes[at + (little_endian ? size - 1 - i : i)]);
   }
   return value;
 }
@@ -95,9 +96,15 @@ ImageHeader pnm_header(std::string_view bytes) {
 }  // namespace
 
 std::string_view image_format(std::string_view bytes) {
-  static constexpr auto kSignatures = std::to_array<std::pair<std::string_view, std::string_view>>(
-      {{"\xff\xd8\xff", "JPEG"}, {"\x89PNG", "PNG"}, {"BM", "BMP"}, {"GIF8", "GIF"},
-       {"II*\0"sv, "TIFF"}, {"MM\0*"sv, "TIFF"}, {"II+\0"sv, "TIFF"}, {"MM\0+"sv, "TIFF"}});
+  static constexpr auto kSignatures =
+      std::to_array<std::pair<std::string_view, std::string_view>>({{"\xff\xd8\xff", "JPEG"},
+                                                                    {"\x89PNG", "PNG"},
+                                                                    {"BM", "BMP"},
+                                                                    {"GIF8", "GIF"},
+                                                                    {"II*\0"sv, "TIFF"},
+                                                                    {"MM\0*"sv, "TIFF"},
+                                                                    {"II+\0"sv, "TIFF"},
+                                                                    {"MM\0+"sv, "TIFF"}});
   for (const auto& [signature, format] : kSignatures) {
     if (bytes.starts_with(signature)) return format;
   }

@@ -2,11 +2,12 @@
 
 #include <mutex>
 
-#include <ATen/ATen.h>
 #include <opencv2/core.hpp>
 #include <opencv2/core/utils/logger.hpp>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
+
+#include <ATen/ATen.h>
 
 #include "models/vision/formats.h"
 

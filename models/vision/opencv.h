@@ -11,8 +11,8 @@ namespace keel {
 
 bool has_opencv();
 
-/// A BMP, GIF, TIFF, WebP or PNM file as BGR, or its first frame. Throws InputError if it is damaged,
-/// or if the build has no OpenCV.
+/// A BMP, GIF, TIFF, WebP or PNM file as BGR, or its first frame. Throws InputError if it is
+/// damaged, or if the build has no OpenCV.
 at::Tensor decode_with_opencv(std::string_view bytes, bool orient);
 
 /// A line of ASCII as [height, width, 1] bytes, which say how much ink each pixel has. Without

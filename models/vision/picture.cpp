@@ -67,8 +67,9 @@ void Picture::frame(Point top_left, Point bottom_right, std::int64_t label, bool
 
 void Picture::caption(Point top_left, std::int64_t label, bool ignored) {
   // The font is ASCII, so any other name is replaced by the number that the report gives it.
-  const bool legible = label < std::ssize(class_names_) &&
-                       std::ranges::all_of(class_names_[label], [](unsigned char c) { return c < 127; });
+  const bool legible =
+      label < std::ssize(class_names_) &&
+      std::ranges::all_of(class_names_[label], [](unsigned char c) { return c < 127; });
   const at::Tensor ink =
       render_text(fmt::format("{:.60}{}", legible ? class_names_[label] : std::to_string(label),
                               ignored ? " (ignored)" : ""));

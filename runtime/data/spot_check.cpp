@@ -46,17 +46,21 @@ std::set<std::string> seek_files(std::string_view key, const Dataset& dataset,
       all ? "Set data_root and data_prefix. They are relative to where trainer runs." : kSeeCheck);
   if (all || !check.budget) throw InputError("{}", finding);
   // With a margin of three deviations, so that chance refuses no run.
-  const double share = (static_cast<double>(count) - 3 * std::sqrt(count)) / static_cast<double>(files.size());
-  if (std::max(static_cast<double>(count), share * static_cast<double>(dataset.size())) > static_cast<double>(*check.budget)) {
-    throw InputError("{}\nAt that rate there are more bad samples than the {} that "
-                     "guards.bad_samples.budget allows.", finding, *check.budget);
+  const double share =
+      (static_cast<double>(count) - 3 * std::sqrt(count)) / static_cast<double>(files.size());
+  if (std::max(static_cast<double>(count), share * static_cast<double>(dataset.size())) >
+      static_cast<double>(*check.budget)) {
+    throw InputError(
+        "{}\nAt that rate there are more bad samples than the {} that "
+        "guards.bad_samples.budget allows.",
+        finding, *check.budget);
   }
   log.warn("{}", finding);
   return missing;
 }
 
-void load_samples(std::string_view key, const Dataset& dataset, const std::set<std::string>& missing,
-                  const SpotCheck& check, Log& log) {
+void load_samples(std::string_view key, const Dataset& dataset,
+                  const std::set<std::string>& missing, const SpotCheck& check, Log& log) {
   const auto files = pick_files(dataset, kSamplesLoaded);
   std::vector<std::string> reasons;
   for (const auto& [file, index] : files) {
@@ -91,11 +95,13 @@ std::vector<std::string> summarize_problems(std::span<const DataProblem> problem
     auto& [count, first] = kinds[problem.kind];
     if (count++ == 0) first = &problem;
   }
-  std::ranges::stable_sort(kinds, std::greater(), [](const auto& kind) { return kind.second.first; });
+  std::ranges::stable_sort(kinds, std::greater(),
+                           [](const auto& kind) { return kind.second.first; });
   std::vector<std::string> lines;
   for (const auto& [kind, found] : kinds) {
     const auto [count, first] = found;
-    lines.push_back(fmt::format("{} x {} ({}{})", count, kind, count > 1 ? "first in " : "", first->file));
+    lines.push_back(
+        fmt::format("{} x {} ({}{})", count, kind, count > 1 ? "first in " : "", first->file));
   }
   return lines;
 }

@@ -40,7 +40,8 @@ class Surveyor {
     }
     for (std::future<void>& worker : workers) {
       while (worker.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout) {
-        log.show_status(fmt::format("Loaded {} of {} samples", std::min(next_.load(), size()), size()));
+        log.show_status(
+            fmt::format("Loaded {} of {} samples", std::min(next_.load(), size()), size()));
       }
       log.show_status("");
       worker.get();

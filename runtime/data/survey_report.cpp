@@ -33,7 +33,8 @@ void add_classes(const Survey& survey, const Classes& classes, std::size_t most,
 void add_sizes(const Measurements& sizes, std::vector<std::string>& lines) {
   if (sizes.empty()) return;
   lines.emplace_back();
-  lines.push_back(fmt::format("{:<28}{:>10}{:>10}{:>10}{:>10}{:>10}", "size", "least", "5%", "median", "95%", "most"));
+  lines.push_back(fmt::format("{:<28}{:>10}{:>10}{:>10}{:>10}{:>10}", "size", "least", "5%",
+                              "median", "95%", "most"));
   for (const auto& [name, values] : sizes) {
     if (values.empty()) continue;
     std::string line = fmt::format("{:<28}", name);

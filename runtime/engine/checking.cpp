@@ -20,7 +20,8 @@ constexpr std::size_t kProblemsPrinted = 10;
 // What is said of one dataset, with its long lists cut to the given lengths.
 std::string describe_split(const std::string& key, const Dataset& dataset, const Survey& survey,
                            std::size_t most_classes, std::size_t most_problems) {
-  std::string text = fmt::format("{}: {} samples{}, {} classes\n", key, survey.samples,
+  std::string text = fmt::format(
+      "{}: {} samples{}, {} classes\n", key, survey.samples,
       survey.samples < dataset.size() ? fmt::format(" ({} with repeats)", dataset.size()) : "",
       survey.classes.size());
   const auto add = [&](const std::string& line) {
@@ -46,7 +47,10 @@ std::string describe_split(const std::string& key, const Dataset& dataset, const
 class Checker {
  public:
   Checker(const Node& config, const Host& host)
-      : config_(config), host_(host), options_(config), settings_(options_, host),
+      : config_(config),
+        host_(host),
+        options_(config),
+        settings_(options_, host),
         folder_(settings_.work_dir / "check") {}
 
   void run() {
@@ -134,7 +138,8 @@ class Checker {
   }
 
   void conclude() {
-    fmt::print("The whole report, and pictures of samples, are in {}\n", printable(folder_.string()));
+    fmt::print("The whole report, and pictures of samples, are in {}\n",
+               printable(folder_.string()));
     if (failures_.empty()) {
       say("Nothing was found that would stop a run.\n");
       return;

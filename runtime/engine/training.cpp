@@ -8,7 +8,8 @@ namespace keel {
 namespace {
 
 // A resumed run decodes nothing but the samples that it goes on with.
-DataInfo describe_training_data(const Options& config, const Dataset& dataset, const Checkpoint* resumed, Log& log) {
+DataInfo describe_training_data(const Options& config, const Dataset& dataset,
+                                const Checkpoint* resumed, Log& log) {
   const BadSampleBudget guard(config.section("guards").section("bad_samples"), dataset.size());
   spot_check("train_dataloader", dataset, {.budget = guard.budget(), .decode = !resumed}, log);
   if (!resumed) return describe_data(dataset);

@@ -22,6 +22,33 @@ class ListLoads final : public Transform {
   std::string file_;
 };
 
+// Writes each sample's fields into `folder`, under the name of its file.
+class DumpSample final : public Transform {
+ public:
+  explicit DumpSample(const Options& options) : folder_(options.get<std::string>("folder")) {
+    fs::create_directories(folder_);
+  }
+
+  void apply(Sample& sample, Random& /*random*/) const override {
+    OutputFile file(folder_ / (fs::path(sample.name).filename() += ".safetensors"));
+    write_safetensors({sample.fields.begin(), sample.fields.end()},
+                      [&](std::string_view bytes) { file.write(bytes); });
+  }
+
+ private:
+  fs::path folder_;
+};
+
+// Restarts the random numbers from the one that names the sample's file, so a peer can follow them.
+class SeedByName final : public Transform {
+ public:
+  explicit SeedByName(const Options& /*options*/) {}
+
+  void apply(Sample& sample, Random& random) const override {
+    random = Random(RandomKey::from_bits(std::stoull(fs::path(sample.name).stem())));
+  }
+};
+
 // Appends its `tag` and the mount point to `file` whenever it is called.
 class ListCalls final : public Hook {
  public:
@@ -106,6 +133,8 @@ class Dump final : public Hook {
 
 void register_witnesses(Registry& registry) {
   registry.add<Transform, ListLoads>("ListLoads");
+  registry.add<Transform, DumpSample>("DumpSample");
+  registry.add<Transform, SeedByName>("SeedByName");
   registry.add<Hook, ListCalls>("ListCalls");
   registry.add<Hook, ListStalls>("ListStalls");
   registry.add<Hook, Dump>("Dump");

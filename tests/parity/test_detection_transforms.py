@@ -1,0 +1,152 @@
+"""Pipelines against MMDetection's, box by box and pixel by pixel, with the same random numbers."""
+
+import json
+
+import numpy as np
+import pytest
+from mmdet.datasets import CocoDataset
+from mmengine.registry import DefaultScope
+from PIL import Image
+from pipelines import load_samples
+
+COUNT = 40
+
+
+class KeelRandom:
+    """NumPy's functions, over the stream of runtime/core/random.cpp."""
+
+    FUNCTIONS = ("uniform", "random_sample", "rand", "randint", "choice", "permutation")
+
+    def __init__(self, seed):
+        self.counter = seed
+
+    def bits(self):
+        x = self.counter = (self.counter + 0x9E3779B97F4A7C15) % 2**64
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
+        return x ^ x >> 31
+
+    def uniform(self, low=0.0, high=1.0):
+        return low + (high - low) * (self.bits() >> 11) / 2**53
+
+    random_sample = uniform
+
+    def rand(self, count=None):
+        return np.array([self.uniform() for _ in range(count)]) if count else self.uniform()
+
+    def randint(self, low, high=None):
+        return self.bits() % low if high is None else low + self.bits() % (high - low)
+
+    def choice(self, items, p=None):
+        if p is None:
+            return items[self.randint(len(items))]
+        return items[np.searchsorted(np.cumsum(p), self.uniform(), side="right")]
+
+    def permutation(self, count):
+        order = list(range(count))
+        for i in range(count - 1, 0, -1):
+            j = self.randint(i + 1)
+            order[i], order[j] = order[j], order[i]
+        return order
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    """Generated pictures of many shapes, with up to five boxes each, some of them crowds."""
+    folder = tmp_path_factory.mktemp("boxes")
+    random = np.random.default_rng(0)
+    images, annotations = [], []
+    for number in range(COUNT):
+        width, height = random.integers(40, 130, 2).tolist()
+        pixels = random.integers(0, 256, (9, 9, 3), np.uint8)
+        Image.fromarray(pixels).resize((width, height)).save(folder / f"{number}.png")
+        images.append({"id": number, "file_name": f"{number}.png", "width": width, "height": height})
+        for _ in range(number % 6):
+            corner = random.uniform(0, 0.7, 2) * (width, height)
+            size = random.uniform(0.2, 1, 2) * ((width, height) - corner)
+            annotations.append(
+                {
+                    "id": len(annotations),
+                    "image_id": number,
+                    "category_id": int(random.integers(3)),
+                    "bbox": [*corner, *size],
+                    "area": size.prod(),
+                    "iscrowd": int(random.uniform() < 0.2),
+                }
+            )
+    categories = [{"id": number, "name": name} for number, name in enumerate("abc")]
+    content = {"images": images, "annotations": annotations, "categories": categories}
+    (folder / "boxes.json").write_text(json.dumps(content))
+    return {
+        "data_root": str(folder),
+        "ann_file": "boxes.json",
+        "data_prefix": {"img": ""},
+        "metainfo": {"classes": list("abc")},
+    }
+
+
+def step(name, **options):
+    return {"type": name, **options}
+
+
+def crop(size, kind="absolute", **options):
+    return step("RandomCrop", crop_size=size, crop_type=kind, **options)
+
+
+FLIP = step("RandomFlip", prob=0.9, direction=["horizontal", "vertical", "diagonal"])
+EXPAND = step("Expand", mean=[123.675, 116.28, 103.53], ratio_range=(1, 3))
+RESIZE = step("Resize", scale=(133, 80), keep_ratio=True)
+
+# Each with the most that any pixel may differ by, of 255.
+CASES = [
+    ([RESIZE], 1),
+    ([step("Resize", scale=(50, 70))], 1),
+    ([step("Resize", scale_factor=(1.5, 0.7))], 1),
+    ([step("RandomResize", scale=[(133, 48), (150, 80)], keep_ratio=True)], 1),
+    ([step("RandomResize", scale=(100, 60), ratio_range=(0.3, 2.0))], 1),
+    ([step("RandomChoiceResize", scales=[(48, 133), (64, 133), (80, 133)], keep_ratio=True)], 1),
+    ([FLIP], 0),
+    ([crop((30, 50))], 0),
+    ([crop((20, 20), allow_negative_crop=True)], 0),
+    ([crop((30, 90), "absolute_range")], 0),
+    ([crop((0.3, 0.6), "relative")], 0),
+    ([crop((0.3, 0.6), "relative_range")], 0),
+    ([crop((40, 40), bbox_clip_border=False), FLIP, RESIZE | {"clip_object_border": False}], 1),
+    ([crop((40, 40), bbox_clip_border=False), RESIZE], 1),
+    ([step("Pad", size=(100, 70), pad_val={"img": (1, 2, 3)})], 0),
+    ([step("Pad", size_divisor=32, pad_val=114), FLIP], 0),
+    ([step("Pad", pad_to_square=True, size_divisor=16)], 0),
+    *(([step("Pad", size=(200, 150), padding_mode=m)], 0) for m in ("edge", "reflect", "symmetric")),
+    ([step("PhotoMetricDistortion")], 0.002),
+    ([EXPAND], 0),
+    ([step("MinIoURandomCrop")], 0),
+    ([step("FilterAnnotations", min_gt_bbox_wh=(30, 20))], 0),
+    ([step("FilterAnnotations", min_gt_bbox_wh=(30, 20), keep_empty=False)], 0),
+    ([step("RandomChoice", transforms=[FLIP, [crop((50, 50)), RESIZE]], prob=[0.25, 0.75])], 1),
+    ([step("RandomApply", transforms=[EXPAND, FLIP])], 0),
+    ([step("PhotoMetricDistortion"), EXPAND, step("MinIoURandomCrop"), RESIZE, FLIP], 0.02),
+]
+
+
+@pytest.mark.parametrize(("steps", "tolerance"), CASES, ids=str)
+def test_boxes_and_pixels(dataset, tmp_path, monkeypatch, steps, tolerance):
+    pipeline = [step("LoadImageFromFile"), step("LoadAnnotations"), *steps]
+    keel_dataset = dataset | step("CocoDataset", pipeline=[step("SeedByName"), *pipeline])
+    samples, _ = load_samples(keel_dataset, "mmdet", tmp_path)
+    assert len(samples) > COUNT / 3
+
+    with DefaultScope.overwrite_default_scope("mmdet"):
+        upstream = CocoDataset(**dataset, pipeline=pipeline)
+    for number in range(COUNT):
+        random = KeelRandom(number)
+        for name in KeelRandom.FUNCTIONS:
+            monkeypatch.setattr(np.random, name, getattr(random, name))
+        theirs, ours = upstream.prepare_data(number), samples.get(f"{number}.png")
+        assert (ours is None) == (theirs is None)
+        if ours is None:
+            continue
+        assert (ours["img"].shape, ours["img"].dtype) == (theirs["img"].shape, theirs["img"].dtype)
+        assert np.abs(ours["img"].astype(float) - theirs["img"]).max() <= tolerance
+        assert ours["gt_bboxes"].tolist() == theirs["gt_bboxes"].tensor.tolist()
+        for name in ("gt_bboxes_labels", "gt_ignore_flags", "scale_factor"):
+            assert list(ours.get(name, [])) == list(theirs.get(name, []))
