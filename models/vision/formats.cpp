@@ -30,11 +30,17 @@ Size size_from(std::uint64_t height, std::uint64_t width) {
   return {static_cast<std::int64_t>(height), static_cast<std::int64_t>(width)};
 }
 
-// A number in the first directory of a TIFF or BigTIFF file, or 0.
-std::uint64_t tiff_tag(std::string_view tiff, std::uint64_t tag) {
+struct TiffValue {
+  std::uint64_t number = 0;
+  std::uint64_t low_byte = 0;  // Its place in the file.
+};
+
+// A tag's first value, in the first directory of a TIFF or BigTIFF file. 0 if there is none.
+TiffValue tiff_tag(std::string_view tiff, std::uint64_t tag) {
   constexpr std::uint64_t kMaxEntries = 65535;
+  const bool little_endian = tiff.starts_with("II");
   const auto read = [&](std::uint64_t at, std::size_t size) {
-    return number_at(tiff, at, size, tiff.starts_with("II"));
+    return number_at(tiff, at, size, little_endian);
   };
   const bool big = read(2, 2) == 43;
   const std::size_t word = big ? 8 : 4;
@@ -43,11 +49,32 @@ std::uint64_t tiff_tag(std::string_view tiff, std::uint64_t tag) {
   for (std::uint64_t i = 0; i < std::min(read(directory, count_size), kMaxEntries); ++i) {
     const std::uint64_t entry = directory + count_size + i * (4 + 2 * word);
     if (read(entry, 2) != tag) continue;
-    const bool is_short = read(entry + 2, 2) == 3;
-    const bool is_long = read(entry + 2, 2) == 4;
-    return read(entry + 4 + word, is_short || is_long ? 2 + 2 * std::size_t{is_long} : word);
+    std::size_t size = word;
+    if (const std::uint64_t type = read(entry + 2, 2); type == 3 || type == 4) {
+      size = type == 3 ? 2 : 4;
+    }
+    std::uint64_t at = entry + 4 + word;
+    if (read(entry + 4, word) * size > word) at = read(at, word);  // A list that lies elsewhere.
+    return {read(at, size), little_endian ? at : at + size - 1};
   }
-  return 0;
+  return {};
+}
+
+ImageHeader tiff_header(std::string_view bytes) {
+  constexpr std::uint64_t kWidth = 256;
+  constexpr std::uint64_t kHeight = 257;
+  constexpr std::uint64_t kExtraSamples = 338;
+  constexpr std::uint64_t kSampleFormat = 339;
+  if (tiff_tag(bytes, kSampleFormat).number > 1) {
+    throw InputError(
+        "the TIFF holds signed or floating-point values, of which none is known to be white\n"
+        "Convert it to unsigned values of 8 or 16 bits.");
+  }
+  ImageHeader header{size_from(tiff_tag(bytes, kHeight).number, tiff_tag(bytes, kWidth).number)};
+  if (const TiffValue alpha = tiff_tag(bytes, kExtraSamples); alpha.number == 2) {
+    header.straight_alpha_mark = alpha.low_byte;
+  }
+  return header;
 }
 
 Size bmp_size(std::string_view bytes) {
@@ -122,17 +149,13 @@ std::string_view image_format(std::string_view bytes) {
 }
 
 ImageHeader read_image_header(std::string_view bytes) {
-  constexpr std::uint64_t kWidthTag = 256;
-  constexpr std::uint64_t kHeightTag = 257;
   const std::string_view format = image_format(bytes);
   ImageHeader header{};
   if (format == "BMP") header.size = bmp_size(bytes);
   if (format == "GIF") header.size = size_from(number_at(bytes, 8, 2), number_at(bytes, 6, 2));
   if (format == "PNM") header = pnm_header(bytes);
   if (format == "WebP") header.size = webp_size(bytes);
-  if (format == "TIFF") {
-    header.size = size_from(tiff_tag(bytes, kHeightTag), tiff_tag(bytes, kWidthTag));
-  }
+  if (format == "TIFF") header = tiff_header(bytes);
   if (header.size.height <= 0 || header.size.width <= 0 || header.white.value_or(1) <= 0) {
     throw InputError("the {} is damaged or cut short: its header is not whole", format);
   }
@@ -141,7 +164,7 @@ ImageHeader read_image_header(std::string_view bytes) {
 
 int exif_orientation(std::string_view tiff) {
   constexpr std::uint64_t kOrientationTag = 274;
-  const std::uint64_t value = tiff_tag(tiff, kOrientationTag);
+  const std::uint64_t value = tiff_tag(tiff, kOrientationTag).number;
   return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
 }
 

@@ -17,9 +17,11 @@ struct ImageHeader {
   Size size;
   /// The value that stands for full brightness, where that is not the largest that fits.
   std::optional<std::int64_t> white{};
+  /// Of a TIFF whose colours are not multiplied by its alpha: the place of the byte that says so.
+  std::optional<std::size_t> straight_alpha_mark{};
 };
 /// Of any format but JPEG and PNG, whose libraries tell the size before they decode. Throws
-/// InputError if the header is cut short or gives no size.
+/// InputError if the header is cut short, or the values are signed or floats.
 ImageHeader read_image_header(std::string_view bytes);
 
 /// The orientation in an EXIF block that starts at its TIFF header; 1 if it has no valid one.

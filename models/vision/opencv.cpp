@@ -48,17 +48,18 @@ at::Tensor decode_with_opencv(std::string_view bytes, bool orient) {
   // OpenCV allocates whatever the header asks for, without a chance to refuse.
   const ImageHeader header = read_image_header(bytes);
   check_image_size(header.size);
+  // libtiff would darken the colours by their alpha, unless told that this is already done.
+  std::string altered;
+  if (header.straight_alpha_mark) {
+    altered = bytes;
+    altered[*header.straight_alpha_mark] = 1;
+    bytes = altered;
+  }
   const cv::Mat decoded = try_decoding(
       bytes, cv::IMREAD_COLOR | cv::IMREAD_ANYDEPTH | (orient ? 0 : cv::IMREAD_IGNORE_ORIENTATION));
-  if (decoded.empty()) {
+  if (decoded.empty() || (decoded.type() != CV_8UC3 && decoded.type() != CV_16UC3)) {
     throw InputError("the {} is damaged or cut short, or of a kind that OpenCV {} does not read",
                      image_format(bytes), CV_VERSION);
-  }
-  if (decoded.type() != CV_8UC3 && decoded.type() != CV_16UC3) {
-    throw InputError(
-        "the {} holds signed or floating-point values, of which none is known to be white\n"
-        "Convert it to unsigned values of 8 or 16 bits.",
-        image_format(bytes));
   }
   const std::int64_t white = header.white.value_or(decoded.depth() == CV_8U ? 255 : 65535);
   at::Tensor image = allocate_image({decoded.rows, decoded.cols}, 3);
