@@ -85,7 +85,7 @@ class GeneratedShapes final : public LabelledImages {
 }  // namespace
 
 void register_generated_dataset(Registry& registry) {
-  registry.add<Dataset, GeneratedShapes>("GeneratedShapes");
+  registry.add<Dataset, GeneratedShapes>("mmpretrain.GeneratedShapes");
 }
 
 }  // namespace keel::classification

@@ -35,6 +35,12 @@ const Registry::Entry& Registry::resolve(std::string_view kind, const Options& o
                                                 : options.get_or("type", std::string(default_type));
   const std::string_view scope = scope_of(type).empty() ? options.scope() : scope_of(type);
 
+  // Where the config names no scope, a component's parts are from its own toolbox.
+  const auto chosen = [&](const Entry& entry) -> const Entry& {
+    if (is_shared_scope(options.scope())) options.set_scope(entry.scope);
+    return entry;
+  };
+
   const Entry* shared = nullptr;
   std::vector<const Entry*> elsewhere;
   std::vector<std::string> names;
@@ -44,7 +50,7 @@ const Registry::Entry& Registry::resolve(std::string_view kind, const Options& o
     if (entry.kind != kind) continue;
     names.push_back(entry.name);
     if (entry.name != unscoped(type)) continue;
-    if (entry.scope == scope) return entry;
+    if (entry.scope == scope) return chosen(entry);
     if (entry.scope.empty()) {
       shared = &entry;
     } else {
@@ -53,7 +59,7 @@ const Registry::Entry& Registry::resolve(std::string_view kind, const Options& o
   }
   if (shared && scope_is_known) return *shared;
   // Toolboxes give one name different defaults, so a stated scope is never swapped for another.
-  if (is_shared_scope(scope) && elsewhere.size() == 1) return *elsewhere.front();
+  if (is_shared_scope(scope) && elsewhere.size() == 1) return chosen(*elsewhere.front());
 
   if (shared) elsewhere.push_back(shared);
   if (elsewhere.empty()) {
