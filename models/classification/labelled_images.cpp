@@ -1,31 +1,16 @@
 #include "models/classification/labelled_images.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include <ATen/ATen.h>
 
 #include "models/classification/parts.h"
 #include "models/vision/picture.h"
 #include "runtime/core/text.h"
+#include "runtime/data/dataset_options.h"
 
 namespace keel::classification {
 namespace {
-
-// A list of names, or a file with one on each line.
-std::vector<std::string> read_class_names(const Options& options) {
-  const Node* node = options.take("classes");
-  if (!node) return {};
-  const auto* file = node->get_if<std::string>();
-  std::vector<std::string> names;
-  if (file && fs::is_regular_file(expand_home(*file))) {
-    names = read_lines(expand_home(*file));
-  } else {
-    names = options.get<std::vector<std::string>>("classes");
-  }
-  for (std::string& name : names) name = printable(name);
-  return names;
-}
 
 std::string read_prefix(const Options& options) {
   const Node* node = options.take("data_prefix");
@@ -67,16 +52,7 @@ void LabelledImages::set_items(const Options& options, std::vector<std::int64_t>
                                std::vector<std::string> own_names) {
   labels_ = std::move(labels);
   if (class_names_.empty()) class_names_ = std::move(own_names);
-  const auto count = static_cast<double>(labels_.size());
-  const Node* indices = options.take("indices");
-  if (indices && indices->get_if<Node::List>()) {
-    items_ = options.get<std::vector<std::int64_t>>("indices", {0, count - 1});
-  } else {
-    // A number takes that many from the start, or if negative, from the end.
-    const auto taken = options.get_or("indices", std::ssize(labels_), {-count, count});
-    items_.resize(std::abs(taken));
-    std::iota(items_.begin(), items_.end(), taken < 0 ? std::ssize(labels_) + taken : 0);
-  }
+  items_ = read_indices(options, std::ssize(labels_));
   if (items_.empty()) options.fail({}, "has no samples");
   if (!class_names_.empty()) check_labels(std::ssize(class_names_));
 }

@@ -6,9 +6,7 @@
 #include "runtime/engine/agreement.h"
 
 namespace keel {
-namespace {
 
-// The scope must be set before any section is opened, since sections inherit it.
 fs::path open_config(const Options& config, Log& log) {
   config.set_scope(config.get_or<std::string>("default_scope", ""));
   log.set_level(config.choice("log_level",
@@ -31,8 +29,6 @@ fs::path open_config(const Options& config, Log& log) {
   if (work_dir.empty()) config.fail("work_dir", "is empty");
   return expand_home(work_dir);
 }
-
-}  // namespace
 
 Settings::Settings(const Options& config, const Host& host)
     : work_dir(open_config(config, host.log)),

@@ -11,9 +11,13 @@
 
 namespace keel {
 
+/// Sets the config's scope and the log's level, accepts the config's helper variables, and returns
+/// the work folder. It comes before any section is opened, since sections inherit the scope.
+fs::path open_config(const Options& config, Log& log);
+
 /// What a config says about a run as a whole, whichever command runs it.
 struct Settings {
-  /// Also sets the config's scope and the log's level, and accepts the config's helper variables.
+  /// Starts with `open_config`.
   Settings(const Options& config, const Host& host);
 
   /// Takes hold of the process-wide settings, and gets the device ready. `usual_threads` applies if

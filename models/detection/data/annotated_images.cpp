@@ -1,0 +1,202 @@
+#include "models/detection/data/annotated_images.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/vision/decode.h"
+#include "runtime/core/text.h"
+#include "runtime/data/dataset_options.h"
+
+namespace keel::detection {
+namespace {
+
+// Why nothing can be learnt from the box, or null.
+const char* flaw_of(const Corners& box, Size image) {
+  if (!std::isfinite(box.width() + box.height())) return "box that is not finite";
+  if (box.width() < 0 || box.height() < 0) return "reversed box";
+  if (box.width() == 0 || box.height() == 0) return "box of zero size";
+  // The margin is for the rounding of left + width.
+  if (std::min(box.width(), box.height()) < 1 - 1e-9) return "box thinner than a pixel";
+  const Corners inside = box.clipped(image);
+  return inside.width() == 0 || inside.height() == 0 ? "box outside the image" : nullptr;
+}
+
+// Tools disagree by a pixel about where an image ends, which is not worth a report.
+bool overhangs(const Corners& box, Size image) {
+  return std::max({-box.left, -box.top, box.right - static_cast<double>(image.width),
+                   box.bottom - static_cast<double>(image.height)}) > 1;
+}
+
+void require_annotated_size(Size decoded, Size annotated) {
+  if (decoded == annotated) return;
+  const bool swapped = decoded == Size{annotated.width, annotated.height};
+  throw InputError(
+      "the image is {} x {} pixels, and its annotation says {} x {}\n{}", decoded.width,
+      decoded.height, annotated.width, annotated.height,
+      swapped
+          ? "Width and height are swapped, which usually comes from an EXIF rotation: images "
+            "are turned upright as they load.\nIf the boxes were drawn on the pixels as they "
+            "are stored, set `color_type: color_ignore_orientation` in LoadImageFromFile; if on "
+            "the upright image, leave that out and correct the annotation's size."
+          : "If it was resized after it was annotated, its boxes are wrong too. If not, "
+            "correct the annotation's size.");
+}
+
+}  // namespace
+
+AnnotatedImages::AnnotatedImages(const Options& options, const Context& context)
+    : pipeline_(options, context.registry),
+      root_(expand_home(options.get_or<std::string>("data_root", ""))),
+      test_mode_(options.get_or("test_mode", false)),
+      drop_empty_(options.section("filter_cfg").get_or("filter_empty_gt", false)),
+      least_side_(options.section("filter_cfg").get_or<std::int64_t>("min_size", 0, kNonNegative)) {
+  options.inapplicable({"serialize_data", "lazy_init", "max_refetch", "seg_map_suffix"});
+  for (const char* key : {"backend_args", "file_client_args", "proposal_file", "caption_prompt"}) {
+    options.supports_only(key, "null");
+  }
+  options.supports_only("return_classes", "false");
+}
+
+fs::path AnnotatedImages::read_prefix(const Options& options, std::string_view key) const {
+  const Node* node = options.take("data_prefix");
+  if (!node || !node->get_if<Node::Map>()) {
+    return under_root(options.get_or<std::string>("data_prefix", ""));
+  }
+  const Options prefixes = options.section("data_prefix");
+  prefixes.inapplicable({"seg"});
+  return under_root(prefixes.get_or<std::string>(key, ""));
+}
+
+void AnnotatedImages::set_classes(std::string source, std::vector<std::string> names,
+                                  std::vector<std::optional<Id>> ids) {
+  source_ = std::move(source);
+  class_names_ = std::move(names);
+  category_ids_ = std::move(ids);
+  while (category_ids_.size() < class_names_.size()) {
+    category_ids_.emplace_back(std::ssize(category_ids_));
+  }
+}
+
+void AnnotatedImages::complete_size(ImageRecord& image) {
+  if (image.size.height > 0 && image.size.width > 0) return;
+  try {
+    image.size = size_of(decode_image(read_file(image.name, kGibibyte)));
+  } catch (const InputError& error) {
+    throw InputError("{}: gives no size for {}, and the image cannot be read\n{}", source_,
+                     image.name, error.what());
+  }
+  report({image.name, "no size in the annotation, taken from the image"});
+}
+
+void AnnotatedImages::add_box(ImageRecord& image, const Instance& instance,
+                              const std::function<std::string()>& place, Unusable unusable) {
+  const Corners& box = instance.box;
+  const auto note = [&](std::string kind) {
+    report({image.name, std::move(kind),
+            fmt::format("{}: from ({:g}, {:g}) to ({:g}, {:g}) in {} x {}", place(), box.left,
+                        box.top, box.right, box.bottom, image.size.width, image.size.height)});
+  };
+  if (const char* flaw = flaw_of(box, image.size)) {
+    const bool stays = unusable == Unusable::scored;
+    note(fmt::format("{}, {}", flaw, stays ? "scored as it is" : "dropped"));
+    if (!stays) return;
+  } else if (overhangs(box, image.size)) {
+    note("box partly outside the image, clipped");
+  }
+  image.instances.push_back(instance);
+}
+
+void AnnotatedImages::add_image(ImageRecord image, bool has_objects) {
+  if (!test_mode_ && drop_empty_ && !has_objects) {
+    ++empty_images_;
+  } else if (!test_mode_ && std::min(image.size.height, image.size.width) < least_side_) {
+    ++small_images_;
+  } else {
+    image.category_ids = category_ids_;
+    images_.push_back(std::move(image));
+  }
+}
+
+void AnnotatedImages::finish(const Options& options, const Context& context) {
+  const std::string filtered =
+      fmt::format("filter_cfg leaves out {} images without objects and {} that are too small",
+                  empty_images_, small_images_);
+  const bool any_filtered = empty_images_ + small_images_ > 0;
+  if (images_.empty()) {
+    options.fail({}, fmt::format("has no samples\n{}: {}.", source_,
+                                 any_filtered ? filtered : "it lists no images"));
+  }
+  if (any_filtered) context.log.info("{}: {}", source_, filtered);
+
+  // Data that is scored, or that joins other data, may well be all background.
+  const auto is_empty = [](const ImageRecord& image) { return image.instances.empty(); };
+  if (!test_mode_ && context.class_names.empty() && std::ranges::all_of(images_, is_empty)) {
+    const std::string cause =
+        problems_.empty() ? "it has no objects of the classes in use"
+                          : fmt::format("its {} problems start with: {} ({})", problems_.size(),
+                                        problems_.front().kind, problems_.front().detail);
+    options.fail({}, fmt::format("has no boxes to learn from\n{}: {}.", source_, cause));
+  }
+  items_ = read_indices(options, std::ssize(images_));
+  if (items_.empty()) options.fail("indices", "leaves no samples");
+}
+
+void AnnotatedImages::fill(const ImageRecord& image, Sample& sample) const {
+  sample.texts[kImagePath] = image.name;
+}
+
+Sample AnnotatedImages::load(std::int64_t index, RandomKey key) const {
+  const ImageRecord& annotated = image(index);
+  Sample sample{.name = annotated.name, .record = &annotated};
+  try {
+    fill(annotated, sample);
+    bool is_decoded = sample.fields.contains(kImage);
+    pipeline_.apply(sample, key, [&](const Sample& current) {
+      if (is_decoded || !current.fields.contains(kImage)) return;
+      is_decoded = true;
+      require_annotated_size(size_of(current.fields.at(kImage)), annotated.size);
+    });
+    image_of(sample);
+  } catch (const InputError& error) {
+    if (std::string_view(error.what()).starts_with(annotated.name)) throw;
+    throw InputError("{}: {}", annotated.name, error.what());
+  }
+  return sample;
+}
+
+std::vector<std::int64_t> AnnotatedImages::categories(std::int64_t index) const {
+  std::vector<std::int64_t> labels;
+  for (const Instance& instance : image(index).instances) labels.push_back(instance.label);
+  return labels;
+}
+
+void AnnotatedImages::check_labels(std::int64_t class_count) const {
+  for (const std::int64_t item : items_) {
+    for (const Instance& instance : images_[item].instances) {
+      if (instance.label < class_count) continue;
+      throw InputError(
+          "{}: '{}' in {} is class {}, which is outside the model's {} classes (0..{})\nThe data's "
+          "classes are: {}\nSet num_classes to {}, or list fewer in metainfo.classes.",
+          source_, class_names_[instance.label], images_[item].name, instance.label, class_count,
+          class_count - 1, abridged(class_names_, 100), class_names_.size());
+    }
+  }
+}
+
+std::optional<int> AnnotatedImages::aspect_group(std::int64_t index) const {
+  return image(index).size.width < image(index).size.height ? 0 : 1;
+}
+
+Measurements AnnotatedImages::measure(std::int64_t index, const Sample& /*sample*/) const {
+  const ImageRecord& annotated = image(index);
+  Measurements sizes{{"image width", {static_cast<double>(annotated.size.width)}},
+                     {"image height", {static_cast<double>(annotated.size.height)}},
+                     {"boxes per image", {static_cast<double>(annotated.instances.size())}}};
+  for (const Instance& instance : annotated.instances) {
+    sizes["box width"].push_back(instance.box.width());
+    sizes["box height"].push_back(instance.box.height());
+  }
+  return sizes;
+}
+
+}  // namespace keel::detection

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/config/registry.h"
+
+namespace keel::detection {
+
+void register_coco_dataset(Registry& registry);
+void register_voc_datasets(Registry& registry);
+void register_generated_dataset(Registry& registry);
+void register_load_annotations(Registry& registry);
+
+}  // namespace keel::detection
