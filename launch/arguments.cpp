@@ -74,6 +74,7 @@ class Parser {
         .add_option("path", arguments_.subject, "A checkpoint or a work folder")
         ->required();
 
+    add_score();
     add_export();
 
     CLI::App& replay = add_command("replay", Command::replay, "Run the step of an incident again");
@@ -127,6 +128,18 @@ class Parser {
     return *app_.add_subcommand(name, description)->footer("")->callback([=, this] {
       arguments_.command = command;
     });
+  }
+
+  void add_score() {
+    CLI::App& app = add_command("score", Command::score, "Score a file of predictions");
+    add_config_options(app);
+    app.get_option("--config")->required();
+    app.add_option("--predictions", arguments_.subject, "A COCO result file")
+        ->required()
+        ->type_name("FILE");
+    add_setting<std::string>(app, "--work-dir", "work_dir",
+                             "The folder for metrics.jsonl (default: work_dirs/CONFIG_NAME)")
+        ->type_name("DIR");
   }
 
   void add_export() {

@@ -16,6 +16,7 @@ struct Arguments {
     train,
     test,
     check,
+    score,
     config,
     list,
     inspect,
@@ -31,7 +32,7 @@ struct Arguments {
   bool amp = false;
   ResumeRequest resume;
   LaunchOptions launch;
-  /// The checkpoint, incident or kind of component that the command is about.
+  /// The checkpoint, predictions, incident or kind of component that the command is about.
   std::string subject;
   /// The file that `export` writes, and whether it may replace one.
   std::string out;

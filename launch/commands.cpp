@@ -10,6 +10,7 @@
 #include "runtime/engine/checking.h"
 #include "runtime/engine/replay.h"
 #include "runtime/engine/runner.h"
+#include "runtime/engine/scoring.h"
 #include "runtime/engine/testing.h"
 
 namespace keel {
@@ -76,6 +77,9 @@ int run_command(const Arguments& arguments, const Host& host) {
       check_data(config, host);
       break;
     }
+    case Arguments::Command::score:
+      score_predictions(load_for_run(arguments), arguments.subject, host);
+      break;
     case Arguments::Command::config:
       fmt::print("{}", to_yaml(load_config(arguments.config, arguments.overrides)));
       break;

@@ -11,8 +11,9 @@ class CocoDataset final : public AnnotatedImages {
   CocoDataset(const Options& options, const Context& context)
       : AnnotatedImages(options, context), path_(under_root(options.get<std::string>("ann_file"))) {
     const fs::path folder = read_prefix(options, "img");
+    const bool in_file_order = options.one_of("class_order", {"file", "config"}) == "file";
     const CocoFile file(path_);
-    const auto names = choose_class_names(options, context, {path_, file.category_names(), true});
+    const auto names = choose_class_names(options, context, {path_, file.category_names(), in_file_order});
     set_classes(path_, names, file.category_ids(names));
 
     std::vector<ImageRecord> images = read_images(file, folder);
