@@ -72,8 +72,10 @@ Names choose_class_names(const Options& dataset, const Dataset::Context& context
   Names ordered = without(annotated.names, others);
   ordered.insert(ordered.end(), absent.begin(), absent.end());
   if (ordered != wanted) {
-    context.log.warn("{}: classes are numbered in this file's order, as MMDetection does\n{}\nFor the config's order, give the dataset `class_order: config`.",
-                     annotated.source, lists);
+    context.log.warn(
+        "{}: classes are numbered in this file's order, as MMDetection does\n{}\nFor the config's "
+        "order, give the dataset `class_order: config`.",
+        annotated.source, lists);
   }
   return ordered;
 }

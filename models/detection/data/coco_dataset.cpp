@@ -13,7 +13,8 @@ class CocoDataset final : public AnnotatedImages {
     const fs::path folder = read_prefix(options, "img");
     const bool in_file_order = options.one_of("class_order", {"file", "config"}) == "file";
     const CocoFile file(path_);
-    const auto names = choose_class_names(options, context, {path_, file.category_names(), in_file_order});
+    const auto names =
+        choose_class_names(options, context, {path_, file.category_names(), in_file_order});
     set_classes(path_, names, file.category_ids(names));
 
     std::vector<ImageRecord> images = read_images(file, folder);
