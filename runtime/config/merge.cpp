@@ -30,7 +30,7 @@ void merge(Node& base, Node child) {
   if (!inherited) {
     throw InputError(
         "{}: this mapping cannot be merged with {} that it inherits from {}\n"
-        "Add `_delete_: true` to replace it.",
+        "Add `_delete_: true` to replace it, or in Python `_delete_=True`.",
         child.origin.text(), describe(base), base.origin.text());
   }
   base.origin = child.origin;

@@ -81,6 +81,8 @@ std::optional<std::string> nearest_name(std::string_view name,
   std::optional<std::string> nearest;
   std::size_t limit = name.size() / 3 + 2;
   for (const std::string& candidate : candidates) {
+    const auto [shorter, longer] = std::minmax({name.size(), candidate.size()});
+    if (longer - shorter >= limit) continue;
     if (const std::size_t distance = edit_distance(name, candidate); distance < limit) {
       limit = distance;
       nearest = candidate;

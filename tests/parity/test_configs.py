@@ -72,17 +72,17 @@ def test_the_fuzzers_seeds_give_mmengines_trees():
 
 
 ATOMS = ["0", "1", "2", "-3", "7", "0.1", "2.5", "-1e-5", "1e16", "True", "None", "'a b'", "'é,'"]
-FORMS = [
-    *(f"@ {sign} @" for sign in "+ - * / // % < <= == != in and or".split()),
-    *(f"{name}(@)" for name in "len abs round int float str bool sum min sorted list any".split()),
-    *"(@) -@ [@,@] (@,) [*@,@] (@)[@] (@)[@:] (@)[::@] (@)[@:@:-1] (@)**2 2**-2*@".split(),
-    *"round(@,2) round(@,-1) max(@,@) dict(a=@,**{'b':@}) list(zip(@,@)) (@).split()".split(),
-    *"(@).strip('a,') (@).replace('a','xy') ','.join(@) (@).index(@) list(range(@,9,@))".split(),
-    *"'%s|%5.2f'%(@,@) '%03d'%(@) '{:>6}{!r}'.format(@,@) '{:+.3e}{:g}'.format(@,@)".split(),
-    "not @",
-    "@ if @ else @",
-    "[x * 2 for x in (@) if @]",
-]
+# Each @ stands for a further expression.
+FORMS = re.split(
+    r"\s{2,}",
+    """@ + @  @ - @  @ * @  @ / @  @ // @  @ % @  @ < @  @ <= @  @ == @  @ != @  @ in @  @ and @
+    @ or @  not @  -@  (@)  (@)**2  2**-2 * @  @ if @ else @  [@, @]  (@,)  [*(@), @]  (@)[@]
+    (@)[@:]  (@)[::@]  (@)[@:@:-1]  [x * 2 for x in (@) if (@)]  dict(a=@, **{'b': @})  len(@)
+    abs(@)  round(@)  round(@, 2)  round(@, -1)  int(@)  float(@)  str(@)  bool(@)  sum(@)  min(@)
+    max(@, @)  sorted(@)  list(@)  any(@)  list(zip(@, @))  list(range(@, 9, @))  (@).split()
+    (@).strip('a,')  (@).replace('a', 'xy')  ','.join(@)  [1, 2, 'a b'].index(@)  '%03d' % (@)
+    '%s|%5.2f' % (@, @)  '{:>6}{!r}'.format(@, @)  '{:+.3e}{:g}'.format(@, @)""",
+)
 
 
 def random_expression(generator, depth):

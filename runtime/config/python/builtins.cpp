@@ -54,11 +54,12 @@ Value length(const Call& call) {
 
 Value range(const Call& call) {
   const Values bounds = call.bind(1, {"start", "stop", "step"});
-  const bool from_zero = bounds[1].is_none();
+  const std::size_t given = call.positional.size();
+  const bool from_zero = given < 2;
   Values items;
-  for (const std::int64_t number : count_from(call.heap, from_zero ? 0 : as_integer(bounds[0]),
-                                              as_integer(bounds[from_zero ? 0 : 1]),
-                                              bounds[2].is_none() ? 1 : as_integer(bounds[2]))) {
+  for (const std::int64_t number :
+       count_from(call.heap, from_zero ? 0 : as_integer(bounds[0]),
+                  as_integer(bounds[from_zero ? 0 : 1]), given < 3 ? 1 : as_integer(bounds[2]))) {
     items.push_back({number});
   }
   return call.heap.list(std::move(items));

@@ -40,7 +40,7 @@ class Evaluator {
   std::pair<Value, Value> locate(const Expression& expression);
   std::pair<Value, Slice> locate_slice(const Expression& expression);
   void add_item(Values& items, const Expression& item);
-  void add_entry(Dict& dict, const Expression& entry);
+  Value make_dict(const std::vector<Expression>& entries);
   void comprehend(const Expression& clause, const Value& result);
   Value unary(const Expression& expression);
   Value binary(const Expression& expression);

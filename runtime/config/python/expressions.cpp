@@ -15,14 +15,13 @@ namespace {
 
 using Kind = Expression::Kind;
 
-[[noreturn]] void fail_star() { throw Problem("not valid Python: `*` cannot stand here"); }
-
-void refuse_duplicate(Heap& heap, Dict& dict, const Value& key) {
+void add_once(Heap& heap, Dict& dict, const Value& key, const Value& value) {
   if (const Value* first = find_key(heap, dict, key)) {
     throw Problem(
         "duplicate key '{:.80}'\n{}Keep one of the two.", to_text(heap, key),
         first->origin ? fmt::format("It is first set at {}. ", first->origin->text()) : "");
   }
+  set_key(heap, dict, key, value);
 }
 
 }  // namespace
@@ -31,7 +30,8 @@ Value Evaluator::evaluate(const Expression& expression) {
   const Origin* outer = std::exchange(origin_, &expression.origin);
   heap_.spend(1);
   Value value = compute(expression);
-  value.origin = std::exchange(origin_, outer);
+  value.origin = &expression.origin;
+  origin_ = outer;
   return value;
 }
 
@@ -54,11 +54,8 @@ Value Evaluator::compute(const Expression& expression) {
       if (expression.kind == Kind::tuple) return heap_.tuple(std::move(items));
       return heap_.text(format_fields(heap_, expression.text, items));
     }
-    case Kind::dict: {
-      const Value result = heap_.dict();
-      for (const Expression& part : parts) add_entry(*result.dict(), part);
-      return result;
-    }
+    case Kind::dict:
+      return make_dict(parts);
     case Kind::list_from:
     case Kind::dict_from: {
       const Value result = expression.kind == Kind::list_from ? heap_.list({}) : heap_.dict();
@@ -121,7 +118,9 @@ std::pair<Value, Value> Evaluator::locate(const Expression& expression) {
     if (expression.text != kBaseKey) return {scopes_.back(), name};
     throw Problem("`_base_` can be set only once, by a plain assignment outside any block");
   }
-  if (expression.kind != Kind::attribute && expression.kind != Kind::subscript) fail_star();
+  if (expression.kind != Kind::attribute && expression.kind != Kind::subscript) {
+    throw Problem("not valid Python: `*` cannot stand here");
+  }
   const Value object = evaluate(expression.parts[0]);
   if (expression.kind == Kind::subscript) return {object, evaluate(expression.parts[1])};
   if (as_dict(object).inherited) return {object, name};
@@ -142,13 +141,21 @@ void Evaluator::add_item(Values& items, const Expression& item) {
   items.insert(items.end(), added.begin(), added.end());
 }
 
-void Evaluator::add_entry(Dict& dict, const Expression& entry) {
-  const Value first = evaluate(entry.parts[0]);
-  if (entry.kind == Kind::pair) {
-    set_key(heap_, dict, first, evaluate(entry.parts[1]));
-  } else {
-    update(heap_, dict, {&as_dict(first)});
+Value Evaluator::make_dict(const std::vector<Expression>& entries) {
+  const Value result = heap_.dict();
+  Dict written{.inherited = false};  // A key may replace one that `**` brought, but no other.
+  for (const Expression& entry : entries) {
+    origin_ = &entry.origin;
+    const Value first = evaluate(entry.parts[0]);
+    if (entry.kind == Kind::pair) {
+      const Value value{evaluate(entry.parts[1]).data, origin_};
+      add_once(heap_, written, first, value);
+      set_key(heap_, *result.dict(), first, value);
+    } else {
+      update(heap_, *result.dict(), {&as_dict(first)});
+    }
   }
+  return result;
 }
 
 void Evaluator::comprehend(const Expression& clause, const Value& result) {
@@ -160,7 +167,8 @@ void Evaluator::comprehend(const Expression& clause, const Value& result) {
   } else if (clause.kind == Kind::if_clause) {
     if (is_true(evaluate(clause.parts[0]))) comprehend(clause.parts[1], result);
   } else if (Dict* dict = result.dict()) {
-    add_entry(*dict, clause);
+    const Value key = evaluate(clause.parts[0]);
+    set_key(heap_, *dict, key, evaluate(clause.parts[1]));
   } else {
     result.sequence()->items.push_back(evaluate(clause));
   }
@@ -203,24 +211,21 @@ Value Evaluator::call(const Expression& expression) {
                   kHowToConvert);
   }
 
-  Dict& keywords = *call.keywords.dict();
-  const auto add_keyword = [&](const Value& key, const Value& value) {
-    if (value.origin) origin_ = value.origin;
-    refuse_duplicate(heap_, keywords, key);
-    set_key(heap_, keywords, key, value);
-    origin_ = &expression.origin;
-  };
   for (const Expression& argument : expression.parts | std::views::drop(1)) {
+    origin_ = &argument.origin;
     if (argument.kind == Kind::keyword) {
-      add_keyword({argument.text}, {evaluate(argument.parts[0]).data, &argument.origin});
+      const Value value{evaluate(argument.parts[0]).data, origin_};
+      add_once(heap_, *call.keywords.dict(), {argument.text}, value);
     } else if (argument.kind == Kind::double_star) {
-      for (const auto& [name, entry] : as_dict(evaluate(argument.parts[0])).entries) {
-        add_keyword(entry.key, entry.value);
+      const Value mapping = evaluate(argument.parts[0]);
+      for (const auto& [name, entry] : as_dict(mapping).entries) {
+        add_once(heap_, *call.keywords.dict(), entry.key, entry.value);
       }
     } else {
       add_item(call.positional, argument);
     }
   }
+  origin_ = &expression.origin;
   return (*function)(call);
 }
 

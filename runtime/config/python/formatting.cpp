@@ -79,6 +79,9 @@ std::string formatted(Heap& heap, const Value& value, std::string_view format) {
       if (const auto* text = value.get_if<std::string_view>()) return with(*text);
       if (std::string_view("eEfFgG").find(format.back()) != kNowhere) return with(as_number(value));
       if (!value.get_if<double>()) return with(as_integer(value));
+      const bool only_aligns =
+          format.find_first_of("<^>") == 0 && parse_number<unsigned>(format.substr(1));
+      if (only_aligns) return with(to_text(heap, value));
     }
   } catch (const fmt::format_error& error) {
     throw Problem("the format '{:.40}' does not suit {}: {}", format, describe(value),

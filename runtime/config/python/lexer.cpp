@@ -46,13 +46,12 @@ class Lexer {
     const std::size_t indent = scanner_.take_while(is_blank).size();
     const std::size_t before = tokens_.size();
     for (skip_space(); !scanner_.at_end() && scanner_.peek() != '\n'; skip_space()) {
-      if (tokens_.size() >= kMaxTokens) {
-        scanner_.fail(fmt::format("a Python config may have at most {} tokens", kMaxTokens));
-      }
-      const int line = scanner_.line();
+      const Scanner start = scanner_;
       Token& token = tokens_.emplace_back(read_token());
-      token.line = line;
+      token.line = start.line();
       token.indent = indent;
+      scanner_.count_tokens(1 + token.fields.size() +
+                            (start.rest().size() - scanner_.rest().size()) / 64);
     }
     if (!open_.empty()) {
       open_.back().fail(fmt::format("the '{}' here is never closed", open_.back().peek()));
@@ -97,7 +96,7 @@ class Lexer {
       const std::string_view letters = take_non_ascii(scanner_);
       if (starts_with_foreign_punctuation(letters)) {
         scanner_.fail(fmt::format(
-            "'{:.1}' is not a character of Python\nType the space or punctuation mark in ASCII.",
+            "'{:.8}' is not part of Python\nType the space or punctuation mark in ASCII.",
             letters));
       }
       word.append(letters).append(scanner_.take_while(is_word_character));
@@ -129,7 +128,7 @@ class Lexer {
 
 }  // namespace
 
-std::vector<Token> tokenize(std::string_view text, const Source& source, int first_line) {
+std::vector<Token> tokenize(std::string_view text, Source& source, int first_line) {
   return Lexer(Scanner(text, source, first_line)).run();
 }
 

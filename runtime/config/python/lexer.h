@@ -9,8 +9,6 @@
 
 namespace keel::python {
 
-inline constexpr std::size_t kMaxTokens = 500'000;
-
 struct Token {
   enum class Kind : std::uint8_t {
     name,
@@ -32,6 +30,6 @@ struct Token {
 };
 
 /// Splits text whose lines end in `\n`. The last token is `end`. Throws InputError.
-std::vector<Token> tokenize(std::string_view text, const Source& source, int first_line = 1);
+std::vector<Token> tokenize(std::string_view text, Source& source, int first_line = 1);
 
 }  // namespace keel::python

@@ -51,9 +51,12 @@ double real_arithmetic(std::string_view operation, double a, double b) {
     if (const double power = std::pow(a, b); std::isfinite(power)) return power;
     throw Problem("{} ** {} is not a finite real number", a, b);
   }
-  double remainder = std::fmod(a, b);
-  if (remainder != 0 && (remainder < 0) != (b < 0)) remainder += b;
-  return operation == "%" ? std::copysign(remainder, b) : std::round((a - remainder) / b);
+  const double remainder = std::fmod(a, b);
+  const bool excess = remainder != 0 && (remainder < 0) != (b < 0);
+  if (operation == "%") return std::copysign(excess ? remainder + b : remainder, b);
+  const double quotient = (a - remainder) / b - (excess ? 1 : 0);
+  const double whole = std::floor(quotient);
+  return std::copysign(quotient - whole > 0.5 ? whole + 1 : whole, a / b);
 }
 
 Value arithmetic(std::string_view operation, const Value& left, const Value& right) {

@@ -9,7 +9,7 @@ using Kind = Statement::Kind;
 
 class Parser {
  public:
-  Parser(std::string_view text, const Source& source) : tokens_(text, source) {}
+  Parser(std::string_view text, Source& source) : tokens_(text, source) {}
 
   Block block(std::size_t indent) {
     Block statements;
@@ -122,6 +122,6 @@ class Parser {
 
 }  // namespace
 
-Block parse(std::string_view text, const Source& source) { return Parser(text, source).block(0); }
+Block parse(std::string_view text, Source& source) { return Parser(text, source).block(0); }
 
 }  // namespace keel::python

@@ -8,6 +8,6 @@
 namespace keel::python {
 
 /// Parses a whole file. Throws InputError for what is not Python, or is more than a config needs.
-Block parse(std::string_view text, const Source& source);
+Block parse(std::string_view text, Source& source);
 
 }  // namespace keel::python

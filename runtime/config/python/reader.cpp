@@ -35,7 +35,7 @@ void drop_private_variables(python::Dict& variables) {
 
 Node PythonReader::read(std::string_view text, const std::filesystem::path& path,
                         const LoadBases& load_bases) {
-  const python::Source source{path};
+  python::Source source{path};
   python::Block statements = python::parse(text, source);
   const std::optional<Expression> names = take_base_names(statements);
 

@@ -8,10 +8,14 @@
 
 namespace keel::python {
 
+inline constexpr std::size_t kMaxTokens = 500'000;
+
 /// The file that some source text belongs to.
 struct Source {
   std::filesystem::path path;
   Origin origin{path.string()};
+  /// So far, with those inside f-strings and substitutions.
+  std::size_t tokens = 0;
 };
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -23,14 +27,14 @@ inline bool is_word_character(char c) {
 /// A position in source text, which knows its line.
 class Scanner {
  public:
-  Scanner(std::string_view text, const Source& source, int line)
+  Scanner(std::string_view text, Source& source, int line)
       : rest_(text), source_(&source), line_(line) {}
 
   bool at_end() const { return rest_.empty(); }
   /// Zero past the end.
   char peek(std::size_t ahead = 0) const { return ahead < rest_.size() ? rest_[ahead] : '\0'; }
   std::string_view rest() const { return rest_; }
-  const Source& source() const { return *source_; }
+  Source& source() const { return *source_; }
   int line() const { return line_; }
 
   std::string_view take(std::size_t count = 1) {
@@ -49,13 +53,20 @@ class Scanner {
     return rest_.starts_with(text) && !take(text.size()).empty();
   }
 
+  void count_tokens(std::size_t count) {
+    source_->tokens += count;
+    if (source_->tokens > kMaxTokens) {
+      fail(fmt::format("the file passes the limit of {} tokens here", kMaxTokens));
+    }
+  }
+
   [[noreturn]] void fail(std::string_view problem) const {
     throw InputError("{}: {}", source_->origin.at_line(line_).text(), problem);
   }
 
  private:
   std::string_view rest_;
-  const Source* source_;
+  Source* source_;
   int line_;
 };
 

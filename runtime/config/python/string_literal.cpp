@@ -85,7 +85,7 @@ class StringReader {
     const std::string_view digits = scanner_.take(length == std::string_view::npos ? 3 : length);
     const char* end = digits.data() + digits.size();
     std::uint32_t code = 0;
-    if (std::from_chars(&*digits.begin(), end, code, base).ptr != end || code == 0 ||
+    if (std::from_chars(digits.data(), end, code, base).ptr != end || code == 0 ||
         code > 0x10ffff || (code >= 0xd800 && code < 0xe000)) {
       scanner_.fail(
           "an escape in this string stands for no character\n"

@@ -52,7 +52,9 @@ std::optional<std::string> take_substitution(Scanner& scanner) {
   if (inside.empty()) return std::nullopt;
   auto value = part_of_path(trim(inside), scanner.source().path);
   if (!value) value = from_environment(inside, scanner);
-  if (value) scanner.take(inside.size() + 4);
+  if (!value) return std::nullopt;
+  scanner.count_tokens(1 + value->size() / 64);
+  scanner.take(inside.size() + 4);
   return value;
 }
 

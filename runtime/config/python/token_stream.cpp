@@ -49,14 +49,15 @@ void TokenStream::fail(std::string_view problem) const {
 
 void TokenStream::fail_expecting(std::string_view wanted) const {
   const Token& token = peek();
+  if (at("from") && (peek(1).text.starts_with("mm") || peek(1).text == "torch")) {
+    fail(
+        "`import` is not supported in a config\nIn place of MMEngine's lazy imports, list the "
+        "bases "
+        "in `_base_ = [...]`, and put each `type` in quotes.");
+  }
   if (token.kind == Token::Kind::symbol && std::ranges::count(kUnsupported, token.text) > 0) {
-    const bool lazy = (at("from") && peek(1).text == "mmengine") || peek(1).text == "read_base";
-    fail(fmt::format(
-        "`{}` is not supported in a config\n{}{}", at("from") ? "import" : token.text,
-        lazy ? "In place of MMEngine's lazy imports, list the bases in `_base_ = [...]`, and put "
-               "each `type` in quotes.\n"
-             : "",
-        kHowToConvert));
+    fail(fmt::format("`{}` is not supported in a config\n{}", at("from") ? "import" : token.text,
+                     kHowToConvert));
   }
   std::string found = fmt::format("'{:.40}'", token.text);
   if (at(Token::Kind::string)) found = "a string";

@@ -16,7 +16,7 @@ inline constexpr std::string_view kHowToConvert =
 class TokenStream {
  public:
   /// `depth` is that of the expression in which the text stands, if any.
-  TokenStream(std::string_view text, const Source& source, int first_line = 1, int depth = 0)
+  TokenStream(std::string_view text, Source& source, int first_line = 1, int depth = 0)
       : tokens_(tokenize(text, source, first_line)), source_(source), depth_(depth) {}
 
   const Token& peek(std::size_t ahead = 0) const;
@@ -28,7 +28,7 @@ class TokenStream {
   void expect(std::string_view symbol);
 
   Origin origin() const { return source_.origin.at_line(peek().line); }
-  const Source& source() const { return source_; }
+  Source& source() const { return source_; }
   int depth() const { return depth_; }
 
   /// Calls `parse` one level deeper, within the limit.
@@ -46,7 +46,7 @@ class TokenStream {
 
  private:
   std::vector<Token> tokens_;
-  const Source& source_;
+  Source& source_;
   std::size_t next_ = 0;
   int depth_;
 };
