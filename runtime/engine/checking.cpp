@@ -7,6 +7,7 @@
 #include "runtime/core/text.h"
 #include "runtime/data/spot_check.h"
 #include "runtime/data/survey_report.h"
+#include "runtime/engine/requirements.h"
 #include "runtime/engine/training.h"
 #include "runtime/engine/work_folder.h"
 
@@ -90,6 +91,7 @@ class Checker {
 
   // All that a run checks before its first step. Its warnings would repeat the report.
   void build_run() const {
+    require_training_components(config_, host_.registry);
     Log silent;
     const Host quiet{host_.registry, host_.process, host_.group, silent, host_.progress};
     const Options options(config_);

@@ -1,9 +1,14 @@
 #include "runtime/engine/hook_list.h"
 
 #include <algorithm>
+#include <array>
 
 namespace keel {
 namespace {
+
+// The loop does the work of these itself, and the last is accepted only if it draws nothing.
+constexpr auto kIgnored = std::to_array<std::string_view>(
+    {"runtime_info", "timer", "sampler_seed", "param_scheduler", "visualization"});
 
 std::optional<int> read_priority(const Options& options) {
   const Node* node = options.take("priority");
@@ -28,8 +33,7 @@ std::optional<int> read_priority(const Options& options) {
 
 HookList::HookList(const Options& config, const Registry& registry, const Hook::Context& context) {
   const Options defaults = config.section("default_hooks");
-  // The loop does the work of these itself.
-  defaults.inapplicable({"runtime_info", "timer", "sampler_seed", "param_scheduler"});
+  for (const std::string_view key : kIgnored) defaults.inapplicable({key});
   if (defaults.is_set_to_null("param_scheduler")) {
     defaults.fail("param_scheduler",
                   "cannot be removed\nSet the top-level param_scheduler to null.");
@@ -56,6 +60,8 @@ HookList::HookList(const Options& config, const Registry& registry, const Hook::
   }
   std::ranges::stable_sort(entries_, {}, &Entry::priority);
 }
+
+bool HookList::ignores(std::string_view key) { return std::ranges::count(kIgnored, key) > 0; }
 
 void HookList::add(const Options& options, std::string_view default_type, const Registry& registry,
                    const Hook::Context& context) {

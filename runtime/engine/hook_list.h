@@ -12,6 +12,9 @@ class HookList {
  public:
   HookList(const Options& config, const Registry& registry, const Hook::Context& context);
 
+  /// Whether the hook under this key of `default_hooks` is accepted without being built.
+  static bool ignores(std::string_view key);
+
   template <class... Parameters, class... Arguments>
   void call(void (Hook::*mount_point)(Run&, Parameters...), Run& run, Arguments&&... arguments) {
     for (const Entry& entry : entries_) (*entry.hook.*mount_point)(run, arguments...);

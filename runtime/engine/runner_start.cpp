@@ -3,6 +3,7 @@
 #include "runtime/config/writer.h"
 #include "runtime/core/text.h"
 #include "runtime/engine/agreement.h"
+#include "runtime/engine/requirements.h"
 #include "runtime/engine/runner.h"
 
 namespace keel {
@@ -41,6 +42,7 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
       metrics_(host.group.is_leader() ? folder_.metrics() : fs::path(), host.log) {
   const bool leader = host.group.is_leader();
   require_same_config(config_, host.group);
+  require_training_components(config_, host.registry);
   resume.enabled = resume.enabled || settings_.resume;
   if (leader) folder_.lock();
   const std::optional<LoadedCheckpoint> start = find_start(folder_, resume, host);

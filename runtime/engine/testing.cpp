@@ -7,6 +7,7 @@
 #include "runtime/core/text.h"
 #include "runtime/engine/agreement.h"
 #include "runtime/engine/evaluator.h"
+#include "runtime/engine/requirements.h"
 #include "runtime/engine/settings.h"
 #include "runtime/engine/work_folder.h"
 
@@ -51,6 +52,7 @@ std::optional<Scalars> test_weights(const Node& config, const fs::path& weights,
 
   const std::string name = options.has("test_dataloader") ? "test" : "val";
   if (!options.has(name + "_dataloader")) options.fail_missing("test_dataloader");
+  require_testing_components(config, name, host.registry);
   if (name == "val") host.log.info("The config has no test_dataloader: using val_dataloader");
   DataSource source(options.section(name + "_dataloader"),
                     {host.registry, host.log,
@@ -67,7 +69,7 @@ std::optional<Scalars> test_weights(const Node& config, const fs::path& weights,
   for (const std::string& key : options.unread_keys()) options.take(key);
   const Options wrapper = options.section("optim_wrapper");
   for (const std::string& key : wrapper.unread_keys()) wrapper.take(key);
-  options.finish();
+  finish_config(options, host.log);
 
   const std::vector<std::string> trained_classes = load_weights(
       model->weights(), {.path = weights, .where = "--checkpoint"}, Match::all, host.log);

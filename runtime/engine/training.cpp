@@ -3,6 +3,7 @@
 #include "runtime/data/spot_check.h"
 #include "runtime/engine/agreement.h"
 #include "runtime/engine/global_batch.h"
+#include "runtime/engine/requirements.h"
 
 namespace keel {
 namespace {
@@ -29,7 +30,7 @@ TrainLoop make_loop(const Options& config, const DataSource& source, const Batch
 std::optional<Evaluator> make_validator(const Options& config, const Host& host,
                                         const DataInfo& data, const Model& model,
                                         const Compute& compute, bool resumed) {
-  if (!config.has("val_dataloader") || config.is_set_to_null("val_cfg")) {
+  if (!has_validation(config)) {
     config.inapplicable({"val_dataloader", "val_evaluator", "val_cfg"});
     return std::nullopt;
   }

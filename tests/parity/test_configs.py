@@ -15,8 +15,19 @@ from mmengine import Config
 from peer import BUILD
 
 
+def folder_of(package):
+    return Path(importlib.util.find_spec(package).origin).parent
+
+
+@pytest.fixture(autouse=True)
+def find_toolboxes_without_pkg_resources(monkeypatch):
+    """MMEngine needs it for `mmdet::`, and setuptools no longer has it."""
+    monkeypatch.setattr("mmengine.config.config.is_installed", importlib.util.find_spec)
+    monkeypatch.setattr("mmengine.config.config.get_installed_path", folder_of)
+
+
 def read_in_keel(paths):
-    packages = Path(importlib.util.find_spec("mmdet").origin).parents[1]
+    packages = folder_of("mmdet").parent
     output = subprocess.check_output(
         [BUILD / "print_configs", *paths], env={**os.environ, "KEEL_CONFIG_PATH": str(packages)}
     )
@@ -48,20 +59,20 @@ def read_in_mmengine(path):
 
 @pytest.mark.parametrize("toolbox", ["mmdet", "mmpretrain"])
 def test_a_toolboxs_configs_give_mmengines_trees(toolbox):
-    folder = Path(importlib.util.find_spec(toolbox).origin).parent / ".mim/configs"
-    paths = sorted(folder.rglob("*.py"))
-    refused = 0
+    paths = sorted((folder_of(toolbox) / ".mim/configs").rglob("*.py"))
+    imports = broken = 0
     for path, result in zip(paths, read_in_keel(paths), strict=True):
         if re.match(r".*\.py:\d+: `import` is not supported", result.get("error", "")):
-            refused += 1
+            imports += 1
         elif "error" in result:
-            with pytest.raises(Exception, match="."):
-                print(result["error"], len(read_in_mmengine(path)))
-            refused += 1
+            with pytest.raises((FileNotFoundError, KeyError)):
+                read_in_mmengine(path)
+            broken += 1
         else:
             assert_same(result, read_in_mmengine(path), path)
-    print(f"{toolbox}: {len(paths) - refused} of {len(paths)} are the same, {refused} refused")
-    assert refused <= 0.02 * len(paths)
+    same = len(paths) - imports - broken
+    print(f"of {len(paths)}, {same} are the same, {imports} import and {broken} fail in both")
+    assert same >= 0.98 * len(paths)
 
 
 def test_the_fuzzers_seeds_give_mmengines_trees():

@@ -1,0 +1,50 @@
+#include "runtime/config/lookup.h"
+
+namespace keel {
+namespace {
+
+bool is_shared_scope(std::string_view scope) {
+  return scope.empty() || scope == "mmengine" || scope == "mmcv" || scope == "keel";
+}
+
+}  // namespace
+
+Lookup look_up(const Registry& registry, std::string_view kind, std::string_view type,
+               std::string_view scope) {
+  // Where the config names no scope, a component's parts are from its own toolbox.
+  const auto chosen = [outer = scope](const Registry::Entry& entry) {
+    return Lookup{&entry, is_shared_scope(outer) ? entry.scope : std::string(outer)};
+  };
+  if (!scope_of(type).empty()) scope = scope_of(type);
+  Lookup result{.scope = std::string(scope)};
+  const Registry::Entry* shared = nullptr;
+  std::vector<const Registry::Entry*> elsewhere;
+  bool scope_is_known = is_shared_scope(scope) || scope_of(type).empty();
+  for (const Registry::Entry& entry : registry.entries()) {
+    scope_is_known = scope_is_known || entry.scope == scope;
+    if (entry.kind != kind) continue;
+    result.names.push_back(entry.name);
+    if (entry.name != unscoped(type)) continue;
+    if (entry.scope == scope) return chosen(entry);
+    if (entry.scope.empty()) {
+      shared = &entry;
+    } else {
+      elsewhere.push_back(&entry);
+    }
+  }
+  if (shared && scope_is_known) return chosen(*shared);
+  // Toolboxes give one name different defaults, so a stated scope is never swapped for another.
+  if (is_shared_scope(scope) && elsewhere.size() == 1) return chosen(*elsewhere.front());
+
+  if (shared) elsewhere.push_back(shared);
+  for (const Registry::Entry* entry : elsewhere)
+    result.elsewhere.push_back(entry->qualified_name());
+  return result;
+}
+
+std::string_view scope_of(std::string_view type) {
+  const auto dot = type.rfind('.');
+  return dot == std::string_view::npos ? "" : type.substr(0, dot);
+}
+
+}  // namespace keel
