@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "runtime/data/loader.h"
+#include "runtime/data/transform.h"
 #include "runtime/runtime.h"
 #include "tests/support/expect.h"
 
@@ -18,12 +19,18 @@ Indices indices_of(const std::vector<PlannedBatch>& batches) {
   return indices;
 }
 
+std::vector<std::uint8_t> any_groups(std::int64_t size, Random& random) {
+  std::vector<std::uint8_t> groups(size);
+  std::ranges::generate(groups, [&] { return random.chance(0.3); });
+  return groups;
+}
+
 TEST(BatchPlanProperty, AnEpochTakesEachSampleOnceOnAnyNumberOfRanks) {
   Random random(RandomKey(3));
   for (int trial = 0; trial < 200; ++trial) {
     const std::int64_t size = 1 + random.below(60);
     const int ranks = 1 + static_cast<int>(random.below(5));
-    BatchPlan plan(size, {1 + random.below(5), 1 + random.below(4)}, {.shuffle = true},
+    BatchPlan plan(size, {1 + random.below(5), 1 + random.below(4)}, {.shuffle = true, .groups = any_groups(trial % 2 * size, random)},
                    RandomKey(trial));
     Indices seen;
     for (auto step = 2 * plan.steps_per_epoch(); step > plan.steps_per_epoch(); --step) {
@@ -39,6 +46,35 @@ TEST(BatchPlanProperty, AnEpochTakesEachSampleOnceOnAnyNumberOfRanks) {
     std::ranges::sort(seen);
     ASSERT_TRUE(std::ranges::equal(seen, std::views::iota(0L, size)));
   }
+}
+
+TEST(BatchPlanProperty, GroupsMixOnlyInLeftovers) {
+  Random random(RandomKey(4));
+  for (int trial = 0; trial < 200; ++trial) {
+    const std::int64_t size = 30 + random.below(60);
+    const Sampling sampling{.shuffle = trial % 3 > 0, .infinite = trial % 2 == 1, .groups = any_groups(size, random)};
+    BatchPlan plan(size, {1 + random.below(6), 1 + random.below(3)}, sampling, RandomKey(trial));
+    Indices seen;
+    int mixed = 0;
+    for (std::int64_t step = 1; std::ssize(seen) < 3 * size; ++step) {
+      for (const PlannedBatch& batch : plan.share(step, 0, 1)) {
+        std::set<int> groups;
+        for (const std::int64_t index : indices_of({batch})) {
+          groups.insert(sampling.groups[index]);
+          seen.push_back(index);
+        }
+        mixed += static_cast<int>(groups.size()) - 1;
+      }
+    }
+    ASSERT_LE(mixed, sampling.infinite ? 6 : 3) << trial;
+    seen.resize(3 * size);
+    for (std::int64_t i = 0; i < size; ++i) ASSERT_EQ(std::ranges::count(seen, i), 3);
+  }
+}
+
+TEST(BatchPlan, FillsGroupsInMmdetectionsOrder) {
+  BatchPlan plan(10, {3, 4}, {.groups = {1, 0, 0, 1, 1, 1, 0, 1, 0, 0}}, RandomKey());
+  EXPECT_THAT(indices_of(plan.share(1, 0, 1)), ElementsAre(0, 3, 4, 1, 2, 6, 8, 9, 5, 7));
 }
 
 TEST(BatchPlan, EndsAnEpochShortOrDropsItOrRunsOn) {
@@ -62,7 +98,8 @@ TEST(Random, IsSplitMix64) {
   EXPECT_EQ(random.bits(), 0x6e789e6aa1b965f4);
 }
 
-// Each sample has its label and a random number, and takes a random time to load.
+// Each sample has its label and a random number, and takes a random time to load. The label -1
+// makes it bad, and -2 has it rejected.
 class Labels final : public Dataset {
  public:
   explicit Labels(const Options& options) : labels_(options.get<Indices>("labels")) {}
@@ -75,6 +112,7 @@ class Labels final : public Dataset {
 
   Sample load(std::int64_t index, RandomKey key) const override {
     ++loads;
+    if (labels_[index] == -2) throw RejectedSample("no use");
     if (labels_[index] < 0) throw InputError("sample {} is bad", index);
     const auto draw = Random(key).below(200);
     std::this_thread::sleep_for(std::chrono::microseconds(draw));
@@ -111,6 +149,15 @@ TEST(Loader, GivesTheSameBatchesOnAnyNumberOfThreads) {
   const auto serial = load_all(dataset, 0);
   EXPECT_THAT(serial, testing::Contains("sample 2 is bad"));
   for (const int threads : {1, 3, 8}) EXPECT_EQ(load_all(dataset, threads), serial);
+}
+
+TEST(Loader, ReplacesARejectedSampleWithoutCountingIt) {
+  const Labels dataset(InlineConfig("labels: [-2, -2, -2, 3]").options);
+  const auto serial = load_all(dataset, 0);
+  EXPECT_THAT(serial, testing::AllOf(testing::SizeIs(120), testing::Each(testing::StartsWith("3:"))));
+  EXPECT_EQ(load_all(dataset, 3), serial);
+  EXPECT_THROW(make_loader(dataset, {}).next(), RejectedSample);
+  EXPECT_THROW(load_all(Labels(InlineConfig("labels: [-2]").options), 0), RejectedSample);
 }
 
 TEST(Loader, RaisesAnErrorAtItsOwnStep) {
