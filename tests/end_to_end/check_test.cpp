@@ -9,7 +9,11 @@ using testing::Not;
 
 // A grey PNG of 6 x 4 pixels.
 std::string image() {
-  constexpr auto kBytes = std::to_array<unsigned char>({137, 80, 78, 71, 13, 10, 26, 10, 0, 0, 0, 13, 73, 72, 68, 82, 0, 0, 0, 6, 0, 0, 0, 4, 8, 0, 0, 0, 0, 136, 111, 17, 159, 0, 0, 0, 17, 73, 68, 65, 84, 120, 156, 99, 108, 96, 0, 1, 38, 48, 137, 70, 1, 0, 14, 12, 0, 136, 18, 217, 80, 139, 0, 0, 0, 0, 73, 69, 78, 68, 174, 66, 96, 130});
+  constexpr auto kBytes = std::to_array<unsigned char>(
+      {137, 80, 78,  71,  13,  10, 26,  10, 0, 0,  0,   13,  73,  72,  68, 82, 0,  0,  0,
+       6,   0,  0,   0,   4,   8,  0,   0,  0, 0,  136, 111, 17,  159, 0,  0,  0,  17, 73,
+       68,  65, 84,  120, 156, 99, 108, 96, 0, 1,  38,  48,  137, 70,  1,  0,  14, 12, 0,
+       136, 18, 217, 80,  139, 0,  0,   0,  0, 73, 69,  78,  68,  174, 66, 96, 130});
   return {kBytes.begin(), kBytes.end()};
 }
 
@@ -42,7 +46,8 @@ class Check : public TrainerTest {
                                 {"width", i == 5 ? width : 6},
                                 {"height", 4}});
     }
-    for (const auto& box : {Json{1, 1, 3, 2}, Json{1, 1, 0, 2}, Json{2, 2, 0, 0}, Json{4, 1, 9, 2}}) {
+    for (const auto& box :
+         {Json{1, 1, 3, 2}, Json{1, 1, 0, 2}, Json{2, 2, 0, 0}, Json{4, 1, 9, 2}}) {
       coco["annotations"].push_back({{"image_id", 0}, {"category_id", 3}, {"bbox", box}});
     }
     scratch.write("train/boxes.json", coco.dump());
@@ -79,15 +84,17 @@ TEST_F(Check, NamesEveryBadFileAndFailsWhereARunWould) {
   EXPECT_THAT(check(), exits(0, "train/cat/3.png: the PNG is damaged"));
   for (int i = 0; i < 12; ++i) scratch.write(fmt::format("train/dog/x{:02}.png", i), "");
   scratch.write("val/dog/12.png", "<html>");
-  EXPECT_THAT(check(), exits(2, "13 x sample that cannot be loaded", "and 3 more",
-                             "budget allows 1 bad samples, and it has 13", "val/dog/12.png: it is not"));
+  EXPECT_THAT(check(),
+              exits(2, "13 x sample that cannot be loaded", "and 3 more",
+                    "budget allows 1 bad samples, and it has 13", "val/dog/12.png: it is not"));
   EXPECT_THAT(report(), mentions("train/dog/x11.png: the file is empty"));
   fs::remove(scratch / "val/dog/12.png");
   EXPECT_THAT(check({"guards.bad_samples.budget=13"}), exits(0));
 }
 
 TEST_F(Check, ReportsAMistakeInTheConfigAndGoesOnWithTheData) {
-  EXPECT_THAT(check({"net.head.num_classes=1"}), exits(2, "outside the 1 classes", "val_dataloader: 16 samples"));
+  EXPECT_THAT(check({"net.head.num_classes=1"}),
+              exits(2, "outside the 1 classes", "val_dataloader: 16 samples"));
   EXPECT_THAT(check({"optim_wrapper.optimizer.lrr=1"}), exits(2, "unknown key 'lrr'"));
   EXPECT_THAT(check({"train_dataloader.batch_sampler={type: AspectRatioBatchSampler}"}),
               exits(2, "the annotations give no size for train/cat/0.png"));

@@ -47,7 +47,8 @@ Named<std::string> two_pixel_files() {
       {"TIFF", tiff({}, rgb)},
       {"TIFF of 16 bits", tiff({{258, 16}}, little(2, {65535, 0, 13107, 0, 26214, 65535}))},
       {"TIFF with alpha", tiff({{277, 4}, {338, 2}}, little(1, {255, 0, 51, 0, 0, 102, 255, 99}))},
-      {"WebP", "RIFF" + little(4, {32}) + "WEBPVP8L" + little(4, {0x14, 0x12f, 0x66300f00, 0xe619fffb, 0x542d0ff9, 0x1ffa220})}};
+      {"WebP", "RIFF" + little(4, {32}) + "WEBPVP8L" +
+                   little(4, {0x14, 0x12f, 0x66300f00, 0xe619fffb, 0x542d0ff9, 0x1ffa220})}};
 }
 
 class OtherFormats : public testing::Test {
@@ -80,7 +81,8 @@ TEST_F(OtherFormats, NoFileIsPaddedAndNoDamageCrashes) {
   };
   for (const auto& [name, bytes] : two_pixel_files()) {
     for (std::size_t size = 0; size < bytes.size(); ++size) {
-      EXPECT_TRUE(outcome(bytes.substr(0, size)).value_or(expected).equal(expected)) << name << size;
+      EXPECT_TRUE(outcome(bytes.substr(0, size)).value_or(expected).equal(expected))
+          << name << size;
     }
     for (int trial = 0; trial < 200; ++trial) {
       std::string damaged = bytes;

@@ -30,7 +30,8 @@ TEST(BatchPlanProperty, AnEpochTakesEachSampleOnceOnAnyNumberOfRanks) {
   for (int trial = 0; trial < 200; ++trial) {
     const std::int64_t size = 1 + random.below(60);
     const int ranks = 1 + static_cast<int>(random.below(5));
-    BatchPlan plan(size, {1 + random.below(5), 1 + random.below(4)}, {.shuffle = true, .groups = any_groups(trial % 2 * size, random)},
+    BatchPlan plan(size, {1 + random.below(5), 1 + random.below(4)},
+                   {.shuffle = true, .groups = any_groups(trial % 2 * size, random)},
                    RandomKey(trial));
     Indices seen;
     for (auto step = 2 * plan.steps_per_epoch(); step > plan.steps_per_epoch(); --step) {
@@ -52,7 +53,8 @@ TEST(BatchPlanProperty, GroupsMixOnlyInLeftovers) {
   Random random(RandomKey(4));
   for (int trial = 0; trial < 200; ++trial) {
     const std::int64_t size = 30 + random.below(60);
-    const Sampling sampling{.shuffle = trial % 3 > 0, .infinite = trial % 2 == 1, .groups = any_groups(size, random)};
+    const Sampling sampling{
+        .shuffle = trial % 3 > 0, .infinite = trial % 2 == 1, .groups = any_groups(size, random)};
     BatchPlan plan(size, {1 + random.below(6), 1 + random.below(3)}, sampling, RandomKey(trial));
     Indices seen;
     int mixed = 0;
@@ -154,7 +156,8 @@ TEST(Loader, GivesTheSameBatchesOnAnyNumberOfThreads) {
 TEST(Loader, ReplacesARejectedSampleWithoutCountingIt) {
   const Labels dataset(InlineConfig("labels: [-2, -2, -2, 3]").options);
   const auto serial = load_all(dataset, 0);
-  EXPECT_THAT(serial, testing::AllOf(testing::SizeIs(120), testing::Each(testing::StartsWith("3:"))));
+  EXPECT_THAT(serial,
+              testing::AllOf(testing::SizeIs(120), testing::Each(testing::StartsWith("3:"))));
   EXPECT_EQ(load_all(dataset, 3), serial);
   EXPECT_THROW(make_loader(dataset, {}).next(), RejectedSample);
   EXPECT_THROW(load_all(Labels(InlineConfig("labels: [-2]").options), 0), RejectedSample);

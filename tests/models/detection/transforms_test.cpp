@@ -72,15 +72,18 @@ const std::vector<std::string>& exact_steps() {
   static const std::vector<std::string> steps{
       "{type: RandomFlip, prob: 0.9, direction: [horizontal, vertical, diagonal]}",
       "{type: RandomCrop, crop_size: [30, 45], allow_negative_crop: true}",
-      "{type: RandomCrop, crop_size: [25, 70], crop_type: absolute_range, allow_negative_crop: true}",
+      "{type: RandomCrop, crop_size: [25, 70], crop_type: absolute_range, allow_negative_crop: "
+      "true}",
       "{type: RandomCrop, crop_size: [0.5, 0.8], crop_type: relative, allow_negative_crop: true}",
-      "{type: RandomCrop, crop_size: [0.3, 0.6], crop_type: relative_range, allow_negative_crop: true}",
+      "{type: RandomCrop, crop_size: [0.3, 0.6], crop_type: relative_range, allow_negative_crop: "
+      "true}",
       "{type: MinIoURandomCrop}",
       "{type: Expand, ratio_range: [1, 2], prob: 0.9}",
       "{type: Pad, size_divisor: 32}",
       "{type: Pad, pad_to_square: true}",
       "{type: FilterAnnotations, min_gt_bbox_wh: [15, 15], keep_empty: false}",
-      "{type: RandomChoice, transforms: [[{type: Expand}, {type: MinIoURandomCrop}], {type: Pad, size: 99}]}"};
+      "{type: RandomChoice, transforms: [[{type: Expand}, {type: MinIoURandomCrop}], {type: Pad, "
+      "size: 99}]}"};
   return steps;
 }
 
@@ -118,7 +121,8 @@ TEST(BoxGeometry, EveryTransformTakesASampleWithoutBoxFields) {
   for (const auto& steps : {exact_steps(), resizing_steps(), others}) {
     for (const std::string& step : steps) {
       for (const Size size : {Size{50, 60}, Size{1, 1}}) {
-        const Sample sample = transformed(step, {"bare", {{kImage, allocate_image(size, 3).zero_()}}});
+        const Sample sample =
+            transformed(step, {"bare", {{kImage, allocate_image(size, 3).zero_()}}});
         EXPECT_FALSE(sample.fields.contains(kBoxes)) << step;
       }
     }
@@ -150,7 +154,9 @@ TEST(BoxGeometry, ClippingCanBeTurnedOff) {
 
 TEST(BoxGeometry, DegenerateBoxesAreDroppedWithTheirLabels) {
   Sample sample = scene({4, 4}, {});
-  sample.fields[kBoxes] = at::tensor({0.F, 0.F, 0.F, 1.F, 2.F, 2.F, 1.F, 1.F, 0.F, 0.F, NAN, 1.F, 1.F, 1.F, 2.F, 3.F, 0.F, 0.F, 1.F, INFINITY}).view({5, 4});
+  sample.fields[kBoxes] = at::tensor({0.F, 0.F, 0.F, 1.F, 2.F, 2.F, 1.F, 1.F, 0.F, 0.F,
+                                      NAN, 1.F, 1.F, 1.F, 2.F, 3.F, 0.F, 0.F, 1.F, INFINITY})
+                              .view({5, 4});
   sample.fields[kLabels] = at::arange(5);
   sample.fields.erase(kIgnored);
   drop_degenerate_boxes(sample);
@@ -178,7 +184,9 @@ TEST(Rejection, ACropWithoutAnObjectIsDrawnAgain) {
 }
 
 TEST(Rejection, EndsWithTheSampleAndTheTransform) {
-  const auto filter = [] { transformed("{type: FilterAnnotations}", scene({9, 9}, {{0, 0, {1, 5}}})); };
+  const auto filter = [] {
+    transformed("{type: FilterAnnotations}", scene({9, 9}, {{0, 0, {1, 5}}}));
+  };
   EXPECT_THAT(filter, testing::ThrowsMessage<RejectedSample>(
                           mentions("scene: in 10 tries, FilterAnnotations (test.yaml:1)")));
 }
@@ -186,7 +194,8 @@ TEST(Rejection, EndsWithTheSampleAndTheTransform) {
 TEST(Pad, FillsInEachMode) {
   const auto row_after = [](const std::string& option) {
     const at::Tensor row = at::tensor({1, 2, 3}, at::kByte).view({1, 3, 1}).expand({1, 3, 3});
-    const Sample sample = transformed("{type: Pad, size: [8, 2], " + option + "}", {"row", {{kImage, row}}});
+    const Sample sample =
+        transformed("{type: Pad, size: [8, 2], " + option + "}", {"row", {{kImage, row}}});
     const at::Tensor red = sample.fields.at(kImage)[0].select(1, 2).contiguous();
     return fmt::format("{}", fmt::join(std::span(red.const_data_ptr<std::uint8_t>(), 8), ""));
   };
@@ -219,7 +228,8 @@ TEST(PhotoMetricDistortion, ScalesUnclippedFloatsAndShufflesChannels) {
 TEST(RandomChoice, ChoosesAsOftenAsItSays) {
   const Pipeline pipeline = make_pipeline(
       "{type: RandomChoice, prob: [0.2, 0, 0.8], transforms: [{type: Pad, size: 2},"
-      " {type: Pad, size: 3}, [{type: RandomApply, prob: 0.25, transforms: {type: Pad, size: 4}}]]}");
+      " {type: Pad, size: 3}, [{type: RandomApply, prob: 0.25, transforms: {type: Pad, size: "
+      "4}}]]}");
   std::array<double, 5> shares{};
   for (int trial = 0; trial < 2000; ++trial) {
     Sample sample = scene({1, 1}, {});
