@@ -40,9 +40,8 @@ class LoadImageFromFile final : public Transform {
     if (const at::Tensor* annotated = sample.fields.find(kOriginalSize)) {
       const auto sides = annotated->accessor<std::int64_t, 1>();
       if (const Size size{sides[0], sides[1]}; size != size_of(image)) {
-        throw InputError("the image is {} x {}, and its annotations are for {} x {}\n{}",
-                         image.size(1), image.size(0), size.width, size.height,
-                         advice(bytes, size));
+        throw InputError("the image is {} x {}, and its annotation says {} x {}\n{}", image.size(1),
+                         image.size(0), size.width, size.height, advice(bytes, size));
       }
     }
     sample.fields[kImage] = image;

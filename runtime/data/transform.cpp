@@ -16,12 +16,12 @@ Pipeline::Pipeline(const std::vector<Options>& transforms, const Registry& regis
   }
 }
 
-void Pipeline::apply(Sample& sample, RandomKey key, const Check& check) const {
+void Pipeline::apply(Sample& sample, RandomKey key) const {
   Random random(key);
   for (int draw = 1;; ++draw) {
     try {
       Sample attempt = sample;
-      apply(attempt, random, check);
+      apply(attempt, random);
       sample = std::move(attempt);
       return;
     } catch (const RejectedSample& rejection) {
@@ -31,11 +31,8 @@ void Pipeline::apply(Sample& sample, RandomKey key, const Check& check) const {
   }
 }
 
-void Pipeline::apply(Sample& sample, Random& random, const Check& check) const {
-  for (const auto& transform : transforms_) {
-    transform->apply(sample, random);
-    if (check) check(sample);
-  }
+void Pipeline::apply(Sample& sample, Random& random) const {
+  for (const auto& transform : transforms_) transform->apply(sample, random);
 }
 
 }  // namespace keel

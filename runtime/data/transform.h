@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -39,17 +38,14 @@ class Transform {
 /// The transforms that a dataset's `pipeline` key lists.
 class Pipeline {
  public:
-  /// Sees the sample after each transform, and may throw.
-  using Check = std::function<void(const Sample&)>;
-
   Pipeline(const Options& dataset, const Registry& registry);
   Pipeline(const std::vector<Options>& transforms, const Registry& registry);
 
   /// If a transform rejects the sample, it starts over with the key's further numbers, and passes
   /// the rejection on only after ten tries.
-  void apply(Sample& sample, RandomKey key, const Check& check = {}) const;
+  void apply(Sample& sample, RandomKey key) const;
   /// One try, as a part of another pipeline.
-  void apply(Sample& sample, Random& random, const Check& check = {}) const;
+  void apply(Sample& sample, Random& random) const;
 
  private:
   std::vector<std::unique_ptr<Transform>> transforms_;

@@ -94,7 +94,7 @@ TEST_F(Check, NamesEveryBadFileAndFailsWhereARunWould) {
 
 TEST_F(Check, ReportsAMistakeInTheConfigAndGoesOnWithTheData) {
   EXPECT_THAT(check({"net.head.num_classes=1"}),
-              exits(2, "outside the 1 classes", "val_dataloader: 16 samples"));
+              exits(2, "num_classes is 1", "val_dataloader: 16 samples"));
   EXPECT_THAT(check({"optim_wrapper.optimizer.lrr=1"}), exits(2, "unknown key 'lrr'"));
   EXPECT_THAT(check({"train_dataloader.batch_sampler={type: AspectRatioBatchSampler}"}),
               exits(2, "the annotations give no size for train/cat/0.png"));

@@ -3,7 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include <ATen/ATen.h>
+
+#include "models/detection/fields.h"
+#include "models/detection/transforms/boxes.h"
 #include "models/vision/decode.h"
+#include "models/vision/picture.h"
 #include "runtime/core/text.h"
 #include "runtime/data/dataset_options.h"
 
@@ -25,21 +30,6 @@ const char* flaw_of(const Corners& box, Size image) {
 bool overhangs(const Corners& box, Size image) {
   return std::max({-box.left, -box.top, box.right - static_cast<double>(image.width),
                    box.bottom - static_cast<double>(image.height)}) > 1;
-}
-
-void require_annotated_size(Size decoded, Size annotated) {
-  if (decoded == annotated) return;
-  const bool swapped = decoded == Size{annotated.width, annotated.height};
-  throw InputError(
-      "the image is {} x {} pixels, and its annotation says {} x {}\n{}", decoded.width,
-      decoded.height, annotated.width, annotated.height,
-      swapped
-          ? "Width and height are swapped, which usually comes from an EXIF rotation: images "
-            "are turned upright as they load.\nIf the boxes were drawn on the pixels as they "
-            "are stored, set `color_type: color_ignore_orientation` in LoadImageFromFile; if on "
-            "the upright image, leave that out and correct the annotation's size."
-          : "If it was resized after it was annotated, its boxes are wrong too. If not, "
-            "correct the annotation's size.");
 }
 
 }  // namespace
@@ -143,6 +133,7 @@ void AnnotatedImages::finish(const Options& options, const Context& context) {
 
 void AnnotatedImages::fill(const ImageRecord& image, Sample& sample) const {
   sample.texts[kImagePath] = image.name;
+  sample.fields[kOriginalSize] = at::tensor({image.size.height, image.size.width}, at::kLong);
 }
 
 Sample AnnotatedImages::load(std::int64_t index, RandomKey key) const {
@@ -150,12 +141,8 @@ Sample AnnotatedImages::load(std::int64_t index, RandomKey key) const {
   Sample sample{.name = annotated.name, .record = &annotated};
   try {
     fill(annotated, sample);
-    bool is_decoded = sample.fields.contains(kImage);
-    pipeline_.apply(sample, key, [&](const Sample& current) {
-      if (is_decoded || !current.fields.contains(kImage)) return;
-      is_decoded = true;
-      require_annotated_size(size_of(current.fields.at(kImage)), annotated.size);
-    });
+    pipeline_.apply(sample, key);
+    drop_degenerate_boxes(sample);
     image_of(sample);
   } catch (const InputError& error) {
     if (std::string_view(error.what()).starts_with(annotated.name)) throw;
@@ -187,16 +174,26 @@ std::optional<int> AnnotatedImages::aspect_group(std::int64_t index) const {
   return image(index).size.width < image(index).size.height ? 0 : 1;
 }
 
-Measurements AnnotatedImages::measure(std::int64_t index, const Sample& /*sample*/) const {
+Measurements AnnotatedImages::measure(std::int64_t index, const Sample& sample) const {
   const ImageRecord& annotated = image(index);
-  Measurements sizes{{"image width", {static_cast<double>(annotated.size.width)}},
-                     {"image height", {static_cast<double>(annotated.size.height)}},
-                     {"boxes per image", {static_cast<double>(annotated.instances.size())}}};
+  Measurements sizes = measure_image(sample);
+  sizes["boxes per image"] = {static_cast<double>(annotated.instances.size())};
   for (const Instance& instance : annotated.instances) {
     sizes["box width"].push_back(instance.box.width());
     sizes["box height"].push_back(instance.box.height());
   }
   return sizes;
+}
+
+std::string AnnotatedImages::picture(std::int64_t /*index*/, const Sample& sample) const {
+  Picture picture(sample.fields.at(kImage), class_names_);
+  for (std::int64_t i = 0; const Rectangle& box : boxes_of(sample)) {
+    const auto label = sample.fields.at(kLabels)[i].item<std::int64_t>();
+    const bool ignored = sample.fields.at(kIgnored)[i++].item<bool>();
+    picture.frame({box.left, box.top}, {box.right, box.bottom}, label, ignored);
+    picture.caption({box.left, box.top}, label, ignored);
+  }
+  return picture.to_png();
 }
 
 }  // namespace keel::detection

@@ -29,6 +29,7 @@ class AnnotatedImages : public Dataset {
   std::optional<int> aspect_group(std::int64_t index) const final;
   std::string file(std::int64_t index) const override { return name(index); }
   Measurements measure(std::int64_t index, const Sample& sample) const final;
+  std::string picture(std::int64_t index, const Sample& sample) const final;
 
  protected:
   /// What becomes of a box that nothing can be learnt from.
