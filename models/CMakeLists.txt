@@ -1,7 +1,9 @@
+add_subdirectory(ops/kernels)
+
 # What the tasks share.
 file(GLOB shared CONFIGURE_DEPENDS ops/*.cpp layers/*.cpp backbones/*.cpp necks/*.cpp vision/*.cpp)
 list(FILTER shared EXCLUDE REGEX "(onednn|opencv)\\.cpp$")
-keel_library(keel_vision ${shared} LINK keel_runtime hwy::hwy JPEG::JPEG PNG::PNG)
+keel_library(keel_vision ${shared} LINK keel_runtime keel_kernels hwy::hwy JPEG::JPEG PNG::PNG)
 set_source_files_properties(ops/batch_norm_kernels.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 if(dnnl_FOUND)
   target_sources(keel_vision PRIVATE ops/onednn.cpp ops/convolution_onednn.cpp)

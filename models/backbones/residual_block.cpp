@@ -25,7 +25,8 @@ ResidualBlock::ResidualBlock(const BlockShape& shape, const NormConfig& norm)
     branch_.emplace_back(*this, "conv" + number, "bn" + number, conv, norm);
   }
   if (shape.stride == 1 && shape.in_channels == shape.out_channels) return;
-  const bool pools = pool_size_ > 1;  // Then the pool is upstream's child 0.
+  // The pool is upstream's child 0.
+  const bool pools = pool_size_ > 1 || (shape.avg_down && shape.always_has_pool);
   downsample_.emplace(
       *add<Layer>("downsample"), pools ? "1" : "0", pools ? "2" : "1",
       ConvShape{shape.in_channels, shape.out_channels, 1, shape.stride / pool_size_}, norm);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 namespace keel {
 namespace {
@@ -26,13 +27,30 @@ std::vector<std::int64_t> per_stage(const Options& options, std::string_view key
   return options.tuple(key, std::move(fallback), {1, 64});
 }
 
+// To MMDetection's ResNet, an `init_cfg` of null is one that was left out.
+InitConfig read_init(const Options& options, ResNet::Toolbox toolbox) {
+  constexpr const char* kRules = "{type: Kaiming, layer: Conv2d}";
+  if (toolbox == ResNet::Toolbox::mmpretrain) return InitConfig(options, kRules);
+  options.supports_only("dcn", "null");
+  options.supports_only("plugins", "null");
+  options.inapplicable({"stage_with_dcn"});
+  InitConfig init = options.has("init_cfg") ? InitConfig(options) : InitConfig::from_yaml(kRules);
+  if (const auto path = options.find<std::string>("pretrained")) {
+    init.set_pretrained({.path = *path, .where = options.where("pretrained")});
+  }
+  return init;
+}
+
 }  // namespace
 
-ResNet::ResNet(const Options& options, const Context& context, Variant variant)
-    : init_(options, "{type: Kaiming, layer: Conv2d}"),
+ResNet::ResNet(const Options& options, const Context& context, Variant variant, Toolbox toolbox)
+    : toolbox_(toolbox),
+      init_(read_init(options, toolbox)),
       pools_(variant != Variant::cifar),
-      norm_eval_(options.get_or("norm_eval", false)),
+      norm_eval_(options.get_or("norm_eval", toolbox == Toolbox::mmdet)),
       zero_init_residual_(options.get_or("zero_init_residual", true)) {
+  const bool mmdet = toolbox == Toolbox::mmdet;
+  if (mmdet && options.has("init_cfg")) zero_init_residual_ = false;
   options.supports_only("with_cp", "false");
   options.supports_only("conv_cfg", "null");
   if (options.get_or("in_channels", context.in_channels) != context.in_channels) {
@@ -43,18 +61,21 @@ ResNet::ResNet(const Options& options, const Context& context, Variant variant)
   if (variant == Variant::standard && options.get_or("deep_stem", false)) variant = Variant::v1c;
 
   const auto norm = NormConfig::read(options.section("norm_cfg"));
-  const auto stem_channels = options.get_or<std::int64_t>("stem_channels", 64, kChannels);
+  const auto base_channels = options.get_or<std::int64_t>("base_channels", 64, kChannels);
+  const auto stem_channels = options.get_or("stem_channels", mmdet ? base_channels : 64, kChannels);
   add_stem(context.in_channels, stem_channels, variant, norm);
   add_stages(options,
              {.in_channels = stem_channels,
-              .mid_channels = options.get_or<std::int64_t>("base_channels", 64, kChannels),
+              .mid_channels = base_channels,
               .caffe_style = options.one_of("style", {"pytorch", "caffe"}) == "caffe",
-              .avg_down = variant == Variant::v1d || options.get_or("avg_down", false)},
+              .avg_down = variant == Variant::v1d || options.get_or("avg_down", false),
+              .always_has_pool = mmdet},
              norm);
 
   const auto stages = static_cast<double>(stages_.size());
-  out_indices_ =
-      options.one_or_many<std::int64_t>("out_indices", {std::ssize(stages_) - 1}, {0, stages - 1});
+  std::vector<std::int64_t> usual(mmdet ? stages_.size() : 1);
+  std::iota(usual.begin(), usual.end(), std::ssize(stages_) - std::ssize(usual));
+  out_indices_ = options.one_or_many("out_indices", usual, {0, stages - 1});
   if (out_indices_.empty()) options.fail("out_indices", "is empty");
   std::ranges::sort(out_indices_);
   frozen_stages_ = options.get_or<std::int64_t>("frozen_stages", -1, {-1, stages});
@@ -73,7 +94,12 @@ void ResNet::add_stem(std::int64_t in_channels, std::int64_t channels, Variant v
   const std::int64_t half = channels / 2;
   for (const ConvShape& shape : {ConvShape{in_channels, half, 3, 2}, ConvShape{half, half, 3},
                                  ConvShape{half, channels, 3}}) {
-    stem_.emplace_back(*stem->add<Layer>(std::to_string(stem_.size())), "conv", "bn", shape, norm);
+    const std::size_t i = stem_.size();
+    if (toolbox_ == Toolbox::mmdet) {  // A flat list, in which every third is a ReLU.
+      stem_.emplace_back(*stem, std::to_string(3 * i), std::to_string(3 * i + 1), shape, norm);
+    } else {
+      stem_.emplace_back(*stem->add<Layer>(std::to_string(i)), "conv", "bn", shape, norm);
+    }
   }
 }
 

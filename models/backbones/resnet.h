@@ -10,14 +10,15 @@
 
 namespace keel {
 
-/// ResNet 18 to 152, with MMPreTrain's options, defaults and parameter names.
+/// ResNet 18 to 152, with the options, defaults and parameter names of one of the toolboxes.
 class ResNet final : public Backbone {
  public:
   /// `cifar` has one 3x3 convolution as its stem and no pooling; `v1c` has three; `v1d` also
   /// pools its shortcuts.
   enum class Variant : std::uint8_t { standard, cifar, v1c, v1d };
+  enum class Toolbox : std::uint8_t { mmpretrain, mmdet };
 
-  ResNet(const Options& options, const Context& context, Variant variant);
+  ResNet(const Options& options, const Context& context, Variant variant, Toolbox toolbox);
 
   std::vector<std::int64_t> out_channels() const override;
   Features forward(const at::Tensor& images, const ForwardContext& context) const override;
@@ -37,6 +38,7 @@ class ResNet final : public Backbone {
   void add_stages(const Options& options, BlockShape block, const NormConfig& norm);
   std::vector<Layer*> frozen_layers() const;
 
+  Toolbox toolbox_;
   InitConfig init_;
   bool pools_;
   bool norm_eval_;

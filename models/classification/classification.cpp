@@ -13,7 +13,7 @@ void register_classification(Registry& registry) {
                                                     {"mmpretrain.ResNetV1c", Variant::v1c},
                                                     {"mmpretrain.ResNetV1d", Variant::v1d}}) {
     registry.add<Backbone>(name, [kind = variant](const Options& options, const auto& context) {
-      return std::make_unique<ResNet>(options, context, kind);
+      return std::make_unique<ResNet>(options, context, kind, ResNet::Toolbox::mmpretrain);
     });
   }
   registry.add<Neck, GlobalAveragePooling>("mmpretrain.GlobalAveragePooling");

@@ -1,29 +1,20 @@
 #include "models/classification/head.h"
 #include "models/classification/parts.h"
 #include "models/necks/neck.h"
-#include "models/vision/image.h"
 #include "models/vision/preprocessor.h"
 #include "runtime/model/model.h"
 
 namespace keel::classification {
 namespace {
 
-std::int64_t channels_of(const DataInfo& data) { return data.shapes.at(kImage).back(); }
-
-// As upstream, the model's own section wins over the top-level one.
 ImagePreprocessor read_preprocessor(const Options& model, const Model::Context& context) {
-  const bool own = model.has("data_preprocessor");
-  const Options& shared = context.data_preprocessor;
-  if (own) {
-    for (const std::string& key : shared.keys()) shared.inapplicable({key});
-  }
-  const Options options = own ? model.section("data_preprocessor") : shared;
+  const Options options = preprocessor_section(model, context.data_preprocessor);
   options.one_of("type", {"ClsDataPreprocessor", "mmpretrain.ClsDataPreprocessor"});
   options.inapplicable({"num_classes", "to_onehot"});
   options.supports_only("batch_augments", "null");
-  auto settings = PreprocessorSettings::read(options, channels_of(context.data));
+  auto settings = PreprocessorSettings::read(options, image_channels(context.data));
   settings.swap_red_and_blue = options.get_or("to_rgb", false);
-  return {std::move(settings), channels_of(context.data)};
+  return {std::move(settings), image_channels(context.data)};
 }
 
 class ImageClassifier final : public Model {
@@ -32,7 +23,7 @@ class ImageClassifier final : public Model {
       : preprocessor_(read_preprocessor(options, context)), init_(options) {
     const Registry& registry = context.registry;
     backbone_ = adopt("backbone", registry.build<Backbone>(options.required_section("backbone"),
-                                                           {channels_of(context.data)}));
+                                                           {image_channels(context.data)}));
     neck_ = adopt("neck", registry.build<Neck>(options.section("neck"), {backbone_->out_channels()},
                                                "GlobalAveragePooling"));
     head_ = adopt(

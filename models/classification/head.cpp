@@ -1,25 +1,14 @@
 #include "models/classification/head.h"
 
 #include "models/classification/parts.h"
+#include "models/layers/head_options.h"
 #include "models/layers/linear.h"
 #include "models/ops/dropout.h"
-#include "runtime/core/text.h"
 
 namespace keel::classification {
 namespace {
 
 constexpr Bounds kWidth{1, 1e7};
-
-std::int64_t read_class_count(const Options& options, const Classes& classes) {
-  const auto count = options.get_or("num_classes", classes.count, kWidth);
-  if (count < std::ssize(classes.names)) {
-    options.fail(
-        "num_classes",
-        fmt::format("is {}, and the data has {} classes: {}\nLeave it out to use the data's.",
-                    count, classes.names.size(), abridged(classes.names)));
-  }
-  return count;
-}
 
 class LinearClsHead final : public Head {
  public:

@@ -7,18 +7,34 @@
 
 namespace keel {
 
-/// A square convolution without bias, padded to keep the size at stride 1.
+struct ConvShape {
+  std::int64_t in_channels;
+  std::int64_t out_channels;
+  std::int64_t kernel_size;
+  std::int64_t stride = 1;
+  std::int64_t dilation = 1;
+};
+
+struct ConvStyle {
+  bool bias = false;
+  bool relu = false;
+  /// Starts from Kaiming's normal distribution and no bias, as in MMCV's ConvModule.
+  bool kaiming = false;
+};
+
+/// A square convolution, padded to keep the size at stride 1.
 class Conv2d final : public Layer {
  public:
-  Conv2d(std::int64_t in_channels, std::int64_t out_channels, std::int64_t kernel_size,
-         std::int64_t stride = 1, std::int64_t dilation = 1);
+  explicit Conv2d(const ConvShape& shape, const ConvStyle& style = {});
 
   void reset(RandomKey key) override;
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const;
 
  private:
   ConvGeometry geometry_;
+  bool kaiming_;
   at::Tensor weight_;
+  ConvEpilogue epilogue_;
 };
 
 }  // namespace keel

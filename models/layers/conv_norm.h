@@ -8,21 +8,12 @@
 
 namespace keel {
 
-struct ConvShape {
-  std::int64_t in_channels;
-  std::int64_t out_channels;
-  std::int64_t kernel_size;
-  std::int64_t stride = 1;
-  std::int64_t dilation = 1;
-};
-
 /// A convolution and its BatchNorm. It is no layer itself: the two become children of `owner`,
 /// since upstream's models name them in many ways.
 struct ConvNorm {
   ConvNorm(Layer& owner, const std::string& conv_name, const std::string& norm_name,
            const ConvShape& shape, const NormConfig& config)
-      : conv(owner.add<Conv2d>(conv_name, shape.in_channels, shape.out_channels, shape.kernel_size,
-                               shape.stride, shape.dilation)),
+      : conv(owner.add<Conv2d>(conv_name, shape)),
         norm(owner.add<BatchNorm>(norm_name, shape.out_channels, config)) {}
 
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context,

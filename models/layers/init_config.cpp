@@ -64,7 +64,15 @@ Fill read_kaiming(const Options& options) {
       options, gain, options.one_of("mode", {"fan_out", "fan_in"}) == "fan_in" ? fan_in : fan_out);
 }
 
-Fill read_fill(const Options& options, const std::string& type) {
+std::string read_type(const Options& options) {
+  if (!options.has("type")) options.fail_missing("type");
+  return options.one_of(
+      "type", {"Pretrained", "Constant", "Normal", "TruncNormal", "Uniform", "Kaiming", "Xavier"});
+}
+
+Fill read_fill(const Options& options) {
+  const std::string type = read_type(options);
+  if (type == "Pretrained") options.fail("type", "cannot be Pretrained in an override");
   if (type == "Kaiming") return read_kaiming(options);
   if (type == "Xavier") {
     return scaled_by_fan(options, options.get_or("gain", 1.0, kNonNegative),
@@ -97,44 +105,84 @@ InitConfig::InitConfig(const Options& component, std::string_view fallback) {
   if (component.has("init_cfg") || component.is_set_to_null("init_cfg")) {
     read(component);
   } else {
-    const Node defaults = parse_yaml_config(fmt::format("init_cfg: {}", fallback), {});
-    read(Options(defaults));
+    *this = from_yaml(fallback);
   }
+}
+
+InitConfig InitConfig::from_yaml(std::string_view rules) {
+  const Node component = parse_yaml_config(fmt::format("init_cfg: {}", rules), {});
+  return InitConfig(Options(component));
 }
 
 void InitConfig::read(const Options& component) {
   for (const Options& options : component.one_or_many_sections("init_cfg")) {
-    if (!options.has("type")) options.fail_missing("type");
-    const std::string type = options.one_of(
-        "type",
-        {"Pretrained", "Constant", "Normal", "TruncNormal", "Uniform", "Kaiming", "Xavier"});
-    if (type == "Pretrained") {
+    if (read_type(options) == "Pretrained") {
       options.inapplicable({"map_location"});
       pretrained_ = {options.get<std::string>("checkpoint"),
                      options.get_or<std::string>("prefix", ""), options.where("checkpoint")};
-      continue;
+    } else {
+      read_rules(options);
     }
-    Rule rule{options.one_or_many<std::string>("layer"), read_fill(options, type),
-              options.get_or("bias", 0.0)};
-    if (const auto prior = options.find<double>("bias_prob", {1e-12, 1 - 1e-12})) {
-      rule.bias = std::log(*prior / (1 - *prior));
-    }
-    if (rule.layers.empty()) options.fail_missing("layer");
-    for (const std::string& name : rule.layers) {
-      if (layer_kinds().contains(name)) continue;
-      options.fail("layer",
-                   fmt::format("cannot be '{}'\n{}", name, suggest(name, layer_kinds().names())));
-    }
-    rules_.push_back(std::move(rule));
   }
+}
+
+InitConfig::Rule InitConfig::read_rule(const Options& options) {
+  Rule rule{.layers = {},
+            .child = {},
+            .where = {},
+            .fill = read_fill(options),
+            .bias = options.get_or("bias", 0.0)};
+  if (const auto prior = options.find<double>("bias_prob", {1e-12, 1 - 1e-12})) {
+    rule.bias = std::log(*prior / (1 - *prior));
+  }
+  return rule;
+}
+
+void InitConfig::read_rules(const Options& options) {
+  const Rule general = read_rule(options);
+  const auto layers = options.one_or_many<std::string>("layer");
+  for (const std::string& name : layers) {
+    if (layer_kinds().contains(name)) continue;
+    options.fail("layer",
+                 fmt::format("cannot be '{}'\n{}", name, suggest(name, layer_kinds().names())));
+  }
+  rules_.emplace_back(general).layers = layers;
+
+  const std::vector<Options> overrides = options.one_or_many_sections("override");
+  if (layers.empty() && overrides.empty()) options.fail_missing("layer");
+  for (const Options& special : overrides) {
+    Rule& rule = rules_.emplace_back(special.has("type") ? read_rule(special) : general);
+    rule.child = special.get<std::string>("name");
+    rule.where = special.where("name");
+  }
+}
+
+std::vector<Layer*> InitConfig::layers_of(const Rule& rule, const Layer& component) {
+  if (rule.child.empty()) {
+    std::vector<Layer*> layers = component.descendants();
+    std::erase_if(layers, [&](const Layer* layer) {
+      return std::ranges::none_of(
+          rule.layers, [&](const std::string& kind) { return layer_kinds().at(kind)(*layer); });
+    });
+    return layers;
+  }
+  const auto children = component.named_children();
+  const auto* child = children.find(rule.child);
+  if (!child) {
+    throw InputError("{}: {} has no part named '{}'\n{}", rule.where, component.path(), rule.child,
+                     suggest(rule.child, children.keys()));
+  }
+  auto& root = dynamic_cast<Layer&>(**child);
+  std::vector<Layer*> layers = root.descendants();
+  layers.push_back(&root);
+  return layers;
 }
 
 void InitConfig::apply(Layer& component, const InitContext& context) const {
   for (const Rule& rule : rules_) {
-    for (const Layer* layer : component.descendants()) {
-      const auto matches = [&](const std::string& name) { return layer_kinds().at(name)(*layer); };
-      if (std::ranges::none_of(rule.layers, matches)) continue;
+    for (const Layer* layer : layers_of(rule, component)) {
       const auto parameters = layer->named_parameters(/*recurse=*/false);
+      if (!parameters.contains("weight")) continue;
       rule.fill(parameters["weight"], context.key.fold("init_cfg").fold(layer->path()));
       if (const at::Tensor* bias = parameters.find("bias")) bias->fill_(rule.bias);
     }

@@ -17,6 +17,7 @@ class InitConfig {
  public:
   /// Reads `component`'s `init_cfg`. If that is absent, `fallback`, in YAML, stands in.
   explicit InitConfig(const Options& component, std::string_view fallback = "null");
+  static InitConfig from_yaml(std::string_view rules);
 
   bool is_pretrained() const { return pretrained_.has_value(); }
   void set_pretrained(WeightSource source) { pretrained_ = std::move(source); }
@@ -26,12 +27,18 @@ class InitConfig {
 
  private:
   struct Rule {
+    /// The kinds of layer that it applies to, or else the child to all of whose layers it does.
     std::vector<std::string> layers;
+    std::string child;
+    std::string where;
     std::function<void(const at::Tensor& weight, RandomKey key)> fill;
     double bias;
   };
 
   void read(const Options& component);
+  static Rule read_rule(const Options& options);
+  void read_rules(const Options& options);
+  static std::vector<Layer*> layers_of(const Rule& rule, const Layer& component);
 
   std::vector<Rule> rules_;
   std::optional<WeightSource> pretrained_;

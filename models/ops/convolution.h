@@ -15,15 +15,21 @@ struct ConvGeometry {
   std::int64_t dilation = 1;
 };
 
+/// What follows a convolution, so that one kernel can do it all.
+struct ConvEpilogue {
+  at::Tensor bias{};
+  bool relu = false;
+};
+
 /// oneDNN writes out of bounds in the weight gradient of a strided 1x1 convolution that has fewer
 /// input channels than a vector has lanes (uxlfoundation/oneDNN#6035). This returns the pixels that
 /// such a convolution reads, for it to run at stride 1, and nothing for any other convolution.
 std::optional<at::Tensor> subsample_if_narrow(const at::Tensor& input, const at::Tensor& weight,
                                               const ConvGeometry& geometry);
 
-/// A 2D convolution without bias, through ATen, for any device and type.
+/// A 2D convolution through ATen, for any device and type.
 at::Tensor conv2d_plain(const at::Tensor& input, const at::Tensor& weight,
-                        const ConvGeometry& geometry);
+                        const ConvGeometry& geometry, const ConvEpilogue& epilogue = {});
 
 /// Whether this build has a direct form, and this processor can run it at that precision.
 bool has_direct_conv2d(const Compute& compute);
@@ -31,6 +37,7 @@ bool has_direct_conv2d(const Compute& compute);
 /// The same through oneDNN's primitives, which are kept between calls. It computes in `dtype`
 /// straight from float32 weights, and gives their gradient in float32.
 at::Tensor conv2d_direct(const at::Tensor& input, const at::Tensor& weight,
-                         const ConvGeometry& geometry, c10::ScalarType dtype);
+                         const ConvGeometry& geometry, c10::ScalarType dtype,
+                         const ConvEpilogue& epilogue = {});
 
 }  // namespace keel

@@ -7,7 +7,8 @@ namespace keel {
 bool has_direct_conv2d(const Compute& /*compute*/) { return false; }
 
 at::Tensor conv2d_direct(const at::Tensor& /*input*/, const at::Tensor& /*weight*/,
-                         const ConvGeometry& /*geometry*/, c10::ScalarType /*dtype*/) {
+                         const ConvGeometry& /*geometry*/, c10::ScalarType /*dtype*/,
+                         const ConvEpilogue& /*epilogue*/) {
   throw InternalError("internal error: this build has no oneDNN");
 }
 

@@ -14,11 +14,13 @@ std::optional<at::Tensor> subsample_if_narrow(const at::Tensor& input, const at:
 }
 
 at::Tensor conv2d_plain(const at::Tensor& input, const at::Tensor& weight,
-                        const ConvGeometry& geometry) {
+                        const ConvGeometry& geometry, const ConvEpilogue& epilogue) {
   if (const auto pixels = subsample_if_narrow(input, weight, geometry)) {
-    return at::conv2d(*pixels, weight);
+    return conv2d_plain(*pixels, weight, {}, epilogue);
   }
-  return at::conv2d(input, weight, {}, geometry.stride, geometry.padding, geometry.dilation);
+  const at::Tensor output = at::conv2d(input, weight, epilogue.bias, geometry.stride,
+                                       geometry.padding, geometry.dilation);
+  return epilogue.relu ? output.relu_() : output;
 }
 
 }  // namespace keel

@@ -39,7 +39,9 @@ void Kernel::run(std::initializer_list<std::pair<int, at::Tensor>> arguments) co
     memories.try_emplace(argument, layout_of(argument), engine(), tensor.data_ptr());
   };
   add(DNNL_ARG_SCRATCHPAD, scratch);
-  for (const auto& [argument, tensor] : arguments) add(argument, tensor);
+  for (const auto& [argument, tensor] : arguments) {
+    if (tensor.defined()) add(argument, tensor);
+  }
   dnnl::stream stream(engine());
   primitive_.execute(stream, memories);
   stream.wait();

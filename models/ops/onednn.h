@@ -25,7 +25,8 @@ class Kernel {
   Kernel() = default;
   explicit Kernel(const dnnl::primitive_desc_base& description);
 
-  /// Each argument is a DNNL_ARG_* constant, and a tensor laid out as the primitive expects.
+  /// Each argument is a DNNL_ARG_* constant, and a tensor laid out as the primitive expects, or
+  /// none.
   void run(std::initializer_list<std::pair<int, at::Tensor>> arguments) const;
   dnnl::memory::desc layout_of(int argument) const;
 

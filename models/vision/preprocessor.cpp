@@ -16,6 +16,14 @@ constexpr std::int64_t kLevels = 256;
 
 }  // namespace
 
+std::int64_t image_channels(const DataInfo& data) { return data.shapes.at(kImage).back(); }
+
+Options preprocessor_section(const Options& model, const Options& top_level) {
+  if (!model.has("data_preprocessor")) return top_level;
+  for (const std::string& key : top_level.keys()) top_level.inapplicable({key});
+  return model.section("data_preprocessor");
+}
+
 PreprocessorSettings PreprocessorSettings::read(const Options& options, std::int64_t channels) {
   PreprocessorSettings settings{
       .pad_size_divisor = options.get_or<std::int64_t>("pad_size_divisor", 1, {1, 1024}),

@@ -5,10 +5,15 @@
 #include <vector>
 
 #include "runtime/config/options.h"
-#include "runtime/data/sample.h"
+#include "runtime/data/dataset.h"
 #include "runtime/device/compute.h"
 
 namespace keel {
+
+std::int64_t image_channels(const DataInfo& data);
+
+/// A model's `data_preprocessor` section. As upstream, its own wins over the `top_level` one.
+Options preprocessor_section(const Options& model, const Options& top_level);
 
 struct PreprocessorSettings {
   /// One for each channel, or one for all, in the order after any swap.
@@ -31,6 +36,7 @@ class ImagePreprocessor {
   Fields collate(std::span<const Sample> samples) const;
   /// [N, C, H, W], in the layout and type that `compute` calls for.
   at::Tensor forward(const Fields& batch, const Compute& compute) const;
+  std::int64_t pad_size_divisor() const { return settings_.pad_size_divisor; }
 
  private:
   /// [..., C] to floats, keeping the channels' order.

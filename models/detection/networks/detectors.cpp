@@ -1,7 +1,184 @@
+#include "models/backbones/resnet.h"
+#include "models/detection/networks/anchor_head.h"
+#include "models/detection/networks/detector.h"
+#include "models/detection/networks/roi_head.h"
 #include "models/detection/parts.h"
+#include "models/necks/fpn.h"
 
 namespace keel::detection {
+namespace {
 
-void register_detectors(Registry& /*registry*/) {}
+// Upstream has no defaults for these sections. These are the values of its recipes for COCO.
+constexpr const char* kOneStageDefaults = R"(
+train_cfg: {assigner: {pos_iou_thr: 0.5, neg_iou_thr: 0.4}}
+test_cfg: {nms_pre: 1000, min_bbox_size: 0, score_thr: 0.05, nms: {iou_threshold: 0.5}, max_per_img: 100})";
+
+constexpr const char* kTwoStageTraining = R"(
+rpn:
+  assigner: {pos_iou_thr: 0.7, neg_iou_thr: 0.3, min_pos_iou: 0.3}
+  sampler: {type: RandomSampler, num: 256, pos_fraction: 0.5}
+rpn_proposal: {nms_pre: 2000, min_bbox_size: 0, nms: {iou_threshold: 0.7}, max_per_img: 1000}
+rcnn:
+  assigner: {pos_iou_thr: 0.5, neg_iou_thr: 0.5, match_low_quality: false}
+  sampler: {type: RandomSampler, num: 512, pos_fraction: 0.25})";
+
+constexpr const char* kTwoStageTesting = R"(
+rpn: {nms_pre: 1000, min_bbox_size: 0, nms: {iou_threshold: 0.7}, max_per_img: 1000}
+rcnn: {score_thr: 0.05, nms: {iou_threshold: 0.5}, max_per_img: 100})";
+
+// How an anchor head's output is cut down: to the best of each level, and then among those.
+struct Shortlist {
+  Shortlist(const Options& options, Selection::Keys keys)
+      : per_level(options.get_or<std::int64_t>("nms_pre", -1, {-1, 1e9})),
+        selection(options, keys) {}
+
+  std::int64_t per_level;
+  Selection selection;
+};
+
+class RetinaNet final : public Detector {
+ public:
+  RetinaNet(const Options& options, const Context& context,
+            const Defaults& defaults = Defaults(kOneStageDefaults))
+      : Detector(options, context),
+        head_(adopt("bbox_head", context.registry.build<AnchorHead>(
+                                     options.required_section("bbox_head"),
+                                     {context.registry, channels(), context.data.classes,
+                                      defaults.section(options, "train_cfg")},
+                                     "RetinaHead"))),
+        shortlist_(defaults.section(options, "test_cfg"),
+                   {.score_thr = true, .min_bbox_size = true}) {}
+
+  std::int64_t class_count() const override { return head_->class_count(); }
+
+ private:
+  Fields head_losses(const Features& maps, const Images& images,
+                     const ForwardContext& context) const override {
+    const auto [of_classes, of_boxes] = head_->loss(head_->forward(maps, context), images, context);
+    return {{"loss_cls", of_classes}, {"loss_bbox", of_boxes}};
+  }
+
+  Detections detect(const Features& maps, const Images& images,
+                    const ForwardContext& context) const override {
+    const Detections best = head_->best(head_->forward(maps, context), images, shortlist_.per_level,
+                                        /*label_by_level=*/false);
+    return shortlist_.selection.select(best.scaled(images.to_original));
+  }
+
+  std::shared_ptr<AnchorHead> head_;
+  Shortlist shortlist_;
+};
+
+// The parts of a two-stage detector's `train_cfg` and `test_cfg`.
+class Stages {
+ public:
+  explicit Stages(const Options& model) : model_(model) {}
+
+  Options training(std::string_view key) const {
+    return training_.section(model_.section("train_cfg"), key);
+  }
+  Options testing(std::string_view key) const {
+    return testing_.section(model_.section("test_cfg"), key);
+  }
+  // As upstream, a config that says how to train the RPN, and not how it proposes then, has it
+  // propose as in testing.
+  Options proposing() const {
+    const Options own = model_.section("train_cfg");
+    return own.has("rpn") && !own.has("rpn_proposal") ? testing("rpn") : training("rpn_proposal");
+  }
+
+ private:
+  Options model_;
+  Defaults training_{kTwoStageTraining};
+  Defaults testing_{kTwoStageTesting};
+};
+
+class FasterRcnn final : public Detector {
+ public:
+  FasterRcnn(const Options& options, const Context& context)
+      : FasterRcnn(options, context, Stages(options)) {}
+
+  std::int64_t class_count() const override { return roi_head_->class_count(); }
+
+ private:
+  static constexpr Selection::Keys kProposalKeys{.score_thr = false, .min_bbox_size = true};
+
+  FasterRcnn(const Options& options, const Context& context, const Stages& stages)
+      : Detector(options, context),
+        rpn_(adopt("rpn_head",
+                   context.registry.build<AnchorHead>(
+                       options.required_section("rpn_head"),
+                       {context.registry, channels(), Classes{.count = 1}, stages.training("rpn")},
+                       "RPNHead"))),
+        roi_head_(adopt("roi_head", context.registry.build<RoiHead>(
+                                        options.required_section("roi_head"),
+                                        {context.registry, channels(), context.data.classes,
+                                         stages.training("rcnn")},
+                                        "StandardRoIHead"))),
+        in_training_(stages.proposing(), kProposalKeys),
+        in_testing_(stages.testing("rpn"), kProposalKeys),
+        selection_(stages.testing("rcnn"), {.score_thr = true, .min_bbox_size = false}) {
+    options.section("rpn_head").supports_only("num_classes", "1");
+  }
+
+  // Proposals of different levels never suppress one another.
+  Detections propose(const AnchorHead::Output& output, const Images& images,
+                     const Shortlist& shortlist) const {
+    return shortlist.selection.select(
+        rpn_->best(output, images, shortlist.per_level, /*label_by_level=*/true));
+  }
+
+  Fields head_losses(const Features& maps, const Images& images,
+                     const ForwardContext& context) const override {
+    const AnchorHead::Output output = rpn_->forward(maps, context);
+    Images of_one_class = images;
+    of_one_class.labels = images.labels.clamp_max(0);
+    const auto [of_classes, of_boxes] = rpn_->loss(output, of_one_class, context);
+    Fields losses{{"loss_rpn_cls", of_classes}, {"loss_rpn_bbox", of_boxes}};
+    for (const auto& [name, loss] :
+         roi_head_->loss(maps, propose(output, images, in_training_), images, context)) {
+      losses[name] = loss;
+    }
+    return losses;
+  }
+
+  Detections detect(const Features& maps, const Images& images,
+                    const ForwardContext& context) const override {
+    const Detections proposals = propose(rpn_->forward(maps, context), images, in_testing_);
+    return selection_.select(
+        roi_head_->detect(maps, proposals, images, context).scaled(images.to_original));
+  }
+
+  std::shared_ptr<AnchorHead> rpn_;
+  std::shared_ptr<RoiHead> roi_head_;
+  Shortlist in_training_;
+  Shortlist in_testing_;
+  Selection selection_;
+};
+
+}  // namespace
+
+void register_detectors(Registry& registry) {
+  using Variant = ResNet::Variant;
+  for (const auto& [name, variant] :
+       Named<Variant>{{"mmdet.ResNet", Variant::standard}, {"mmdet.ResNetV1d", Variant::v1d}}) {
+    registry.add<Backbone>(name, [kind = variant](const Options& options, const auto& context) {
+      return std::make_unique<ResNet>(options, context, kind, ResNet::Toolbox::mmdet);
+    });
+  }
+  registry.add<Neck, Fpn>("mmdet.FPN");
+  registry.add<AnchorGenerator, AnchorGenerator>("mmdet.AnchorGenerator");
+  registry.add<BoxCoder, BoxCoder>("mmdet.DeltaXYWHBBoxCoder");
+  registry.add<Assigner, Assigner>("mmdet.MaxIoUAssigner");
+  register_samplers(registry);
+  register_class_losses(registry);
+  register_box_losses(registry);
+  register_anchor_heads(registry);
+  registry.add<RoiExtractor, RoiExtractor>("mmdet.SingleRoIExtractor");
+  registry.add<BoxHead, BoxHead>("mmdet.Shared2FCBBoxHead");
+  registry.add<RoiHead, RoiHead>("mmdet.StandardRoIHead");
+  registry.add<Model, RetinaNet>("mmdet.RetinaNet");
+  registry.add<Model, FasterRcnn>("mmdet.FasterRCNN");
+}
 
 }  // namespace keel::detection

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "models/detection/networks/images.h"
+#include "models/detection/networks/selection.h"
+#include "models/layers/init_config.h"
+#include "models/necks/neck.h"
+#include "models/vision/preprocessor.h"
+#include "runtime/model/model.h"
+
+namespace keel::detection {
+
+/// What detectors share: the preprocessor, the backbone and the neck.
+class Detector : public Model {
+ public:
+  Fields collate(std::span<const Sample> samples) const final;
+  Fields loss(const Fields& batch, const ForwardContext& context) final;
+  Predictions predict(const Fields& batch, const ForwardContext& context) final;
+  void initialize(const InitContext& context) final { init_.apply(*this, context); }
+
+ protected:
+  Detector(const Options& options, const Context& context);
+
+  /// Of each map that the heads are given.
+  std::vector<std::int64_t> channels() const;
+
+ private:
+  virtual Fields head_losses(const Features& maps, const Images& images,
+                             const ForwardContext& context) const = 0;
+  /// In the original images.
+  virtual Detections detect(const Features& maps, const Images& images,
+                            const ForwardContext& context) const = 0;
+
+  Features features(const Fields& batch, const ForwardContext& context) const;
+
+  ImagePreprocessor preprocessor_;
+  InitConfig init_;
+  std::shared_ptr<Backbone> backbone_;
+  std::shared_ptr<Neck> neck_;
+};
+
+}  // namespace keel::detection

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "models/layers/batch_norm.h"
+#include "models/layers/conv2d.h"
+
+namespace keel {
+
+/// MMCV's ConvModule: a convolution, then a BatchNorm or else a bias, then perhaps a ReLU.
+class ConvModule final : public Layer {
+ public:
+  ConvModule(const ConvShape& shape, const std::optional<NormConfig>& norm, bool relu);
+
+  at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const;
+
+  /// A component's `norm_cfg`, if it has one, and its `conv_cfg`.
+  static std::optional<NormConfig> read_norm(const Options& component);
+
+ private:
+  bool relu_;
+  std::shared_ptr<Conv2d> conv_;
+  std::shared_ptr<BatchNorm> norm_;
+};
+
+}  // namespace keel

@@ -1,0 +1,85 @@
+#include "models/ops/boxes.h"
+
+#include <ATen/ATen.h>
+
+#include "models/ops/kernels/suppression.h"
+#include "models/ops/operator.h"
+
+namespace keel {
+namespace {
+
+const kernels::Corners<float>* corners(const at::Tensor& boxes) {
+  return static_cast<const kernels::Corners<float>*>(boxes.const_data_ptr());
+}
+
+// Whether `boxes` has a box for each entry of `list`.
+bool go_together(const at::Tensor& boxes, const at::Tensor& list) {
+  return list.dim() == 2 && boxes.sizes() == at::IntArrayRef{list.size(0), list.size(1), 4};
+}
+
+at::Tensor run_matching(const at::Tensor& candidates, const at::Tensor& usable,
+                        const at::Tensor& objects, const at::Tensor& labels,
+                        at::ArrayRef<double> limits, bool claims_ties, bool share_of_region) {
+  const auto limit = [&](std::size_t i) { return static_cast<float>(limits.at(i)); };
+  const at::Tensor best = at::zeros_like(labels);
+  at::Tensor matches = labels.new_empty(usable.sizes());
+  kernels::match(labels.device(),
+                 {{limit(0), limit(1), limit(2), limit(3), claims_ties, limit(4), share_of_region},
+                  usable.size(0),
+                  usable.size(1),
+                  labels.size(1),
+                  corners(candidates),
+                  candidates.size(0) == 1 ? 0 : usable.size(1),
+                  usable.const_data_ptr<bool>(),
+                  corners(objects),
+                  labels.const_data_ptr<std::int64_t>(),
+                  static_cast<std::uint64_t*>(best.data_ptr()),
+                  matches.data_ptr<std::int64_t>()});
+  return matches;
+}
+
+at::Tensor run_suppression(const at::Tensor& boxes, const at::Tensor& groups, double threshold,
+                           std::int64_t limit) {
+  at::Tensor kept = groups.new_full({groups.size(0), limit}, -1);
+  kernels::suppress(
+      boxes.device(),
+      {groups.size(0), groups.size(1), limit, static_cast<float>(threshold), corners(boxes),
+       groups.const_data_ptr<std::int64_t>(), kept.data_ptr<std::int64_t>()});
+  return kept;
+}
+
+at::Tensor as_floats(const at::Tensor& boxes) { return boxes.detach().to(at::kFloat).contiguous(); }
+
+}  // namespace
+
+at::Tensor match_boxes(const at::Tensor& candidates, const at::Tensor& usable,
+                       const at::Tensor& objects, const at::Tensor& labels,
+                       const MatchingRules& rules) {
+  static const Operator run("match_boxes", run_matching);
+  TORCH_CHECK(go_together(candidates, usable) && go_together(objects, labels) &&
+                  usable.size(0) == labels.size(0),
+              "cannot match ", candidates.sizes(), " with ", objects.sizes());
+  const std::array<double, 5> limits{rules.positive_from, rules.background_from,
+                                     rules.background_below, rules.claim_from, rules.ignored_above};
+  const bool shared = candidates.stride(0) == 0;
+  return run(as_floats(shared ? candidates.slice(0, 0, 1) : candidates), usable.contiguous(),
+             as_floats(objects), labels.contiguous(), limits, rules.claims_ties,
+             rules.share_of_region);
+}
+
+at::Tensor suppress_overlaps(const at::Tensor& boxes, const at::Tensor& groups, double threshold,
+                             std::int64_t limit) {
+  static const Operator run("suppress_overlaps", run_suppression);
+  TORCH_CHECK(go_together(boxes, groups), boxes.sizes(), " are not the boxes of ", groups.sizes());
+  return run(as_floats(boxes), groups.contiguous(), threshold, limit);
+}
+
+at::Tensor take_each(const at::Tensor& values, const at::Tensor& places) {
+  std::vector<std::int64_t> shape = values.sizes().vec();
+  shape[1] = places.size(1);
+  at::Tensor index = places;
+  while (index.dim() < values.dim()) index = index.unsqueeze(-1);
+  return values.gather(1, index.expand(shape));
+}
+
+}  // namespace keel
