@@ -97,25 +97,7 @@ TEST_P(Accelerator, DoctorFindsItSound) {
 INSTANTIATE_TEST_SUITE_P(Device, Accelerator, testing::Values("sim", "cuda"),
                          [](const auto& entry) { return entry.param; });
 
-class Simulator : public TrainerTest {
- protected:
-  /// How often each step stalled the device, but for the first and the last.
-  std::vector<int> stalls_by_step(const std::string& run, const std::string& more_hooks,
-                                  const Words& options = {}) {
-    const Words steady{
-        "train_cfg.max_epochs=2", "train_cfg.val_interval=2", "default_hooks.checkpoint=null",
-        fmt::format("custom_hooks=[{{type: EMAHook}}, {{type: ListStalls, file: {}.txt}}{}]", run,
-                    more_hooks)};
-    EXPECT_THAT(train(run, steady + options, {"--device", "sim"}), exits(0));
-    const Words totals = read_lines(scratch / (run + ".txt"));
-    std::vector<int> stalls;
-    for (std::size_t i = 1; i + 1 < totals.size(); ++i) {
-      stalls.push_back(std::stoi(totals[i]) - std::stoi(totals[i - 1]));
-    }
-    EXPECT_EQ(stalls.size(), 10);
-    return stalls;
-  }
-};
+using Simulator = TrainerTest;
 
 TEST_F(Simulator, ASteadyStepNeverStallsTheDevice) {
   EXPECT_THAT(stalls_by_step("sgd", ""), Each(0));

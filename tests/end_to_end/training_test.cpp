@@ -12,8 +12,8 @@ using testing::Pointwise;
 using Training = TrainerTest;
 
 TEST_F(Training, TheDemoLearnsAndItsCheckpointScoresTheSame) {
-  const std::string config = source_path("configs/classification/demo.yaml");
-  ASSERT_THAT(trainer({"--config", config, "--seed", "1", "--cfg-options", "runtime.threads=1"}),
+  const std::string demo = source_path("configs/classification/demo.yaml");
+  ASSERT_THAT(trainer({"--config", demo, "--seed", "1", "--cfg-options", "runtime.threads=1"}),
               exits(0, "accuracy/top1"));
   const std::string run = "work_dirs/demo";
   const double score = series(run, "val", "accuracy/top1").back();
@@ -21,7 +21,7 @@ TEST_F(Training, TheDemoLearnsAndItsCheckpointScoresTheSame) {
   for (const char* name : {"config.yaml", "train.log", "checkpoints/best/manifest.json"}) {
     EXPECT_TRUE(fs::exists(scratch / run / name)) << name;
   }
-  ASSERT_THAT(trainer({"test", "--config", config, "--checkpoint", checkpoint(run), "--cfg-options",
+  ASSERT_THAT(trainer({"test", "--config", demo, "--checkpoint", checkpoint(run), "--cfg-options",
                        "runtime.threads=1"}),
               exits(0));
   EXPECT_THAT(series(run, "test", "accuracy/top1"), ElementsAre(score));

@@ -1,48 +1,17 @@
 // Each tuned kernel against its plain form, which runs in float64 on the same values.
 
 #include <hwy/targets.h>
-#include <torch/csrc/autograd/autograd.h>
 
 #include "models/ops/batch_norm.h"
 #include "models/ops/convolution.h"
 #include "models/ops/dropout.h"
 #include "models/vision/image.h"
 #include "models/vision/preprocessor.h"
-#include "runtime/model/layer.h"
+#include "tests/models/numerics.h"
 #include "tests/support/expect.h"
 
 namespace keel {
 namespace {
-
-using Tensors = std::vector<at::Tensor>;
-
-at::Tensor noise(at::IntArrayRef shape, Random& random, c10::ScalarType dtype = at::kFloat) {
-  return at::randn(shape, make_generator(RandomKey(random.bits()))).to(dtype);
-}
-
-// The outputs of `function`, then the gradient of each input under `weights` on the first output.
-Tensors with_gradients(const std::function<Tensors(const Tensors&)>& function, Tensors inputs,
-                       const at::Tensor& weights, bool exact) {
-  for (at::Tensor& input : inputs) {
-    input = (exact ? input.to(at::kDouble) : input.clone()).requires_grad_();
-  }
-  Tensors results = function(inputs);
-  for (const at::Tensor& gradient : torch::autograd::grad(
-           {results[0]}, inputs, {weights.to(results[0].dtype())}, {}, false, true)) {
-    results.push_back(gradient);
-  }
-  return results;
-}
-
-void expect_close(const Tensors& actual, const Tensors& exact, c10::ScalarType dtype) {
-  for (std::size_t i = 0; i < exact.size(); ++i) {
-    ASSERT_EQ(actual[i].defined(), exact[i].defined()) << "result " << i;
-    if (!exact[i].defined()) continue;
-    const auto error = (actual[i].to(at::kDouble) - exact[i]).norm().item<double>();
-    EXPECT_LE(error, (dtype == at::kFloat ? 2e-5 : 8e-3) * (exact[i].norm().item<double>() + 1e-2))
-        << "result " << i;
-  }
-}
 
 void check_batch_norm(Random& random, c10::ScalarType dtype) {
   const std::int64_t channels = 1 + random.below(70);
@@ -106,18 +75,23 @@ TEST(DirectConvolution, MatchesThePlainForm) {
     const ConvGeometry geometry{1 + random.below(2), kernel / 2 * dilation, dilation};
     const std::vector shape{1 + random.below(3), 1 + random.below(40), 1 + random.below(14),
                             1 + random.below(14)};
-    const Tensors inputs{
-        noise(shape, random, dtype),
-        noise({1 + random.below(40), shape[1], kernel, kernel}, random, dtype).to(at::kFloat)};
-    SCOPED_TRACE(fmt::format("{} by {}, stride {}", shape, inputs[1].sizes(), geometry.stride));
+    const std::int64_t outputs = 1 + random.below(40);
+    const Tensors inputs{noise(shape, random, dtype),
+                         noise({outputs, shape[1], kernel, kernel}, random, dtype).to(at::kFloat),
+                         noise({outputs}, random)};
+    const bool bias = random.chance(0.5);
+    const bool relu = random.chance(0.5);
+    SCOPED_TRACE(fmt::format("{} by {}, stride {} bias {} relu {}", shape, inputs[1].sizes(),
+                             geometry.stride, bias, relu));
     const auto plain = [&](const Tensors& in) {
-      return Tensors{conv2d_plain(in[0], in[1], geometry)};
+      return Tensors{conv2d_plain(in[0], in[1], geometry, {bias ? in[2] : at::Tensor(), relu})};
     };
     const auto direct = [&](const Tensors& in) {
-      return Tensors{conv2d_direct(in[0], in[1], geometry, dtype)};
+      return Tensors{
+          conv2d_direct(in[0], in[1], geometry, dtype, {bias ? in[2] : at::Tensor(), relu})};
     };
     const at::Tensor weights =
-        noise(plain({inputs[0].to(at::kFloat), inputs[1]})[0].sizes(), random, dtype);
+        noise(plain({inputs[0].to(at::kFloat), inputs[1], inputs[2]})[0].sizes(), random, dtype);
     expect_close(with_gradients(direct, inputs, weights, false),
                  with_gradients(plain, inputs, weights, true), dtype);
   }

@@ -11,9 +11,9 @@ Outcome TrainerTest::trainer(const Words& arguments) const {
   return Child(Words{binary_path("trainer")} + arguments, scratch.path()).wait();
 }
 
-Words TrainerTest::command(const std::string& run, const Words& options, const Words& flags) {
+Words TrainerTest::command(const std::string& run, const Words& options, const Words& flags) const {
   const Words program{binary_path("test_trainer")};
-  const Words place{"--config", source_path("tests/fixtures/tiny.yaml"), "--work-dir", run};
+  const Words place{"--config", config, "--work-dir", run};
   return program + flags + place + (options.empty() ? options : Words{"--cfg-options"} + options);
 }
 
@@ -79,6 +79,22 @@ void TrainerTest::expect_close_losses(const std::string& first, const std::strin
                 testing::Pointwise(testing::DoubleNear(tolerance), series(first, phase, "loss")))
         << second << ", " << phase;
   }
+}
+
+std::vector<int> TrainerTest::stalls_by_step(const std::string& run, const std::string& more_hooks,
+                                             const Words& options) const {
+  const Words steady{
+      "train_cfg.max_epochs=2", "train_cfg.val_interval=2", "default_hooks.checkpoint=null",
+      fmt::format("custom_hooks=[{{type: EMAHook}}, {{type: ListStalls, file: {}.txt}}{}]", run,
+                  more_hooks)};
+  EXPECT_THAT(train(run, steady + options, {"--device", "sim"}), exits(0));
+  const Words totals = read_lines(scratch / (run + ".txt"));
+  std::vector<int> stalls;
+  for (std::size_t i = 1; i + 1 < totals.size(); ++i) {
+    stalls.push_back(std::stoi(totals[i]) - std::stoi(totals[i - 1]));
+  }
+  EXPECT_EQ(stalls.size(), 10);
+  return stalls;
 }
 
 }  // namespace keel

@@ -21,13 +21,13 @@ testing::Matcher<Outcome> exits(int status, const Parts&... parts) {
 }
 
 /// Runs the program in a scratch folder. A run is named by its work folder, and its config is
-/// tests/fixtures/tiny.yaml with `options` as `--cfg-options`.
+/// `config` with `options` as `--cfg-options`.
 class TrainerTest : public testing::Test {
  protected:
   /// The shipped program, with no arguments but these.
   Outcome trainer(const Words& arguments) const;
 
-  static Words command(const std::string& run, const Words& options = {}, const Words& flags = {});
+  Words command(const std::string& run, const Words& options = {}, const Words& flags = {}) const;
   Child start(const std::string& run, const Words& options = {}, const Words& flags = {}) const;
   Outcome train(const std::string& run, const Words& options = {}, const Words& flags = {}) const;
   Outcome resume(const std::string& run, const Words& options = {}, const Words& flags = {}) const;
@@ -49,7 +49,12 @@ class TrainerTest : public testing::Test {
   void expect_close_losses(const std::string& first, const std::string& second,
                            double tolerance) const;
 
+  /// How often each of 12 steps stalled the simulated device, but for the first and the last.
+  std::vector<int> stalls_by_step(const std::string& run, const std::string& more_hooks,
+                                  const Words& options = {}) const;
+
   Scratch scratch;
+  fs::path config = source_path("tests/fixtures/tiny.yaml");
 };
 
 }  // namespace keel

@@ -1,0 +1,44 @@
+// For comparing a kernel with its plain form, which runs in float64 on the same values.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include <gtest/gtest.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include "runtime/model/layer.h"
+
+namespace keel {
+
+using Tensors = std::vector<at::Tensor>;
+
+inline at::Tensor noise(at::IntArrayRef shape, Random& random, c10::ScalarType dtype = at::kFloat) {
+  return at::randn(shape, make_generator(RandomKey(random.bits()))).to(dtype);
+}
+
+/// The outputs of `function`, then the gradient of each input under `weights` on the first output.
+inline Tensors with_gradients(const std::function<Tensors(const Tensors&)>& function,
+                              Tensors inputs, const at::Tensor& weights, bool exact) {
+  for (at::Tensor& input : inputs) {
+    input = (exact ? input.to(at::kDouble) : input.clone()).requires_grad_();
+  }
+  Tensors results = function(inputs);
+  for (const at::Tensor& gradient : torch::autograd::grad(
+           {results[0]}, inputs, {weights.to(results[0].options())}, {}, false, true)) {
+    results.push_back(gradient);
+  }
+  return results;
+}
+
+inline void expect_close(const Tensors& actual, const Tensors& exact, c10::ScalarType dtype) {
+  for (std::size_t i = 0; i < exact.size(); ++i) {
+    ASSERT_EQ(actual[i].defined(), exact[i].defined()) << "result " << i;
+    if (!exact[i].defined()) continue;
+    const auto error = (actual[i].to(at::kCPU, at::kDouble) - exact[i]).norm().item<double>();
+    const double tolerance = dtype == at::kDouble ? 1e-12 : dtype == at::kFloat ? 2e-5 : 8e-3;
+    EXPECT_LE(error, tolerance * (exact[i].norm().item<double>() + 1e-2)) << "result " << i;
+  }
+}
+
+}  // namespace keel
