@@ -1,5 +1,6 @@
 """Generates JPEG files of ImageNet's usual size and weight, so that the benchmark needs no data."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -18,3 +19,28 @@ def generate(folder: Path, classes: int = 4, each: int = 64) -> None:
             grain = random.normal(0, 16, (HEIGHT, WIDTH, 1))  # Brings a file to about 100 kB.
             pixels = np.clip(smooth + grain, 0, 255).astype(np.uint8)
             Image.fromarray(pixels).save(folder / f"class_{label}" / f"{number}.jpg", quality=92)
+
+
+def annotate(folder: Path, classes: int = 80, mean_count: int = 7) -> None:
+    """Gives the images in `folder` a boxes.json, with about as many random boxes as COCO's have."""
+    random = np.random.default_rng(0)
+    images, annotations = [], []
+    for number, path in enumerate(sorted(folder.glob("*/*.jpg"))):
+        name = str(path.relative_to(folder))
+        images.append({"id": number, "file_name": name, "width": WIDTH, "height": HEIGHT})
+        for _ in range(1 + random.poisson(mean_count - 1)):
+            size = np.exp(random.uniform(np.log(0.04), np.log(0.8))) * random.uniform(0.6, 1, 2)
+            box = np.concatenate([random.uniform(0, 1 - size), size]) * ([WIDTH, HEIGHT] * 2)
+            annotations.append(
+                {
+                    "id": len(annotations) + 1,
+                    "image_id": number,
+                    "category_id": int(random.integers(classes)),
+                    "bbox": box.tolist(),
+                    "area": box[2] * box[3],
+                    "iscrowd": 0,
+                }
+            )
+    categories = [{"id": i, "name": f"class_{i}"} for i in range(classes)]
+    content = {"images": images, "annotations": annotations, "categories": categories}
+    (folder / "boxes.json").write_text(json.dumps(content))

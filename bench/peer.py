@@ -50,7 +50,7 @@ def build_runner(config: dict[str, Any], work_dir: Path) -> Runner:
     settings = Config(config)
     settings.work_dir = str(work_dir)
     for name in ("train_dataloader", "val_dataloader", "test_dataloader"):
-        if settings.get(name):
+        if settings.get(name) and settings.get("default_scope") == "mmpretrain":
             settings[name].setdefault("collate_fn", {"type": "default_collate"})
     if "WORLD_SIZE" not in os.environ:
         return Runner.from_cfg(settings)

@@ -37,14 +37,16 @@ class Device:
     #: Steps that are not timed, and steps in all.
     warm_up: int
     steps: int
-    batch_sizes: dict[str, int]
+    classifier_batch: int
+    #: What the detectors' images are scaled to fit.
+    detector_scale: list[int]
 
 
 # Without the instructions, PyTorch emulates bf16 so slowly that beating it would say nothing.
 CPU_HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 DEVICES = {
-    "cpu": Device("cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, {"resnet50": 16}),
-    "cuda": Device("cuda", "bf16", max(1, CPUS * 3 // 4), 40, 100, {"resnet50": 128}),
+    "cpu": Device("cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, 16, [640, 480]),
+    "cuda": Device("cuda", "bf16", max(1, CPUS * 3 // 4), 40, 100, 128, [1333, 800]),
 }
 
 
@@ -59,6 +61,11 @@ COMPARISONS = {
     "stock": Comparison("resnet50", "stock"),
     "tuned": Comparison("resnet50", "tuned"),
     "ddp": Comparison("resnet50", "stock", processes=2),
+    **{
+        f"{detector}-{peer}": Comparison(detector, peer)
+        for detector in ("retinanet", "faster_rcnn")
+        for peer in ("stock", "tuned")
+    },
 }
 
 
@@ -109,15 +116,20 @@ def tuned(setup: Setup) -> Contender:
     with path.open("w") as file:
         command = [TRAINER, "config", "--config", setup.config, "--cfg-options", *setup.overrides]
         subprocess.run(command, check=True, stdout=file)
-    script = [str(HERE / "tuned.py"), str(path), setup.precision, setup.device.name]
+    name = "tuned.py" if setup.case.workload == "resnet50" else "tuned_detector.py"
+    script = [str(HERE / name), str(path), setup.precision, setup.device.name]
     environment = CACHING_MALLOC if setup.device.name == "cpu" else {}
     return Contender([sys.executable, *script], "step done", environment)
 
 
 def set_up(case: Comparison, device: Device, scratch: Path, overrides: list[str]) -> Setup:
-    batch_size = device.batch_sizes[case.workload] // case.processes
-    own = [f"train_dataloader.batch_size={batch_size}"]
-    own += [f"train_dataloader.num_workers={device.workers}"]
+    own = [f"train_dataloader.num_workers={device.workers}"]
+    if case.workload == "resnet50":
+        own += [f"train_dataloader.batch_size={device.classifier_batch // case.processes}"]
+    else:
+        names = [f"class_{i}" for i in range(80)]
+        own += [f"train_dataloader.dataset.metainfo.classes={json.dumps(names)}"]
+        own += [f"scale={device.detector_scale}"]
     if case.peer == "tuned" and device.name == "cuda":
         own += ["env_cfg.cudnn_benchmark=true"]
     return Setup(case, device, scratch, [*overrides, *own])
@@ -170,7 +182,7 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=5, help="interleaved pairs of runs")
     parser.add_argument("--steps", type=int, help="steps a run, with the untimed first ones")
     parser.add_argument("--only", choices=parts, action="append", help="only this part")
-    parser.add_argument("--data", type=Path, help="class folders of JPEGs (default: generated)")
+    parser.add_argument("--data", type=Path, help="class folders of JPEGs for ResNet-50")
     arguments = parser.parse_args()
     device = DEVICES[arguments.device]
     steps = arguments.steps or device.steps
@@ -181,19 +193,24 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        data = arguments.data or scratch / "images"
-        if not arguments.data:
-            images.generate(data)
-        overrides = [f"steps={steps}", f"data_root={json.dumps(str(data))}"]
+        generated = scratch / "images"
+        images.generate(generated)
+        images.annotate(generated)
+
+        def overrides(case: Comparison) -> list[str]:
+            data = arguments.data if arguments.data and case.workload == "resnet50" else generated
+            return [f"steps={steps}", f"data_root={json.dumps(str(data))}"]
+
         rows = [
-            compare(set_up(case, device, scratch, overrides), arguments.pairs)
+            compare(set_up(case, device, scratch, overrides(case)), arguments.pairs)
             for name, case in COMPARISONS.items()
             if name in wanted
         ]
         if rows:
             (ROOT / "build" / "bench.json").write_text(json.dumps(rows, indent=2) + "\n")
         if "overheads" in wanted:
-            print_overheads(set_up(COMPARISONS["tuned"], device, scratch, overrides), 2 * steps)
+            case = COMPARISONS["tuned"]
+            print_overheads(set_up(case, device, scratch, overrides(case)), 2 * steps)
 
 
 if __name__ == "__main__":

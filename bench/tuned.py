@@ -19,6 +19,14 @@ def load(path: str) -> torch.Tensor:
     return decode_image(path, ImageReadMode.RGB)
 
 
+def announce_step(device: str, before: torch.cuda.Event | None) -> torch.cuda.Event | None:
+    """On a GPU it waits only for the step before, which never leaves the GPU idle."""
+    if before:
+        before.synchronize()
+    print("step done", flush=True)
+    return torch.cuda.current_stream().record_event() if device == "cuda" else None
+
+
 def main(path: str, precision: str, device: str) -> None:
     config = yaml.safe_load(Path(path).read_text())
     settings = config["train_dataloader"]
@@ -52,12 +60,7 @@ def main(path: str, precision: str, device: str) -> None:
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-        # Waiting for the step before this one never leaves a GPU idle.
-        if queued:
-            queued.synchronize()
-        if device == "cuda":
-            queued = torch.cuda.current_stream().record_event()
-        print("step done", flush=True)
+        queued = announce_step(device, queued)
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ class Recorder(Hook):
         self.run.train.append({"lr": group["lr"], "momentum": momentum})
 
     def after_train_iter(self, runner, batch_idx, data_batch=None, outputs=None):
-        self.run.train[-1]["loss"] = outputs["loss"].item()
+        self.run.train[-1] |= {name: value.item() for name, value in outputs.items()}
 
     def after_val_epoch(self, runner, metrics=None):
         self.run.val.append(dict(metrics))

@@ -106,6 +106,12 @@ class Dump final : public Hook {
     for (const Batch& batch : batches) {
       write(fmt::format("batch_{}_{}", run.step + 1, batch.number),
             {batch.fields.begin(), batch.fields.end()});
+      TensorMap keys;
+      for (const Layer* layer : run.model.descendants()) {
+        keys[layer->path()] =
+            at::tensor(static_cast<std::int64_t>(batch.key.fold(layer->path()).bits()));
+      }
+      write(fmt::format("keys_{}_{}", run.step + 1, batch.number), keys);
     }
   }
 

@@ -70,15 +70,15 @@ AnchorHead::Output AnchorHead::forward(const Features& maps, const ForwardContex
     logits.push_back(by_anchor(of_classes));
     deltas.push_back(by_anchor(of_boxes));
   }
-  return {anchors_->over(maps), at::cat(logits, 1),
-          at::cat(deltas, 1).to(context.compute.weight_dtype())};
+  const c10::ScalarType dtype = context.compute.weight_dtype();
+  return {anchors_->over(maps, dtype), at::cat(logits, 1), at::cat(deltas, 1).to(dtype)};
 }
 
 AnchorHead::Losses AnchorHead::loss(const Output& output, const Images& images,
                                     const ForwardContext& context) const {
-  const Targets targets = teacher_.teach(output.anchors.boxes.expand(output.deltas.sizes()),
-                                         output.anchors.usable(images, border_), images, classes_,
-                                         context.key.fold(path()));
+  const Targets targets = teacher_.teach(
+      output.anchors.boxes.to(at::kFloat).expand(output.deltas.sizes()),
+      output.anchors.usable(images, border_), images, classes_, context.key.fold(path()));
   const at::Tensor count = teacher_.normalizer(targets);
   const at::Tensor logits = targets.choice.take(output.logits).flatten(0, 1);
   return {(*class_loss_)(logits, targets.labels.flatten(), targets.weights.flatten(), count),

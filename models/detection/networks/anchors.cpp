@@ -62,15 +62,15 @@ AnchorGenerator::AnchorGenerator(const Options& options, const Context& context)
   }
 }
 
-Anchors AnchorGenerator::over(const Features& maps) const {
-  std::vector<std::int64_t> sizes;
+Anchors AnchorGenerator::over(const Features& maps, c10::ScalarType dtype) const {
+  std::vector<std::int64_t> sizes{static_cast<std::int64_t>(dtype)};
   for (const at::Tensor& map : maps) sizes.insert(sizes.end(), {map.size(2), map.size(3)});
   if (const auto known = recent_.find(sizes); known != recent_.end()) return known->second;
   if (recent_.size() == kSizesKept) recent_.clear();
-  return recent_[sizes] = lay_out(maps);
+  return recent_[sizes] = lay_out(maps, dtype);
 }
 
-Anchors AnchorGenerator::lay_out(const Features& maps) const {
+Anchors AnchorGenerator::lay_out(const Features& maps, c10::ScalarType dtype) const {
   const c10::Device device = maps[0].device();
   std::vector<at::Tensor> boxes;
   std::vector<at::Tensor> cells;
@@ -78,7 +78,7 @@ Anchors AnchorGenerator::lay_out(const Features& maps) const {
   for (std::size_t i = 0; i < maps.size(); ++i) {
     const auto steps = [&](int axis) {
       return at::arange(0, maps[i].size(axis) * strides_[i], strides_[i],
-                        at::device(device).dtype(at::kFloat));
+                        at::device(device).dtype(dtype));
     };
     const std::vector<at::Tensor> grid = at::meshgrid({steps(3), steps(2)}, "xy");
     const at::Tensor corners = at::stack({grid[0], grid[1], grid[0], grid[1]}, 2).view({-1, 1, 4});

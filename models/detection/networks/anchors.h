@@ -12,7 +12,7 @@ namespace keel::detection {
 
 /// The A anchors of a pyramid, by level, then row, column and shape.
 struct Anchors {
-  /// [A, 4] float32.
+  /// [A, 4].
   at::Tensor boxes;
   /// [A, 2]: the left and top of the cell that each belongs to.
   at::Tensor cells;
@@ -34,10 +34,10 @@ class AnchorGenerator {
 
   std::int64_t per_cell() const { return shapes_.front().size(0); }
   /// On the maps' device. Those of recent sizes are kept.
-  Anchors over(const Features& maps) const;
+  Anchors over(const Features& maps, c10::ScalarType dtype) const;
 
  private:
-  Anchors lay_out(const Features& maps) const;
+  Anchors lay_out(const Features& maps, c10::ScalarType dtype) const;
 
   std::vector<std::int64_t> strides_;
   /// For each level, the anchors of its first cell.

@@ -1,0 +1,63 @@
+"""The tuned peer for detectors: MMDetection's model and loader in a bare loop, with channels-last,
+bf16 autocast and a fused optimiser.
+
+It is called like tuned.py.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from torch.utils._pytree import tree_map
+
+from peer import build_runner
+from tuned import announce_step
+
+
+def main(path: str, precision: str, device: str) -> None:
+    config = yaml.safe_load(Path(path).read_text())
+    with tempfile.TemporaryDirectory() as folder:
+        runner = build_runner(config, Path(folder))
+    model = runner.model
+    model.init_weights()
+    model.to(memory_format=torch.channels_last).train()
+    torch.backends.cudnn.benchmark = True
+
+    # MMCV's operators have no bf16 form, so the losses and RoIAlign get float32.
+    def widen(_module: object, _inputs: object, outputs: Any) -> Any:
+        return tree_map(torch.Tensor.float, outputs)
+
+    def widen_maps(_module: object, inputs: tuple[Any, Any]) -> tuple[Any, Any]:
+        maps, boxes = inputs
+        return [x.to(torch.float32, memory_format=torch.contiguous_format) for x in maps], boxes
+
+    if hasattr(model, "roi_head"):
+        heads = [model.rpn_head, model.roi_head.bbox_head]
+        model.roi_head.bbox_roi_extractor.register_forward_pre_hook(widen_maps)
+    else:
+        heads = [model.bbox_head]
+    for part in [model.backbone, model.neck, *heads]:
+        part.forward = torch.autocast(device, torch.bfloat16, precision == "bf16")(part.forward)
+    for head in heads:
+        head.register_forward_hook(widen)
+
+    rule = config["optim_wrapper"]["optimizer"]
+    rule["lr"] *= config["param_scheduler"][0]["start_factor"]
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimizer = getattr(torch.optim, rule.pop("type"))(trained, fused=True, **rule)
+    queued = None
+    for _, batch in zip(range(config["steps"]), runner.train_dataloader, strict=False):
+        data = model.data_preprocessor(batch, training=True)
+        images = data["inputs"].contiguous(memory_format=torch.channels_last)
+        loss, _ = model.parse_losses(model.loss(images, data["data_samples"]))
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        queued = announce_step(device, queued)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,261 @@
+"""RetinaNet and Faster R-CNN against MMDetection, from the same weights, batches and samples."""
+
+import importlib
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import torchvision
+from PIL import Image
+from safetensors.torch import load_file
+
+from peer import BUILD, ROOT, TRAINER, build_runner, read_metrics, resolved_config
+from runs import assert_same_tensors, run_keel, run_mmengine
+
+mmdet = importlib.import_module("mmdet")  # After peer, which lets it accept this MMCV.
+BATCH = 3
+NAMES = ["person", "bicycle", "car"]
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """Six generated images of different sizes. One has no box, and two have a crowd."""
+    folder = tmp_path_factory.mktemp("boxes")
+    random = np.random.default_rng(0)
+    images, annotations = [], []
+    for number, count in enumerate([3, 0, 6, 1, 4, 5]):
+        width, height = (int(side) for side in random.integers(70, 150, 2))
+        pixels = random.integers(0, 256, (height, width, 3), dtype=np.uint8)
+        Image.fromarray(pixels).save(folder / f"{number}.png")
+        images.append(dict(id=number, file_name=f"{number}.png", width=width, height=height))
+        for i in range(count):
+            size = random.uniform(0.1, 0.8, 2)
+            box = np.concatenate([random.uniform(0, 1 - size), size]) * ([width, height] * 2)
+            annotations.append(
+                dict(id=len(annotations) + 1, image_id=number, category_id=i % 3, iscrowd=int(i == 4))
+                | dict(bbox=box.tolist(), area=box[2] * box[3])
+            )
+    categories = [dict(id=i, name=name) for i, name in enumerate(NAMES)]
+    content = dict(images=images, annotations=annotations, categories=categories)
+    (folder / "boxes.json").write_text(json.dumps(content))
+    return folder
+
+
+def small_config(model, data, *overrides):
+    """Four steps of a narrow detector, and one validation."""
+    config = resolved_config(
+        ROOT / f"configs/detection/{model}_r18_bccd.yaml",
+        [
+            f"data_root={data}",
+            "train={annotations: boxes.json, images: ''}",
+            "val={annotations: boxes.json, images: ''}",
+            f"metainfo.classes={json.dumps(NAMES)}",
+            "backbone={base_channels: 4, zero_init_residual: false}",
+            "backbone_channels=[4, 8, 16, 32]",
+            "pyramid_channels=8",
+            "train_cfg.max_epochs=2",
+            *overrides,
+        ],
+    )
+    config = {key: config[key] for key in config if key.endswith(("_cfg", "loader", "evaluator", "model", "scope"))}
+    for name in ("train_dataloader", "val_dataloader"):
+        loader = config[name]
+        loader.update(batch_size=BATCH, num_workers=0, batch_sampler=None)
+        loader["sampler"]["shuffle"] = False
+        loader["dataset"].pop("filter_cfg", None)
+        # A resize would differ by a grey level here and there.
+        steps = ("LoadImageFromFile", "LoadAnnotations", "PackDetInputs")
+        loader["dataset"]["pipeline"] = [{"type": step} for step in steps]
+    config["val_dataloader"]["dataset"]["pipeline"].insert(1, dict(type="Resize", scale_factor=1.0))
+    return config | {
+        "optim_wrapper": {"optimizer": {"type": "SGD", "lr": 0.01, "momentum": 0.9}},
+        "default_hooks": {"logger": {"type": "LoggerHook", "interval": 1}},
+        "log_processor": {"window_size": 1},
+        "log_level": "WARNING",
+        "randomness": {"seed": 0},
+    }
+
+
+def priorities(key, elements):
+    """The numbers by which Keel's RandomSampler ranks its candidates."""
+    for turn in range(4):
+        elements = (elements + (key >> 11 * turn & 0x7FFFFFFF) & 0x7FFFFFFF) * 0x2C1B3C6D & 0x7FFFFFFF
+        elements ^= elements >> 15
+    return elements
+
+
+@pytest.fixture
+def same_samples(monkeypatch, tmp_path):
+    """Makes MMDetection's samplers choose as Keel's did, and gives MMCV's NMS a float64 form."""
+    anchor_head = importlib.import_module("mmdet.models.dense_heads.anchor_head")
+    sampler = importlib.import_module("mmdet.models.task_modules.samplers").RandomSampler
+    extension = importlib.import_module("mmcv.ops.nms").ext_module
+    inside_flags, sample, nms = anchor_head.anchor_inside_flags, sampler.sample, extension.nms
+    seen = {"calls": {}}
+
+    def note_inside(*arguments):
+        seen["inside"] = inside_flags(*arguments)
+        return seen["inside"]
+
+    def note_priorities(self, *arguments, **options):
+        head = "roi_head" if "feats" in options else seen["dense_head"]
+        call = seen["calls"][head] = seen["calls"].get(head, -1) + 1
+        step, image = call // BATCH + 1, call % BATCH
+        if head == "roi_head":
+            labels = load_file(tmp_path / f"dump/batch_{step}_0.safetensors")["gt_bboxes_labels"]
+            places, total = torch.arange(len(arguments[1].priors)), seen["proposals"]
+            if self.add_gt_as_proposals:
+                places = torch.cat([total + (labels[image] >= 0).nonzero()[:, 0], places])
+                total += labels.size(1)
+        else:
+            places, total = seen["inside"].nonzero()[:, 0], len(seen["inside"])
+        key = load_file(tmp_path / f"dump/keys_{step}_0.safetensors")[head].item()
+        self.priorities = priorities(key, image * total + places)
+        return sample(self, *arguments, **options)
+
+    def choose(self, gallery, count):
+        return gallery[self.priorities[gallery].topk(count).indices]
+
+    def ranked_nms(boxes, scores, **options):
+        ranks = scores.argsort(descending=True, stable=True).argsort()
+        return nms(boxes.float(), -ranks.float(), **options)
+
+    monkeypatch.setattr(anchor_head, "anchor_inside_flags", note_inside)
+    monkeypatch.setattr(sampler, "sample", note_priorities)
+    monkeypatch.setattr(sampler, "random_choice", choose)
+    monkeypatch.setattr(extension, "nms", ranked_nms)
+
+    def prepare(config):
+        model = config["model"]
+        seen["dense_head"] = "rpn_head" if "rpn_head" in model else "bbox_head"
+        seen["proposals"] = model["train_cfg"].get("rpn_proposal", {}).get("max_per_img")
+
+    return prepare
+
+
+def detections(prefix):
+    rows = json.loads(Path(f"{prefix}.bbox.json").read_text())
+    return np.array([[r["image_id"], r["category_id"], 100 * r["score"], *r["bbox"]] for r in rows])
+
+
+def assert_same_detections(ours, theirs):
+    assert len(ours) == len(theirs) > 20
+    distances = np.abs(ours[:, None] - theirs).max(2)
+    assert max(distances.min(0).max(), distances.min(1).max()) < 1e-3
+
+
+RETINA = "model.bbox_head."
+BOX = "model.roi_head.bbox_head."
+ALL_SCORES = "model.test_cfg.score_thr=0.001"
+FEW_SAMPLES = ["model.train_cfg.rcnn.sampler.num=16", "model.train_cfg.rpn.sampler.num=8"]
+CASES = {
+    "retinanet": ("retinanet", ALL_SCORES),
+    "retinanet_frozen_caffe_bottlenecks": (
+        "retinanet",
+        ALL_SCORES,
+        "backbone={depth: 50, style: caffe, frozen_stages: 1, norm_eval: true}",
+        "backbone.zero_init_residual=true",
+        "backbone.norm_cfg={type: BN, requires_grad: false}",
+        "backbone_channels=[16, 32, 64, 128]",
+        "model.neck={add_extra_convs: on_output, relu_before_extra_convs: true}",
+        RETINA + "loss_bbox={type: SmoothL1Loss, beta: 0.11}",
+    ),
+    "retinanet_norms_crowds_and_border": (
+        "retinanet",
+        ALL_SCORES,
+        "backbone.type=ResNetV1d",
+        "model.neck={norm_cfg: {type: BN}, add_extra_convs: on_lateral}",
+        RETINA + "loss_cls={gamma: 1.5, alpha: 0.4, loss_weight: 2}",
+        RETINA + "anchor_generator={center_offset: 0.5, scale_major: false}",
+        "model.train_cfg={allowed_border: 8, pos_weight: 2}",
+        "model.train_cfg.assigner={ignore_iof_thr: 0.5, gt_max_assign_all: false}",
+    ),
+    "retinanet_sampled_softmax": (
+        "retinanet",
+        RETINA + "loss_cls={type: CrossEntropyLoss}",
+        "model.train_cfg.sampler={type: RandomSampler, num: 64, pos_fraction: 0.25, "
+        "neg_pos_ub: 3, add_gt_as_proposals: false}",
+    ),
+    **{
+        f"retinanet_{loss}": ("retinanet", ALL_SCORES, f"{RETINA}loss_bbox.type={loss}", RETINA + "reg_decoded_bbox=true")
+        for loss in ("IoULoss", "GIoULoss", "DIoULoss", "CIoULoss")
+    },
+    "faster_rcnn": ("faster_rcnn",),
+    "faster_rcnn_few_samples": ("faster_rcnn", *FEW_SAMPLES),
+    "faster_rcnn_one_box_giou": (
+        "faster_rcnn",
+        BOX + "reg_class_agnostic=true",
+        BOX + "reg_decoded_bbox=true",
+        BOX + "loss_bbox={type: GIoULoss, loss_weight: 10}",
+        "model.rpn_head.num_convs=2",
+        "model.roi_head.bbox_roi_extractor.roi_layer={sampling_ratio: 2, aligned: false}",
+        "model.train_cfg.rcnn.sampler.add_gt_as_proposals=false",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_losses_gradients_and_predictions_in_float64(case, data, tmp_path, same_samples):
+    config = small_config(CASES[case][0], data, *CASES[case][1:])
+    same_samples(config)
+    config["val_evaluator"]["outfile_prefix"] = str(tmp_path / "ours")
+    ours = run_keel(config, tmp_path)
+    config["val_evaluator"]["outfile_prefix"] = str(tmp_path / "theirs")
+    theirs = run_mmengine(config, tmp_path, ours.start)
+
+    for name in theirs.train[0].keys() - {"momentum"}:
+        assert ours.series(name) == pytest.approx(theirs.series(name), rel=1e-6, abs=1e-9), name
+    assert_same_tensors(ours.gradients, theirs.gradients)
+    assert_same_tensors(ours.weights, theirs.weights)
+    assert_same_detections(detections(tmp_path / "ours"), detections(tmp_path / "theirs"))
+
+
+@pytest.mark.parametrize("model", ["retinanet", "faster_rcnn"])
+def test_first_losses_in_float32(model, data, tmp_path, same_samples):
+    config = small_config(model, data, "train_cfg.max_epochs=1")
+    same_samples(config)
+    ours = run_keel(config, tmp_path, "fp32")
+    theirs = run_mmengine(config, tmp_path, ours.start, torch.float32)
+    for name in (name for name in theirs.train[0] if "loss" in name):
+        assert ours.train[0][name] == pytest.approx(theirs.train[0][name], rel=1e-4), name
+
+
+@pytest.mark.parametrize("model", ["retinanet", "faster_rcnn"])
+def test_weights_go_both_ways(model, data, tmp_path):
+    config = small_config(model, data, *([ALL_SCORES] if model == "retinanet" else []))
+    runner = build_runner(config | {"default_hooks": {"checkpoint": {"type": "CheckpointHook"}}}, tmp_path / "theirs")
+    runner.train()
+    config |= {"load_from": str(tmp_path / "theirs/epoch_2.pth")}
+    ours = run_keel(config, tmp_path, "fp32")
+    assert_same_tensors(ours.start, runner.model.state_dict(), 0)
+
+    export = ["export", "--checkpoint", tmp_path / "keel", "--out", tmp_path / "ours.pth"]
+    subprocess.run([TRAINER, *export], check=True)
+    runner.load_checkpoint(str(tmp_path / "ours.pth"), strict=True)
+    assert_same_tensors(runner.model.state_dict(), ours.weights, 0)
+
+
+@pytest.mark.parametrize("name", ["retinanet/retinanet", "faster_rcnn/faster-rcnn"])
+def test_upstream_config_trains_and_starts_from_the_same_distributions(name, data, tmp_path):
+    path = Path(mmdet.__file__).parent / f".mim/configs/{name}_r50_fpn_1x_coco.py"
+    torch.save(torchvision.models.resnet50(zero_init_residual=True).state_dict(), tmp_path / "r50.pth")
+    places = [f"model.backbone.init_cfg.checkpoint={tmp_path}/r50.pth", f"val_evaluator.ann_file={data}/boxes.json"]
+    for loader in ("train_dataloader", "val_dataloader"):
+        dataset = f"data_root: {data}, ann_file: boxes.json, data_prefix: {{img: ''}}, indices: 1"
+        places.append(f"{loader}.dataset={{{dataset}}}")
+    dump = f"custom_hooks=[{{type: Dump, folder: {tmp_path}, gradient_steps: 0}}]"
+    command = [BUILD / "test_trainer", "--config", path, "--work-dir", tmp_path / "keel"]
+    subprocess.run([*command, "--cfg-options", *places, dump, "train_cfg.max_epochs=1"], check=True)
+    assert "coco/bbox_mAP" in read_metrics(tmp_path / "keel", "val")[0]
+
+    model = build_runner(resolved_config(path, places), tmp_path / "theirs").model
+    model.init_weights()
+    ours, theirs = load_file(tmp_path / "weights.safetensors"), model.state_dict()
+    assert {k: v.shape for k, v in ours.items()} == {k: v.shape for k, v in theirs.items()}
+    for key, tensor in theirs.items():
+        spread = tensor.double().std(correction=0).item()
+        assert ours[key].double().std(correction=0).item() == pytest.approx(spread, rel=0.1, abs=1e-7), key
+        assert ours[key].double().mean().item() == pytest.approx(tensor.double().mean().item(), abs=0.2 * spread + 1e-6), key
