@@ -66,7 +66,7 @@ def draw_objects(images: int, count: int) -> Iterator[Entry]:
     random = Random(0)
     # Drawing every polygon afresh would take minutes, and they are never scored.
     polygons = [
-        [round(random.uniform(0, HEIGHT), 2) for _ in range(2 * random.randint(8, 45))]
+        [round(random.uniform(0, HEIGHT), 2) for _ in range(2 * random.randint(8, 49))]
         for _ in range(1000)
     ]
     for number in range(count):

@@ -1,5 +1,6 @@
 #include "runtime/core/files.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -93,8 +94,9 @@ std::string read_text_file(const fs::path& path, std::uintmax_t limit) {
   if (text.find('\0') != std::string::npos) {
     throw InputError("{}: not a text file\nIf it is text, save it as UTF-8.", path.string());
   }
-  std::size_t kept = 0;
-  for (std::size_t i = text.starts_with("\xef\xbb\xbf") ? 3 : 0; i < text.size(); ++i) {
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  std::size_t kept = std::min(text.find('\r'), text.size());
+  for (std::size_t i = kept; i < text.size(); ++i) {
     if (text[i] == '\r' && text[i + 1] == '\n') continue;
     text[kept++] = text[i] == '\r' ? '\n' : text[i];
   }

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import peer  # noqa: F401 (it lets the toolboxes be imported)
+
 
 @pytest.fixture(autouse=True)
 def stay_on_loopback(monkeypatch):

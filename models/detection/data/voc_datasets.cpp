@@ -56,7 +56,8 @@ std::vector<std::string> names_in(const std::vector<Listed>& listed,
 
 // MMDetection takes every image for a .jpg.
 fs::path find_image(const fs::path& folder, const std::string& id) {
-  for (const char* extension : {".jpg", ".jpeg", ".png", ".JPG", ".JPEG", ".PNG"}) {
+  for (const char* extension :
+       {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".JPG", ".JPEG", ".PNG"}) {
     if (fs::exists(folder / (id + extension))) return folder / (id + extension);
   }
   return folder / (id + ".jpg");

@@ -49,10 +49,7 @@ GroundTruth::GroundTruth(const fs::path& path, const Metric::Context& context) :
 
   if (context.dataset) {
     check_images(file, number_images(*context.dataset));
-    if (std::ranges::count(labels, kLeftOut) == std::ssize(labels)) {
-      throw InputError("{}: has none of the dataset's classes\nThe dataset: {}\nThis file: {}",
-                       source_, abridged(class_names_, 100), abridged(file.category_names(), 100));
-    }
+    check_classes(file, labels, context.log);
   } else {
     std::set<Id> sorted;
     for (const CocoFile::Image& image : file.images) sorted.insert(image.id);
@@ -122,6 +119,20 @@ void GroundTruth::check_images(const CocoFile& file,
     throw InputError(
         "{}: the id {} of the dataset's {} {}\nGive the metric the dataset's ann_file, or none.",
         source_, to_text(record->id), record->name, problem);
+  }
+}
+
+void GroundTruth::check_classes(const CocoFile& file, const std::vector<std::int32_t>& labels,
+                                Log& log) const {
+  const auto unused = std::ranges::count(labels, kLeftOut);
+  const std::string lists =
+      fmt::format("The dataset: {}\nThis file: {}", abridged(class_names_, 100),
+                  abridged(file.category_names(), 100));
+  if (unused == std::ssize(labels)) {
+    throw InputError("{}: has none of the dataset's classes\n{}", source_, lists);
+  }
+  if (unused > 0 && std::ranges::any_of(category_ids_, std::logical_not())) {
+    log.warn("{}: only the classes that it shares with the dataset are scored\n{}", source_, lists);
   }
 }
 
