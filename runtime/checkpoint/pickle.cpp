@@ -132,13 +132,6 @@ class Machine {
                      size_ - rest_.size() - 1);
   }
 
-  void spend(std::size_t operations) {
-    operations_ += operations;
-    if (operations_ <= Pickle::kMaxOperations) return;
-    throw InputError("its pickle has more than the limit of {} operations",
-                     fmt::group_digits(Pickle::kMaxOperations));
-  }
-
   std::string_view take(std::uint64_t count) {
     if (count > rest_.size()) throw InputError("the file is cut short");
     const std::string_view taken = rest_.substr(0, count);
@@ -156,7 +149,10 @@ class Machine {
   }
 
   PickleOperation next() {
-    spend(1);
+    if (++operations_ > Pickle::kMaxOperations) {
+      throw InputError("its pickle has more than the limit of {} operations",
+                       fmt::group_digits(Pickle::kMaxOperations));
+    }
     return static_cast<PickleOperation>(number(1));
   }
 
@@ -251,7 +247,8 @@ class Machine {
     }
     push({.kind = Kind::dict});
     // Python 2 passes the entries as a list of pairs, which a pickle may pass again and again.
-    spend(arguments[0].items.size());
+    pairs_copied_ += arguments[0].items.size();
+    if (pairs_copied_ > operations_) fail("more entries than it spelt out");
     for (const PickleValue* pair : arguments[0].items) {
       top().entries.emplace_back(&(*pair)[0], &(*pair)[1]);
     }
@@ -270,6 +267,7 @@ class Machine {
   std::vector<std::size_t> marks_;
   std::map<std::uint64_t, PickleValue*> memo_;
   std::size_t operations_ = 0;
+  std::size_t pairs_copied_ = 0;
 };
 
 }  // namespace

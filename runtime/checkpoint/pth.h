@@ -14,7 +14,10 @@ struct Weights {
   std::vector<std::string> class_names{};
 };
 
-/// The model's weights in a file that `torch.save` wrote, in either of its formats. They are on the
+/// Whether a file starts as those of `torch.save` do.
+bool seems_pth(std::string_view bytes);
+
+/// The model's weights in a file that `torch.save` wrote, in any of its formats. They are on the
 /// host, and may be views of one another. Whatever else the file holds is stepped over, and nothing
 /// in it is run. Throws InputError, naming `source`.
 Weights parse_pth(std::string_view bytes, std::string_view source);

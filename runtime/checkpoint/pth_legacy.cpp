@@ -1,9 +1,7 @@
 #include <algorithm>
-#include <cstring>
 #include <map>
 
 #include "runtime/checkpoint/pth_container.h"
-#include "runtime/checkpoint/pth_storage.h"
 #include "runtime/core/error.h"
 
 namespace keel {
@@ -40,9 +38,7 @@ class LegacyPth final : public PthContainer {
       if (found == element_sizes.end()) {
         throw InputError("the file is damaged: it has a storage of no tensor");
       }
-      std::uint64_t length = 0;
-      std::memcpy(&length, take(1, sizeof length).data(), sizeof length);
-      storages_[key->text] = take(length, found->second);
+      storages_[key->text] = take_elements(rest_, take_integer(rest_), found->second);
     }
   }
 
@@ -54,13 +50,6 @@ class LegacyPth final : public PthContainer {
   }
 
  private:
-  std::string_view take(std::uint64_t count, std::size_t element_size) {
-    if (count > rest_.size() / element_size) throw InputError("the file is cut short");
-    const std::string_view taken = rest_.substr(0, count * element_size);
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-
   std::string_view bytes_of(std::string_view storage) const {
     const auto found = storages_.find(storage);
     if (found == storages_.end()) {

@@ -5,7 +5,7 @@
 
 #include "runtime/checkpoint/pickle_operations.h"
 #include "runtime/checkpoint/pth.h"
-#include "runtime/checkpoint/pth_storage.h"
+#include "runtime/checkpoint/pth_view.h"
 
 namespace keel {
 namespace {

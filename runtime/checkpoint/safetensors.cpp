@@ -37,13 +37,20 @@ const std::string& name_of(at::ScalarType type) {
   return entry->first;
 }
 
+// Converting any other number, such as 1e99, would be undefined.
+Json whole_numbers(const Json& list) {
+  if (std::ranges::all_of(list, &Json::is_number_unsigned)) return list;
+  throw InputError("has a malformed description");
+}
+
 // `unclaimed` keeps entries that overlap from asking for more memory than the file holds.
 at::Tensor read_tensor(const Json& entry, std::string_view data, std::size_t& unclaimed) {
   const auto type_name = entry.at("dtype").get<std::string>();
   const at::ScalarType* type = type_names().find(type_name);
   if (!type) throw InputError("has the unsupported type {}", type_name);
-  const auto shape = entry.at("shape").get<std::vector<std::int64_t>>();
-  const auto [begin, end] = entry.at("data_offsets").get<std::pair<std::uint64_t, std::uint64_t>>();
+  const auto shape = whole_numbers(entry.at("shape")).get<std::vector<std::int64_t>>();
+  const auto [begin, end] =
+      whole_numbers(entry.at("data_offsets")).get<std::pair<std::uint64_t, std::uint64_t>>();
 
   std::uint64_t bytes = c10::elementSize(*type);
   std::uint64_t extent = 1;  // As if no size were 0: ATen computes strides from that.

@@ -12,8 +12,9 @@ using namespace std::string_view_literals;
 
 constexpr std::uintmax_t kMaxWeightsFile = 256 * kGibibyte;
 
-bool has_at(std::string_view bytes, std::size_t offset, std::string_view signature) {
-  return bytes.size() >= offset && bytes.substr(offset).starts_with(signature);
+// The header's length, whose upper half is 0, and the start of its JSON.
+bool seems_safetensors(std::string_view bytes) {
+  return bytes.size() > 8 && bytes.substr(4, 5) == "\0\0\0\0{"sv;
 }
 
 // What people end up with in place of weights.
@@ -28,10 +29,6 @@ std::string_view describe_other(std::string_view bytes) {
            "Download the file again, from a direct link.";
   }
   if (bytes.starts_with("\x1f\x8b")) return "the file is compressed with gzip\nUnpack it.";
-  if (has_at(bytes, 257, "ustar")) {
-    return "this is a tar archive\nIf the weights are in it, unpack it. If it is in the format of "
-           "PyTorch 0.1, as torchvision's oldest files are, load it in Python and save it again.";
-  }
   return "not a file of weights\nKeel reads safetensors, and what torch.save writes.";
 }
 
@@ -54,8 +51,8 @@ Weights read_through_cache(const std::string& url, Log& log) {
 
 Weights parse_weights(std::string_view bytes, std::string_view source) {
   // First, since the length that a safetensors file starts with can look like anything.
-  if (has_at(bytes, 4, "\0\0\0\0{"sv)) return {parse_safetensors(bytes, source)};
-  if (bytes.starts_with("PK") || bytes.starts_with('\x80')) return parse_pth(bytes, source);
+  if (seems_safetensors(bytes)) return {parse_safetensors(bytes, source)};
+  if (seems_pth(bytes)) return parse_pth(bytes, source);
   throw InputError("{}: {}", source, describe_other(bytes));
 }
 

@@ -13,7 +13,7 @@ void touch(const at::Tensor& tensor) {
 
 }  // namespace
 
-// The older container starts with a pickle, so plain pickles are read too.
+// One container starts with a pickle, so plain pickles are read too.
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   try {

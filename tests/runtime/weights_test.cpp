@@ -32,6 +32,12 @@ TEST(Safetensors, ReadsBackWhatWasWrittenWhateverItsLayout) {
   EXPECT_EQ(bytes_of(tensors), bytes);
 }
 
+TEST(Safetensors, SizesAreWholeNumbers) {
+  std::string bytes = bytes_of({{"w", at::zeros({100}, at::kByte)}});
+  bytes.replace(bytes.find("[100]"), 5, "[1e2]");
+  EXPECT_THAT(refusal([&] { parse_safetensors(bytes, "w"); }), mentions("malformed"));
+}
+
 TEST(SafetensorsProperty, EveryTruncationIsRefusedAndNoDamageCrashes) {
   const std::string bytes = bytes_of(assorted());
   for (std::size_t size = 0; size < bytes.size(); ++size) {
@@ -49,7 +55,7 @@ TEST(SafetensorsProperty, EveryTruncationIsRefusedAndNoDamageCrashes) {
   }
 }
 
-class Weights : public testing::Test {
+class LoadWeights : public testing::Test {
  protected:
   void load(const TensorMap& file, const std::string& prefix = "", Match match = Match::most) {
     load_weights(target, {scratch.write("w.safetensors", bytes_of(file)), prefix, "a.yaml:3"},
@@ -61,7 +67,7 @@ class Weights : public testing::Test {
   TensorMap target{{"body.weight", at::zeros({9})}, {"head.weight", at::zeros({1})}};
 };
 
-TEST_F(Weights, LoadWhatMatchesAndReportTheRest) {
+TEST_F(LoadWeights, LoadWhatMatchesAndReportTheRest) {
   log.copy_to_file(scratch / "log");
   const TensorMap file{{"module.body.weight", at::ones({9})},
                        {"module.head.weight", at::ones({5})}};
@@ -72,14 +78,28 @@ TEST_F(Weights, LoadWhatMatchesAndReportTheRest) {
   EXPECT_THAT(refusal([&] { load(file, "", Match::all); }), mentions("only 1 of 2"));
 }
 
-TEST_F(Weights, APoorMatchSuggestsThePrefix) {
+TEST_F(LoadWeights, AHeadForOtherClassesDoesNotCountAgainstTheMatch) {
+  log.copy_to_file(scratch / "log");
+  target["head.weight"] = at::zeros({100, 9});
+  target["body.num_batches_tracked"] = at::zeros({}, at::kLong);
+  load({{"_orig_mod.module.body.weight", at::ones({9})}, {"head.weight", at::ones({5, 9})}});
+  EXPECT_THAT(contents_of(scratch / "log"), mentions("warning", "1 of 2 tensors"));
+  EXPECT_THAT(
+      refusal([&] { load({{"body.weight", at::ones({9})}, {"head.weight", at::ones({100, 8})}}); }),
+      mentions("matches only 1 of 2"));
+  EXPECT_THAT(
+      refusal([&] { load({{"body.weight", at::ones({8})}, {"head.weight", at::ones({5, 9})}}); }),
+      mentions("matches only 0 of 2"));
+}
+
+TEST_F(LoadWeights, APoorMatchSuggestsThePrefix) {
   const TensorMap file{{"net.body.weight", at::ones({9})}, {"net.head.weight", at::ones({1})}};
   EXPECT_THAT(refusal([&] { load(file); }), mentions("a.yaml:3", "0.0%", "`prefix: net`"));
   load(file, "net");
   EXPECT_EQ(target["head.weight"].item<float>(), 1);
 }
 
-TEST_F(Weights, NonFiniteValuesAreRefused) {
+TEST_F(LoadWeights, NonFiniteValuesAreRefused) {
   EXPECT_THAT(refusal([&] { load({{"body.weight", at::full({9}, NAN)}}); }),
               mentions("'body.weight' holds NaN"));
 }
