@@ -65,7 +65,7 @@ void Picture::frame(Point top_left, Point bottom_right, std::int64_t label, bool
   }
 }
 
-void Picture::caption(Point top_left, std::int64_t label, bool ignored) {
+void Picture::caption(Point bottom_left, std::int64_t label, bool ignored) {
   // The font is ASCII, so any other name is replaced by the number that the report gives it.
   const bool legible =
       label < std::ssize(class_names_) &&
@@ -73,7 +73,8 @@ void Picture::caption(Point top_left, std::int64_t label, bool ignored) {
   const at::Tensor ink =
       render_text(fmt::format("{:.60}{}", legible ? class_names_[label] : std::to_string(label),
                               ignored ? " (ignored)" : ""));
-  const Box area = place(top_left, size_of(ink));
+  const double height = static_cast<double>(ink.size(0)) / static_cast<double>(zoom_);
+  const Box area = place({bottom_left.x, bottom_left.y - height}, size_of(ink));
   crop(pixels_, area).copy_((1 - crop(ink, {0, 0, area.size}) / 255.0) * colour_of(label, ignored));
 }
 

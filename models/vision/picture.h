@@ -29,7 +29,7 @@ class Picture {
   void frame(Point top_left, Point bottom_right, std::int64_t label, bool ignored = false);
   /// The name of the class, moved into the picture if need be. A build without OpenCV has no font,
   /// and draws nothing.
-  void caption(Point top_left, std::int64_t label, bool ignored = false);
+  void caption(Point bottom_left, std::int64_t label, bool ignored = false);
 
   std::string to_png() const;
 

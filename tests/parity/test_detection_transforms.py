@@ -4,8 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from mmdet.datasets import CocoDataset
-from mmengine.registry import DefaultScope
+from mmengine.registry import DATASETS, DefaultScope
 from PIL import Image
 from pipelines import load_samples
 
@@ -136,7 +135,7 @@ def test_boxes_and_pixels(dataset, tmp_path, monkeypatch, steps, tolerance):
     assert len(samples) > COUNT / 3
 
     with DefaultScope.overwrite_default_scope("mmdet"):
-        upstream = CocoDataset(**dataset, pipeline=pipeline)
+        upstream = DATASETS.build(dataset | step("CocoDataset", pipeline=pipeline))
     for number in range(COUNT):
         random = KeelRandom(number)
         for name in KeelRandom.FUNCTIONS:

@@ -2,7 +2,9 @@
 #include "models/detection/transforms/boxes.h"
 #include "models/models.h"
 #include "models/vision/image.h"
+#include "runtime/data/data_source.h"
 #include "runtime/data/transform.h"
+#include "runtime/runtime.h"
 #include "tests/support/expect.h"
 
 namespace keel::detection {
@@ -162,6 +164,46 @@ TEST(BoxGeometry, DegenerateBoxesAreDroppedWithTheirLabels) {
   drop_degenerate_boxes(sample);
   EXPECT_THAT(boxes_of(sample), ElementsAre(FieldsAre(1, 1, 2, 3)));
   EXPECT_EQ(sample.fields.at(kLabels).item<int>(), 3);
+}
+
+TEST(BoxGeometry, ADatasetGivesNoDegenerateBoxEvenWithoutPacking) {
+  Registry registry;
+  register_models(registry);
+  Log log;
+  // CenterCrop flattens the boxes that are outside it against its border.
+  const InlineConfig config(
+      "{type: GeneratedObjects, size: 40,"
+      " pipeline: [{type: LoadAnnotations}, {type: CenterCrop, crop_size: 20}]}");
+  const auto dataset = registry.build<Dataset>(config.options, {registry, log});
+  std::size_t dropped = 0;
+  for (std::int64_t i = 0; i < dataset->size(); ++i) {
+    const Sample sample = dataset->load(i, RandomKey());
+    for (const Rectangle& box : boxes_of(sample)) EXPECT_GT(box.width() * box.height(), 0);
+    dropped += dataset->categories(i).size() - boxes_of(sample).size();
+  }
+  EXPECT_GT(dropped, 10);
+}
+
+TEST(AspectRatioBatchSampler, GroupsByTheShapesOfTheImages) {
+  Registry registry;
+  register_runtime(registry);
+  register_models(registry);
+  Log log;
+  const InlineConfig config(
+      "batch_sampler: {type: AspectRatioBatchSampler, drop_last: true}\n"
+      "dataset: {type: RepeatDataset, times: 2, dataset: {type: GeneratedObjects, size: 21}}");
+  const DataSource source(config.options, {registry, log}, DataSource::Use::training, 1);
+  BatchPlan plan(source.dataset->size(), {4, 1}, source.sampling, RandomKey());
+  ASSERT_EQ(plan.steps_per_epoch(), 10);
+  for (std::int64_t step = 1; step < 10; ++step) {
+    std::set<bool> upright;
+    const auto batches = plan.share(step, 0, 1);
+    for (const auto& [index, key] : batches[0].samples) {
+      const Size size = size_of(source.dataset->load(index, key).fields.at(kImage));
+      upright.insert(size.height > size.width);
+    }
+    EXPECT_EQ(upright.size(), 1) << step;
+  }
 }
 
 TEST(Rejection, ACropWithoutAnObjectIsDrawnAgain) {
