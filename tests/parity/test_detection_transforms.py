@@ -59,7 +59,9 @@ def dataset(tmp_path_factory):
         width, height = random.integers(40, 130, 2).tolist()
         pixels = random.integers(0, 256, (9, 9, 3), np.uint8)
         Image.fromarray(pixels).resize((width, height)).save(folder / f"{number}.png")
-        images.append({"id": number, "file_name": f"{number}.png", "width": width, "height": height})
+        images.append(
+            {"id": number, "file_name": f"{number}.png", "width": width, "height": height}
+        )
         for _ in range(number % 6):
             corner = random.uniform(0, 0.7, 2) * (width, height)
             size = random.uniform(0.2, 1, 2) * ((width, height) - corner)
@@ -115,7 +117,10 @@ CASES = [
     ([step("Pad", size=(100, 70), pad_val={"img": (1, 2, 3)})], 0),
     ([step("Pad", size_divisor=32, pad_val=114), FLIP], 0),
     ([step("Pad", pad_to_square=True, size_divisor=16)], 0),
-    *(([step("Pad", size=(200, 150), padding_mode=m)], 0) for m in ("edge", "reflect", "symmetric")),
+    *(
+        ([step("Pad", size=(200, 150), padding_mode=m)], 0)
+        for m in ("edge", "reflect", "symmetric")
+    ),
     ([step("PhotoMetricDistortion")], 0.002),
     ([EXPAND], 0),
     ([step("MinIoURandomCrop")], 0),

@@ -85,7 +85,9 @@ def kinds(tmp_path):
         levels = random.integers(0, white + 1, (37, 53))
         header = f"\n# Made 5 by 5\n53 37\n{white}\n"
         text = " ".join(map(str, levels.flat))
-        (folder / f"{white}.pgm").write_bytes(f"P5{header}".encode() + levels.astype(dtype).tobytes())
+        (folder / f"{white}.pgm").write_bytes(
+            f"P5{header}".encode() + levels.astype(dtype).tobytes()
+        )
         (folder / f"rounded_{white}.pgm").write_text(f"P2{header}{text}\n")
     return folder
 

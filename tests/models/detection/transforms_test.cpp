@@ -70,22 +70,25 @@ void expect_boxes_frame_their_paint(const Sample& sample, float tolerance) {
   }
 }
 
+std::string crop_step(std::string_view type, std::string_view size) {
+  return fmt::format(
+      "{{type: RandomCrop, crop_type: {}, crop_size: [{}], allow_negative_crop: true}}", type,
+      size);
+}
+
 const std::vector<std::string>& exact_steps() {
   static const std::vector<std::string> steps{
       "{type: RandomFlip, prob: 0.9, direction: [horizontal, vertical, diagonal]}",
-      "{type: RandomCrop, crop_size: [30, 45], allow_negative_crop: true}",
-      "{type: RandomCrop, crop_size: [25, 70], crop_type: absolute_range, allow_negative_crop: "
-      "true}",
-      "{type: RandomCrop, crop_size: [0.5, 0.8], crop_type: relative, allow_negative_crop: true}",
-      "{type: RandomCrop, crop_size: [0.3, 0.6], crop_type: relative_range, allow_negative_crop: "
-      "true}",
+      crop_step("absolute", "30, 45"),
+      crop_step("absolute_range", "25, 70"),
+      crop_step("relative", "0.5, 0.8"),
+      crop_step("relative_range", "0.3, 0.6"),
       "{type: MinIoURandomCrop}",
       "{type: Expand, ratio_range: [1, 2], prob: 0.9}",
       "{type: Pad, size_divisor: 32}",
       "{type: Pad, pad_to_square: true}",
       "{type: FilterAnnotations, min_gt_bbox_wh: [15, 15], keep_empty: false}",
-      "{type: RandomChoice, transforms: [[{type: Expand}, {type: MinIoURandomCrop}], {type: Pad, "
-      "size: 99}]}"};
+      "{type: RandomChoice, transforms: [[{type: Expand}, {type: MinIoURandomCrop}], []]}"};
   return steps;
 }
 
