@@ -27,15 +27,17 @@ Node require_mapping(Node root, const std::string& source) {
   return root;
 }
 
+bool is_python(const fs::path& path) { return lower_case(path.extension().string()) == ".py"; }
+
 class Inheritance {
  public:
   Node load(const fs::path& path) {
     const std::string text = read_text_file(path, kMaxFileSize);
-    const std::string extension = lower_case(path.extension().string());
-    if (extension == ".py") {
+    if (is_python(path)) {
       return python_.read(text, path, [&](const Node& names) { return load_bases(names, path); });
     }
-    const auto parse = extension == ".json" ? parse_json_config : parse_yaml_config;
+    const bool is_json = lower_case(path.extension().string()) == ".json";
+    const auto parse = is_json ? parse_json_config : parse_yaml_config;
     Node file = require_mapping(parse(text, Origin(path.string())), path.string());
     budget_.charge(file, 0, file.origin);
     const Node* names = file.child(kBaseKey);
@@ -107,6 +109,9 @@ class Inheritance {
 Node load_config(const fs::path& path, const std::vector<Override>& overrides) {
   Inheritance inheritance;
   const Node written = inheritance.load(path);
+  if (is_python(path) && std::get<Node::Map>(written.value).empty()) {
+    throw InputError("{}: the config is empty", path.string());
+  }
   Node merged = written;
   apply_overrides(merged, overrides);
   Expansion expansion = expand_variables(merged);

@@ -35,7 +35,7 @@ class PythonConfigRun : public TrainerTest {
     scratch.write("toolbox/net.py", kToolboxConfig);
     setenv("KEEL_CONFIG_PATH", ("mmpretrain=" + (scratch / "toolbox").string()).c_str(), 1);
   }
-  ~PythonConfigRun() override { unsetenv("KEEL_CONFIG_PATH"); }
+  void TearDown() override { unsetenv("KEEL_CONFIG_PATH"); }
 
   Outcome train_child(const std::string& text, const Words& flags = {}) const {
     const fs::path config = scratch.write("a.py", "_base_ = 'mmpretrain::net.py'\n" + text);

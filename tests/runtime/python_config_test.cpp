@@ -16,7 +16,7 @@ class PythonConfig : public testing::Test {
                   "steps = [dict(type='A')]\n"
                   "model = dict(type='Net', head=dict(n=80, loss=dict(w=1)), path=root + 'x')\n");
   }
-  ~PythonConfig() override {
+  void TearDown() override {
     for (const char* name : {"KEEL_CONFIG_PATH", "KEEL_TEST_VALUE"}) unsetenv(name);
   }
 
@@ -56,6 +56,7 @@ TEST_F(PythonConfig, ReadsAndChangesItsBases) {
   EXPECT_EQ(inherited("x = dict(a=dict(b=1))\nx.update(a={})", "x"), "{a: {}}");
   EXPECT_EQ(inherited("x = [1]\n_base_.steps = x\nx.append(2)", "steps"), "[1]");
   EXPECT_THAT(refused("_base_ = 'base.py'\nx = _base_.model.haed"), mentions("a.py:2", "'head'?"));
+  EXPECT_THAT(refused("_base_ = 'base.py'\nx = _base_.steps\nx *= 2"), mentions("x = x *"));
   EXPECT_THAT(refused("_base_ = 'base.py'\nx = root"), mentions("a.py:2", "write _base_.root"));
 }
 
@@ -153,6 +154,8 @@ TEST_F(PythonConfig, ReadsFilesAsEditorsSaveThem) {
       to_inline_yaml(load("\xef\xbb\xbf# caf\xe9\r\n\r\n  \r\nif 1:  \r\n\ta = 'é' \\\r\n'b'")),
       "{a: éb}");
   EXPECT_THAT(refused("\na = 'caf\xe9'"), mentions("a.py:2", "UTF-8"));
+  EXPECT_EQ(inherited("x = len('猫👩‍🎨')", "x"), "4");
+  EXPECT_THAT(refused("# Nothing.\n"), mentions("a.py", "is empty"));
   EXPECT_THAT(refused("a = [1，2]"), mentions("a.py:1", "'，'", "ASCII"));
 }
 

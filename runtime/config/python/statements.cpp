@@ -57,8 +57,9 @@ Kind Evaluator::execute(const Statement& statement) {
       // As in Python, the loop sees what its body does to the list.
       Value list = evaluate(parts[1]);
       if (!list.sequence()) list = heap_.list(items_of(heap_, list));
-      for (std::size_t i = 0; i < list.sequence()->items.size(); ++i) {
-        assign(parts[0], Value(list.sequence()->items[i]));
+      for (std::size_t next = 0; next < list.sequence()->items.size();) {
+        const Value item = list.sequence()->items[next++];
+        assign(parts[0], item);
         if (execute(statement.body) == Kind::leave_loop) break;
       }
       break;
@@ -111,6 +112,14 @@ void Evaluator::augment(const Statement& statement) {
   const Value operand = evaluate(statement.parts[1]);
   // A list or dict changes in place, for all that share it.
   Sequence* list = value.sequence();
+  const bool adds_list = operand.sequence() && operand.sequence()->kind == Sequence::Kind::list;
+  if (list && list->kind == Sequence::Kind::inherited && target.kind == Expression::Kind::name &&
+      !adds_list) {
+    throw Problem(
+        "this changes the base if it has a list here, and not if it has a tuple\nWrite {0:.80} = "
+        "{0:.80} {1} ...",
+        target.text, operation);
+  }
   if (list && list->kind != Sequence::Kind::tuple) {
     const Value added = operation == "+" ? heap_.list(items_of(heap_, operand)) : operand;
     list->items = items_of(heap_, operate(heap_, operation, value, added));

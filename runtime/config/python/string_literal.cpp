@@ -83,10 +83,11 @@ class StringReader {
 
   void read_code(std::size_t length, int base) {
     const std::string_view digits = scanner_.take(length == std::string_view::npos ? 3 : length);
-    const char* end = digits.data() + digits.size();
+
     std::uint32_t code = 0;
-    if (std::from_chars(digits.data(), end, code, base).ptr != end || code == 0 ||
-        code > 0x10ffff || (code >= 0xd800 && code < 0xe000)) {
+    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), code, base).ptr;
+    if (end != digits.data() + digits.size() || code == 0 || code > 0x10ffff ||
+        (code >= 0xd800 && code < 0xe000)) {
       scanner_.fail(
           "an escape in this string stands for no character\n"
           "For a backslash, write two, or put r before the string.");
