@@ -67,9 +67,8 @@ class GeneratedObjects final : public AnnotatedImages {
     const auto names = choose_class_names(options, context, own);
     set_classes(own.source, names);
     for (std::int64_t label = 0; label < std::ssize(names); ++label) {
-      const auto shape = std::ranges::find(kShapes, names[label], &Shape::name);
-      if (shape != kShapes.end()) labels_.push_back(label);
-      shapes_.push_back(shape - kShapes.begin());
+      shapes_.push_back(std::ranges::find(own.names, names[label]) - own.names.begin());
+      if (shapes_.back() < std::ssize(kShapes)) labels_.push_back(label);
     }
 
     const auto count = options.get<std::int64_t>("size", {1, 1e7});
