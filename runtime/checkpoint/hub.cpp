@@ -40,9 +40,9 @@ Descriptor wait_for_turn(const fs::path& folder) {
 void download_to(const fs::path& path, const std::string& url,
                  const std::function<void(std::string_view)>& check, Log& log) {
   fs::create_directories(path.parent_path());
+  log.info("Downloading {}", url);  // Said while waiting too, since only rank 0 is heard.
   const Descriptor turn = wait_for_turn(path.parent_path());
   if (fs::exists(path)) return;
-  log.info("Downloading {}", url);
   const std::string bytes = download({.url = url, .sha256_prefix = hash_in_name(path)}, log);
   check(bytes);
   // Machines that share the folder may not share its lock, so each writes under a name of its own.
