@@ -45,9 +45,18 @@ class CpuDistributedRunner(Runner):
         return MMDistributedDataParallel(module=model, broadcast_buffers=False)
 
 
+def with_tuples(value: Any, key: str = "") -> Any:
+    """YAML has no tuples, and MMCV refuses a size that is a list."""
+    if isinstance(value, dict):
+        return {name: with_tuples(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return tuple(value) if key == "scale" else [with_tuples(item) for item in value]
+    return value
+
+
 def build_runner(config: dict[str, Any], work_dir: Path) -> Runner:
     """MMEngine's runner, with the default that MMPreTrain's own training script adds."""
-    settings = Config(config)
+    settings = Config(with_tuples(config))
     settings.work_dir = str(work_dir)
     for name in ("train_dataloader", "val_dataloader", "test_dataloader"):
         if settings.get(name) and settings.get("default_scope") == "mmpretrain":

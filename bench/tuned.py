@@ -43,7 +43,8 @@ def main(path: str, precision: str, device: str) -> None:
         pin_memory=device == "cuda",
     )
     mean, std = (
-        torch.tensor(config["data_preprocessor"][key], device=device).view(3, 1, 1) for key in ("mean", "std")
+        torch.tensor(config["data_preprocessor"][key], device=device).view(3, 1, 1)
+        for key in ("mean", "std")
     )
 
     model = torchvision.models.resnet50(zero_init_residual=True)

@@ -38,8 +38,8 @@ at::Tensor BatchNorm::forward(const at::Tensor& input, const ForwardContext& con
     arguments.mean = running_.mean;
     arguments.variance = running_.variance;
   }
-  const bool fuse = context.compute.tuned && can_fuse_batch_norm(arguments);
-  const BatchNormKernel kernel = fuse ? batch_norm_fused : batch_norm_plain;
+  const BatchNormKernel kernel =
+      context.compute.tuned ? fastest_batch_norm(arguments) : batch_norm_plain;
   const BatchNormResult result =
       shared ? batch_norm_synchronized(arguments, kernel, *context.group, !context.is_filler)
              : kernel(arguments);

@@ -29,15 +29,18 @@ struct BatchNormResult {
 /// Composed of ATen operators, for any device and type.
 BatchNormResult batch_norm_plain(const BatchNormArguments& arguments);
 
-/// Whether the fused form applies: float32 or bf16 on the CPU.
-bool can_fuse_batch_norm(const BatchNormArguments& arguments);
 /// Two passes over channels-last memory each way, where the plain form makes about twice as many.
 /// Its results do not depend on the number of threads.
 BatchNormResult batch_norm_fused(const BatchNormArguments& arguments);
+/// The same for CUDA. With given statistics it makes one pass each way.
+BatchNormResult batch_norm_fused_on_gpu(const BatchNormArguments& arguments);
 
 using BatchNormKernel = BatchNormResult (*)(const BatchNormArguments&);
 
-/// Either of them, on statistics over the batches of all ranks: one collective each way. This
+/// A fused form if one takes these devices, types and shapes, and otherwise the plain form.
+BatchNormKernel fastest_batch_norm(const BatchNormArguments& arguments);
+
+/// Any of them, on statistics over the batches of all ranks: one collective each way. This
 /// rank's batch is left out unless it `counts`.
 BatchNormResult batch_norm_synchronized(BatchNormArguments arguments, BatchNormKernel kernel,
                                         ProcessGroup& group, bool counts);

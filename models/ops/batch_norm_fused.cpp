@@ -194,15 +194,6 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
 
 }  // namespace
 
-bool can_fuse_batch_norm(const BatchNormArguments& arguments) {
-  const at::Tensor& x = arguments.input;
-  const at::Tensor& residual = arguments.residual;
-  return x.is_cpu() && x.dim() == 4 && x.numel() > 0 &&
-         (x.scalar_type() == at::kFloat || x.scalar_type() == at::kBFloat16) &&
-         arguments.weight.scalar_type() == at::kFloat && arguments.weight.numel() == x.size(1) &&
-         (!residual.defined() || (residual.dtype() == x.dtype() && residual.sizes() == x.sizes()));
-}
-
 BatchNormResult batch_norm_fused(const BatchNormArguments& arguments) {
   BatchNormArguments own = arguments;
   own.input = channels_last(own.input);

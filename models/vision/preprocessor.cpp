@@ -49,6 +49,7 @@ ImagePreprocessor::ImagePreprocessor(PreprocessorSettings settings, std::int64_t
 
 Fields ImagePreprocessor::collate(std::span<const Sample> samples) const {
   Size size{0, 0};
+  c10::ScalarType dtype = at::kByte;  // Some transforms give floats, and not always to all samples.
   const auto round_up = [&](std::int64_t side) {
     return divide_up(side, settings_.pad_size_divisor) * settings_.pad_size_divisor;
   };
@@ -59,13 +60,13 @@ Fields ImagePreprocessor::collate(std::span<const Sample> samples) const {
           "{}: has {} channels, and the model takes {}\nGive every pipeline the same color_type.",
           sample.name, image.size(2), channels_);
     }
+    dtype = c10::promoteTypes(dtype, image.scalar_type());
     size = {std::max(size.height, round_up(image.size(0))),
             std::max(size.width, round_up(image.size(1)))};
   }
 
   const std::int64_t count = std::ssize(samples);
-  const at::Tensor images =
-      at::zeros({count, size.height, size.width, channels_}, samples[0].fields.at(kImage).dtype());
+  const at::Tensor images = at::zeros({count, size.height, size.width, channels_}, dtype);
   at::Tensor padding;
   for (std::int64_t i = 0; i < count; ++i) {
     const at::Tensor& image = samples[i].fields.at(kImage);

@@ -26,7 +26,8 @@ void GradientClip::apply(const Parameters& parameters, const at::Tensor& norm,
                          const at::Tensor& blocked) const {
   const at::Tensor& gradients = parameters.gradients();
   if (max_value_) {
-    gradients.copy_(at::where(blocked, gradients, gradients.clamp(-*max_value_, *max_value_)));
+    const at::Tensor bound = gradients.new_full({}, *max_value_).masked_fill_(blocked, INFINITY);
+    gradients.clamp_(-bound, bound);
   }
   if (!max_norm_) return;
   // The epsilon is torch.nn.utils.clip_grad_norm_'s.

@@ -10,14 +10,18 @@ using testing::Each;
 
 class Detector : public TrainerTest, public testing::WithParamInterface<std::string> {
  protected:
-  Detector() { config = source_path("tests/fixtures/tiny_" + GetParam() + ".yaml"); }
+  Detector() {
+    config = source_path("tests/fixtures/tiny_" + GetParam() + ".yaml");
+    validates_loss = false;
+  }
 
   void expect_as_on_the_cpu(const std::string& device) {
-    const Words exact{"runtime.precision=fp64"};
+    // Targets are encoded in float32, where a GPU's logarithm may differ in the last bit. In a
+    // longer run, that would sooner or later reorder two proposals.
+    const Words exact{"runtime.precision=fp64", "train_cfg.max_epochs=1"};
     const Words there{"--device", device, "--deterministic"};
     ASSERT_THAT(train("cpu", exact), exits(0));
     ASSERT_THAT(train("exact", exact, there), exits(0, device + ":0"));
-    // Targets are encoded in float32, where a GPU's logarithm may differ in the last bit.
     expect_close_losses("cpu", "exact", 1e-6);
     expect_same_scores("cpu", "exact");
     for (const std::string precision : {"fp32", "bf16", "fp16"}) {

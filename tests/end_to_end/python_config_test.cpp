@@ -38,8 +38,8 @@ class PythonConfigRun : public TrainerTest {
   void TearDown() override { unsetenv("KEEL_CONFIG_PATH"); }
 
   Outcome train_child(const std::string& text, const Words& flags = {}) const {
-    const fs::path config = scratch.write("a.py", "_base_ = 'mmpretrain::net.py'\n" + text);
-    return trainer(Words{"--config", config, "--work-dir", scratch / "run", "--device", "cpu"} +
+    const fs::path child = scratch.write("a.py", "_base_ = 'mmpretrain::net.py'\n" + text);
+    return trainer(Words{"--config", child, "--work-dir", scratch / "run", "--device", "cpu"} +
                    flags);
   }
 };

@@ -189,7 +189,8 @@ TEST_F(Resume, ACheckpointOfFormatVersion1GoesOnAsItWould) {
   ASSERT_EQ(actual.size(), 12);
   for (std::size_t i = 0; i < actual.size(); ++i) {
     for (const auto& [name, value] : expected[expected.size() - actual.size() + i].items()) {
-      if (value.is_number()) EXPECT_NEAR(actual[i].at(name), value, 1e-5) << name << actual[i];
+      if (!value.is_number()) continue;
+      EXPECT_NEAR(actual[i].at(name), value, 1e-5) << name << actual[i];
     }
   }
 }

@@ -7,14 +7,15 @@
 #include "models/ops/dropout.h"
 #include "models/vision/image.h"
 #include "models/vision/preprocessor.h"
+#include "runtime/device/cuda.h"
 #include "tests/models/numerics.h"
 #include "tests/support/expect.h"
 
 namespace keel {
 namespace {
 
-void check_batch_norm(Random& random, c10::ScalarType dtype) {
-  const std::int64_t channels = 1 + random.below(70);
+void check_batch_norm(Random& random, c10::ScalarType dtype, c10::Device device = at::kCPU) {
+  const std::int64_t channels = (1 + random.below(70)) * (device.is_cpu() ? 1 : 8);
   const std::vector shape{2 + random.below(3), channels, 2 + random.below(30),
                           1 + random.below(30)};
   const bool relu = random.chance(0.5);
@@ -26,19 +27,31 @@ void check_batch_norm(Random& random, c10::ScalarType dtype) {
   const Tensors inputs{noise(shape, random, dtype) * 2 + 1, noise({channels}, random),
                        noise({channels}, random), noise(shape, random, dtype)};
   const at::Tensor weights = noise(shape, random, dtype);
-  const auto run = [&](auto kernel, bool exact) {
-    const auto function = [&](const Tensors& in) {
+  const auto run = [&](bool exact) {
+    const auto function = [&](Tensors in) {
+      for (at::Tensor& tensor : in) tensor = exact ? tensor : tensor.to(device);
       BatchNormArguments arguments{in[0], in[1], in[2], 1e-5};
       arguments.relu = relu;
       if (residual) arguments.residual = in[3];
-      if (frozen) arguments.mean = mean.to(in[1].dtype());
-      if (frozen) arguments.variance = variance.to(in[1].dtype());
+      if (frozen) arguments.mean = mean.to(in[1].options());
+      if (frozen) arguments.variance = variance.to(in[1].options());
+      const BatchNormKernel kernel = fastest_batch_norm(arguments);
+      EXPECT_EQ(kernel == batch_norm_plain, exact);
       const BatchNormResult result = kernel(arguments);
       return Tensors{result.output, result.mean, result.variance};
     };
     return with_gradients(function, inputs, weights, exact);
   };
-  expect_close(run(batch_norm_fused, false), run(batch_norm_plain, true), dtype);
+  expect_close(run(false), run(true), dtype);
+}
+
+TEST(FusedBatchNorm, MatchesThePlainFormOnAGpu) {
+  if (survey_cuda().gpus.empty()) GTEST_SKIP() << "there is no GPU";
+  Random random(RandomKey(7));
+  for (int trial = 0; trial < 90; ++trial) {
+    check_batch_norm(random, std::array{at::kFloat, at::kBFloat16, at::kHalf}[trial % 3],
+                     at::kCUDA);
+  }
 }
 
 TEST(FusedBatchNorm, MatchesThePlainFormOnEveryInstructionSet) {
@@ -55,13 +68,16 @@ TEST(FusedBatchNorm, MatchesThePlainFormOnEveryInstructionSet) {
 
 TEST(FusedBatchNorm, KeepsASmallVarianceUnderALargeMeanAndPassesNanOn) {
   Random random(RandomKey(8));
-  const at::Tensor x = noise({8, 3, 40, 40}, random) + 1e4;
-  const BatchNormArguments arguments{
-      .input = x, .weight = at::ones({3}), .bias = at::zeros({3}), .relu = true};
-  EXPECT_TRUE(batch_norm_fused(arguments).variance.allclose(
-      x.to(at::kDouble).var({0, 2, 3}).to(at::kFloat), 1e-3));
-  x[0][1][2][3] = NAN;
-  EXPECT_TRUE(batch_norm_fused(arguments).output.select(1, 1).isnan().all().item<bool>());
+  for (const auto device : {at::kCPU, survey_cuda().gpus.empty() ? at::kCPU : at::kCUDA}) {
+    const at::Tensor x = noise({8, 8, 300, 300}, random).to(device) + 1e4;
+    const BatchNormArguments arguments{
+        .input = x, .weight = x.new_ones({8}), .bias = x.new_zeros({8}), .relu = true};
+    const BatchNormKernel fused = fastest_batch_norm(arguments);
+    EXPECT_TRUE(
+        fused(arguments).variance.allclose(x.to(at::kDouble).var({0, 2, 3}).to(at::kFloat), 1e-3));
+    x[0][1][2][3] = NAN;
+    EXPECT_TRUE(fused(arguments).output.select(1, 1).isnan().all().item<bool>());
+  }
 }
 
 TEST(DirectConvolution, MatchesThePlainForm) {
@@ -108,6 +124,15 @@ TEST(ImagePreprocessor, TheTableMatchesThePlainFormAndPads) {
   EXPECT_EQ(plain[1][0][0][3].item<float>(), -9);
   EXPECT_FLOAT_EQ(plain[0][0][4][6].item<float>(),
                   (samples[0].fields.at(kImage)[4][6][2].item<float>() - 1) / 4);
+}
+
+TEST(ImagePreprocessor, KeepsFloatsInABatchThatStartsWithBytes) {
+  const ImagePreprocessor preprocessor({}, 1);
+  const std::vector<Sample> samples{{"a", {{kImage, at::ones({1, 1, 1}, at::kByte)}}},
+                                    {"b", {{kImage, at::full({1, 1, 1}, 300.5F)}}}};
+  EXPECT_TRUE(preprocessor.forward(preprocessor.collate(samples), {})
+                  .flatten()
+                  .equal(at::tensor({1.0F, 300.5F})));
 }
 
 TEST(Dropout, DependsOnItsKeyAloneAndKeepsTheMean) {

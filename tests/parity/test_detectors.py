@@ -10,10 +10,10 @@ import pytest
 import torch
 import torchvision
 from PIL import Image
+from runs import assert_same_tensors, run_keel, run_mmengine
 from safetensors.torch import load_file
 
 from peer import BUILD, ROOT, TRAINER, build_runner, read_metrics, resolved_config
-from runs import assert_same_tensors, run_keel, run_mmengine
 
 mmdet = importlib.import_module("mmdet")  # After peer, which lets it accept this MMCV.
 BATCH = 3
@@ -35,7 +35,9 @@ def data(tmp_path_factory):
             size = random.uniform(0.1, 0.8, 2)
             box = np.concatenate([random.uniform(0, 1 - size), size]) * ([width, height] * 2)
             annotations.append(
-                dict(id=len(annotations) + 1, image_id=number, category_id=i % 3, iscrowd=int(i == 4))
+                dict(
+                    id=len(annotations) + 1, image_id=number, category_id=i % 3, iscrowd=int(i == 4)
+                )
                 | dict(bbox=box.tolist(), area=box[2] * box[3])
             )
     categories = [dict(id=i, name=name) for i, name in enumerate(NAMES)]
@@ -60,7 +62,11 @@ def small_config(model, data, *overrides):
             *overrides,
         ],
     )
-    config = {key: config[key] for key in config if key.endswith(("_cfg", "loader", "evaluator", "model", "scope"))}
+    config = {
+        key: config[key]
+        for key in config
+        if key.endswith(("_cfg", "loader", "evaluator", "model", "scope"))
+    }
     for name in ("train_dataloader", "val_dataloader"):
         loader = config[name]
         loader.update(batch_size=BATCH, num_workers=0, batch_sampler=None)
@@ -82,7 +88,9 @@ def small_config(model, data, *overrides):
 def priorities(key, elements):
     """The numbers by which Keel's RandomSampler ranks its candidates."""
     for turn in range(4):
-        elements = (elements + (key >> 11 * turn & 0x7FFFFFFF) & 0x7FFFFFFF) * 0x2C1B3C6D & 0x7FFFFFFF
+        elements = (
+            elements + (key >> 11 * turn & 0x7FFFFFFF) & 0x7FFFFFFF
+        ) * 0x2C1B3C6D & 0x7FFFFFFF
         elements ^= elements >> 15
     return elements
 
@@ -180,7 +188,12 @@ CASES = {
         "neg_pos_ub: 3, add_gt_as_proposals: false}",
     ),
     **{
-        f"retinanet_{loss}": ("retinanet", ALL_SCORES, f"{RETINA}loss_bbox.type={loss}", RETINA + "reg_decoded_bbox=true")
+        f"retinanet_{loss}": (
+            "retinanet",
+            ALL_SCORES,
+            f"{RETINA}loss_bbox.type={loss}",
+            RETINA + "reg_decoded_bbox=true",
+        )
         for loss in ("IoULoss", "GIoULoss", "DIoULoss", "CIoULoss")
     },
     "faster_rcnn": ("faster_rcnn",),
@@ -226,7 +239,9 @@ def test_first_losses_in_float32(model, data, tmp_path, same_samples):
 @pytest.mark.parametrize("model", ["retinanet", "faster_rcnn"])
 def test_weights_go_both_ways(model, data, tmp_path):
     config = small_config(model, data, *([ALL_SCORES] if model == "retinanet" else []))
-    runner = build_runner(config | {"default_hooks": {"checkpoint": {"type": "CheckpointHook"}}}, tmp_path / "theirs")
+    runner = build_runner(
+        config | {"default_hooks": {"checkpoint": {"type": "CheckpointHook"}}}, tmp_path / "theirs"
+    )
     runner.train()
     config |= {"load_from": str(tmp_path / "theirs/epoch_2.pth")}
     ours = run_keel(config, tmp_path, "fp32")
@@ -241,8 +256,13 @@ def test_weights_go_both_ways(model, data, tmp_path):
 @pytest.mark.parametrize("name", ["retinanet/retinanet", "faster_rcnn/faster-rcnn"])
 def test_upstream_config_trains_and_starts_from_the_same_distributions(name, data, tmp_path):
     path = Path(mmdet.__file__).parent / f".mim/configs/{name}_r50_fpn_1x_coco.py"
-    torch.save(torchvision.models.resnet50(zero_init_residual=True).state_dict(), tmp_path / "r50.pth")
-    places = [f"model.backbone.init_cfg.checkpoint={tmp_path}/r50.pth", f"val_evaluator.ann_file={data}/boxes.json"]
+    torch.save(
+        torchvision.models.resnet50(zero_init_residual=True).state_dict(), tmp_path / "r50.pth"
+    )
+    places = [
+        f"model.backbone.init_cfg.checkpoint={tmp_path}/r50.pth",
+        f"val_evaluator.ann_file={data}/boxes.json",
+    ]
     for loader in ("train_dataloader", "val_dataloader"):
         dataset = f"data_root: {data}, ann_file: boxes.json, data_prefix: {{img: ''}}, indices: 1"
         places.append(f"{loader}.dataset={{{dataset}}}")
@@ -257,5 +277,9 @@ def test_upstream_config_trains_and_starts_from_the_same_distributions(name, dat
     assert {k: v.shape for k, v in ours.items()} == {k: v.shape for k, v in theirs.items()}
     for key, tensor in theirs.items():
         spread = tensor.double().std(correction=0).item()
-        assert ours[key].double().std(correction=0).item() == pytest.approx(spread, rel=0.1, abs=1e-7), key
-        assert ours[key].double().mean().item() == pytest.approx(tensor.double().mean().item(), abs=0.2 * spread + 1e-6), key
+        assert ours[key].double().std(correction=0).item() == pytest.approx(
+            spread, rel=0.1, abs=1e-7
+        ), key
+        assert ours[key].double().mean().item() == pytest.approx(
+            tensor.double().mean().item(), abs=0.2 * spread + 1e-6
+        ), key

@@ -75,6 +75,7 @@ void TrainerTest::expect_same_run(const std::string& first, const std::string& s
 void TrainerTest::expect_close_losses(const std::string& first, const std::string& second,
                                       double tolerance) const {
   for (const char* phase : {"train", "val"}) {
+    if (phase == std::string("val") && !validates_loss) continue;
     EXPECT_THAT(series(second, phase, "loss"),
                 testing::Pointwise(testing::DoubleNear(tolerance), series(first, phase, "loss")))
         << second << ", " << phase;

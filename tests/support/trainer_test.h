@@ -55,6 +55,7 @@ class TrainerTest : public testing::Test {
 
   Scratch scratch;
   fs::path config = source_path("tests/fixtures/tiny.yaml");
+  bool validates_loss = true;
 };
 
 }  // namespace keel

@@ -1,0 +1,20 @@
+#include "models/ops/batch_norm.h"
+
+#include "models/ops/kernels/batch_norm.h"
+
+namespace keel {
+
+BatchNormKernel fastest_batch_norm(const BatchNormArguments& arguments) {
+  const at::Tensor& x = arguments.input;
+  const at::Tensor& residual = arguments.residual;
+  const bool usual =
+      x.dim() == 4 && x.numel() > 0 && x.scalar_type() != at::kDouble &&
+      arguments.weight.scalar_type() == at::kFloat && arguments.weight.numel() == x.size(1) &&
+      (!residual.defined() || (residual.dtype() == x.dtype() && residual.sizes() == x.sizes()));
+  if (usual && x.is_cpu() && x.scalar_type() != at::kHalf) return batch_norm_fused;
+  if (usual && x.is_cuda() && x.size(1) % kernels::kChannelsAtOnce == 0)
+    return batch_norm_fused_on_gpu;
+  return batch_norm_plain;
+}
+
+}  // namespace keel
