@@ -24,7 +24,8 @@ def generate(folder: Path, classes: int = 4, each: int = 64) -> None:
 def annotate(folder: Path, classes: int = 80, mean_count: int = 7) -> None:
     """Gives the images in `folder` a boxes.json, with about as many random boxes as COCO's have."""
     random = np.random.default_rng(0)
-    images, annotations = [], []
+    images = []
+    annotations: list[dict[str, object]] = []
     for number, path in enumerate(sorted(folder.glob("*/*.jpg"))):
         name = str(path.relative_to(folder))
         images.append({"id": number, "file_name": name, "width": WIDTH, "height": HEIGHT})

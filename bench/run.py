@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import coco
 import images
 from measure import Contender, interleave, spread, torchrun
 
@@ -176,8 +177,8 @@ def print_overheads(setup: Setup, steps: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parts = [*COMPARISONS, "overheads"]
-    cpu_only = {"ddp", "overheads"}
+    parts = ["coco", *COMPARISONS, "overheads"]
+    cpu_only = {"coco", "ddp", "overheads"}
     parser.add_argument("--device", choices=DEVICES, default="cpu")
     parser.add_argument("--pairs", type=int, default=5, help="interleaved pairs of runs")
     parser.add_argument("--steps", type=int, help="steps a run, with the untimed first ones")
@@ -189,8 +190,10 @@ def main() -> None:
     possible = [part for part in parts if device.name == "cpu" or part not in cpu_only]
     wanted = arguments.only or possible
     if set(wanted) - set(possible):
-        parser.error(f"{' and '.join(sorted(cpu_only))} are measured on the CPU only")
+        parser.error(f"{', '.join(sorted(cpu_only))} are measured on the CPU only")
 
+    # It comes first, since a child's peak memory starts from its parent's.
+    rows = coco.benchmark(arguments.pairs) if "coco" in wanted else []
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         generated = scratch / "images"
@@ -201,7 +204,7 @@ def main() -> None:
             data = arguments.data if arguments.data and case.workload == "resnet50" else generated
             return [f"steps={steps}", f"data_root={json.dumps(str(data))}"]
 
-        rows = [
+        rows += [
             compare(set_up(case, device, scratch, overrides(case)), arguments.pairs)
             for name, case in COMPARISONS.items()
             if name in wanted

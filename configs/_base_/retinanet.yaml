@@ -28,7 +28,7 @@ model:
       scales_per_octave: 3
       ratios: [0.5, 1.0, 2.0]
       strides: [8, 16, 32, 64, 128]
-    loss_cls: {type: FocalLoss}
+    loss_cls: {type: FocalLoss, use_sigmoid: true}
     loss_bbox: {type: L1Loss}
   train_cfg:
     assigner: {type: MaxIoUAssigner, pos_iou_thr: 0.5, neg_iou_thr: 0.4}

@@ -10,7 +10,7 @@ model:
     feat_channels: 32
     stacked_convs: 1
     anchor_generator: {octave_base_scale: 2, scales_per_octave: 2, ratios: [0.5, 1, 2], strides: [8, 16]}
-    loss_cls: {type: FocalLoss}
+    loss_cls: {type: FocalLoss, use_sigmoid: true}
     loss_bbox: {type: L1Loss}
 
 train_dataloader:

@@ -32,9 +32,9 @@ Provenance provenance_of(const fs::path& weights) {
 void compare_classes(const std::vector<std::string>& trained, const Classes& tested, Log& log) {
   if (trained == tested.names || !std::ranges::is_permutation(trained, tested.names)) return;
   log.warn(
-      "the data numbers its classes in another order than the weights were trained on, so the "
-      "scores will be wrong\nThe weights: {}\nThe data: {}\nList the classes in the config in the "
-      "order of the weights.",
+      "the weights list their classes in another order than the data numbers them\nThe weights: "
+      "{}\nThe data: {}\nIf they were trained in that order, the scores will be wrong: list the "
+      "classes so in the config, and give a CocoDataset `class_order: config`.",
       abridged(trained), abridged(tested.names));
 }
 

@@ -59,6 +59,7 @@ def small_config(model, data, *overrides):
             "backbone_channels=[4, 8, 16, 32]",
             "pyramid_channels=8",
             "train_cfg.max_epochs=2",
+            f"model.test_cfg{'' if model == 'retinanet' else '.rcnn'}.score_thr=0.001",
             *overrides,
         ],
     )
@@ -157,13 +158,11 @@ def assert_same_detections(ours, theirs):
 
 RETINA = "model.bbox_head."
 BOX = "model.roi_head.bbox_head."
-ALL_SCORES = "model.test_cfg.score_thr=0.001"
 FEW_SAMPLES = ["model.train_cfg.rcnn.sampler.num=16", "model.train_cfg.rpn.sampler.num=8"]
 CASES = {
-    "retinanet": ("retinanet", ALL_SCORES),
+    "retinanet": ("retinanet",),
     "retinanet_frozen_caffe_bottlenecks": (
         "retinanet",
-        ALL_SCORES,
         "backbone={depth: 50, style: caffe, frozen_stages: 1, norm_eval: true}",
         "backbone.zero_init_residual=true",
         "backbone.norm_cfg={type: BN, requires_grad: false}",
@@ -173,7 +172,6 @@ CASES = {
     ),
     "retinanet_norms_crowds_and_border": (
         "retinanet",
-        ALL_SCORES,
         "backbone.type=ResNetV1d",
         "model.neck={norm_cfg: {type: BN}, add_extra_convs: on_lateral}",
         RETINA + "loss_cls={gamma: 1.5, alpha: 0.4, loss_weight: 2}",
@@ -190,7 +188,6 @@ CASES = {
     **{
         f"retinanet_{loss}": (
             "retinanet",
-            ALL_SCORES,
             f"{RETINA}loss_bbox.type={loss}",
             RETINA + "reg_decoded_bbox=true",
         )
@@ -219,16 +216,23 @@ def test_losses_gradients_and_predictions_in_float64(case, data, tmp_path, same_
     config["val_evaluator"]["outfile_prefix"] = str(tmp_path / "theirs")
     theirs = run_mmengine(config, tmp_path, ours.start)
 
-    for name in theirs.train[0].keys() - {"momentum"}:
-        assert ours.series(name) == pytest.approx(theirs.series(name), rel=1e-6, abs=1e-9), name
     assert_same_tensors(ours.gradients, theirs.gradients)
-    assert_same_tensors(ours.weights, theirs.weights)
+    for name in theirs.train[0].keys() - {"momentum"}:
+        assert ours.train[0][name] == pytest.approx(theirs.train[0][name], rel=1e-6), name
+        # Upstream's binary cross-entropy stays in float32, and further steps magnify its rounding.
+        assert ours.series(name) == pytest.approx(theirs.series(name), rel=1e-4), name
+
+    runner = build_runner(config, tmp_path / "validation")
+    runner.model.double().load_state_dict(ours.weights)
+    runner.val()
     assert_same_detections(detections(tmp_path / "ours"), detections(tmp_path / "theirs"))
 
 
 @pytest.mark.parametrize("model", ["retinanet", "faster_rcnn"])
 def test_first_losses_in_float32(model, data, tmp_path, same_samples):
     config = small_config(model, data, "train_cfg.max_epochs=1")
+    if model == "faster_rcnn":  # Scores that all start near 0.5 would be ranked by their rounding.
+        config["model"]["rpn_head"]["init_cfg"] = {"type": "Normal", "layer": "Conv2d", "std": 0.05}
     same_samples(config)
     ours = run_keel(config, tmp_path, "fp32")
     theirs = run_mmengine(config, tmp_path, ours.start, torch.float32)
@@ -238,7 +242,7 @@ def test_first_losses_in_float32(model, data, tmp_path, same_samples):
 
 @pytest.mark.parametrize("model", ["retinanet", "faster_rcnn"])
 def test_weights_go_both_ways(model, data, tmp_path):
-    config = small_config(model, data, *([ALL_SCORES] if model == "retinanet" else []))
+    config = small_config(model, data)
     runner = build_runner(
         config | {"default_hooks": {"checkpoint": {"type": "CheckpointHook"}}}, tmp_path / "theirs"
     )

@@ -15,12 +15,15 @@ class FocalLoss final : public ClassLoss {
   explicit FocalLoss(const Options& options)
       : ClassLoss(options),
         alpha_(options.get_or("alpha", 0.25, kFraction)),
-        gamma_(options.get_or("gamma", 2.0, {0, 100})) {
+        gamma_(options.get_or("gamma", 2.0, {0, 100})),
+        says_sigmoid_(options.has("use_sigmoid")) {
     options.supports_only("use_sigmoid", "true");
     options.supports_only("activated", "false");
   }
 
-  bool uses_sigmoid() const override { return true; }
+  // Unless the config says so, upstream's heads add a logit for the background, and its weights
+  // have one.
+  bool uses_sigmoid() const override { return says_sigmoid_; }
 
  private:
   at::Tensor sum(const at::Tensor& logits, const at::Tensor& labels,
@@ -30,6 +33,7 @@ class FocalLoss final : public ClassLoss {
 
   double alpha_;
   double gamma_;
+  bool says_sigmoid_;
 };
 
 class CrossEntropyLoss final : public ClassLoss {
