@@ -32,11 +32,12 @@ inline Tensors with_gradients(const std::function<Tensors(const Tensors&)>& func
 }
 
 inline void expect_close(const Tensors& actual, const Tensors& exact, c10::ScalarType dtype) {
+  double tolerance = dtype == at::kFloat ? 2e-5 : 8e-3;
+  if (dtype == at::kDouble) tolerance = 1e-12;
   for (std::size_t i = 0; i < exact.size(); ++i) {
     ASSERT_EQ(actual[i].defined(), exact[i].defined()) << "result " << i;
     if (!exact[i].defined()) continue;
     const auto error = (actual[i].to(at::kCPU, at::kDouble) - exact[i]).norm().item<double>();
-    const double tolerance = dtype == at::kDouble ? 1e-12 : dtype == at::kFloat ? 2e-5 : 8e-3;
     EXPECT_LE(error, tolerance * (exact[i].norm().item<double>() + 1e-2)) << "result " << i;
   }
 }

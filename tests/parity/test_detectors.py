@@ -59,7 +59,7 @@ def small_config(model, data, *overrides):
             "backbone_channels=[4, 8, 16, 32]",
             "pyramid_channels=8",
             "train_cfg.max_epochs=2",
-            f"model.test_cfg{'' if model == 'retinanet' else '.rcnn'}.score_thr=0.001",
+            f"model.test_cfg{'' if model == 'retinanet' else '.rcnn'}.score_thr=1e-30",
             *overrides,
         ],
     )
@@ -78,7 +78,7 @@ def small_config(model, data, *overrides):
         loader["dataset"]["pipeline"] = [{"type": step} for step in steps]
     config["val_dataloader"]["dataset"]["pipeline"].insert(1, dict(type="Resize", scale_factor=1.0))
     return config | {
-        "optim_wrapper": {"optimizer": {"type": "SGD", "lr": 0.01, "momentum": 0.9}},
+        "optim_wrapper": {"optimizer": {"type": "SGD", "lr": 0.002, "momentum": 0.9}},
         "default_hooks": {"logger": {"type": "LoggerHook", "interval": 1}},
         "log_processor": {"window_size": 1},
         "log_level": "WARNING",
@@ -98,11 +98,12 @@ def priorities(key, elements):
 
 @pytest.fixture
 def same_samples(monkeypatch, tmp_path):
-    """Makes MMDetection's samplers choose as Keel's did, and gives MMCV's NMS a float64 form."""
+    """Makes MMDetection's samplers choose as Keel's did, and gives two operators a float64 form."""
     anchor_head = importlib.import_module("mmdet.models.dense_heads.anchor_head")
     sampler = importlib.import_module("mmdet.models.task_modules.samplers").RandomSampler
     extension = importlib.import_module("mmcv.ops.nms").ext_module
     inside_flags, sample, nms = anchor_head.anchor_inside_flags, sampler.sample, extension.nms
+    entropy = torch.nn.functional.binary_cross_entropy_with_logits
     seen = {"calls": {}}
 
     def note_inside(*arguments):
@@ -132,6 +133,10 @@ def same_samples(monkeypatch, tmp_path):
         ranks = scores.argsort(descending=True, stable=True).argsort()
         return nms(boxes.float(), -ranks.float(), **options)
 
+    def wide_entropy(logits, targets, **options):
+        return entropy(logits, targets.to(logits.dtype), **options)
+
+    monkeypatch.setattr(torch.nn.functional, "binary_cross_entropy_with_logits", wide_entropy)
     monkeypatch.setattr(anchor_head, "anchor_inside_flags", note_inside)
     monkeypatch.setattr(sampler, "sample", note_priorities)
     monkeypatch.setattr(sampler, "random_choice", choose)
@@ -147,7 +152,9 @@ def same_samples(monkeypatch, tmp_path):
 
 def detections(prefix):
     rows = json.loads(Path(f"{prefix}.bbox.json").read_text())
-    return np.array([[r["image_id"], r["category_id"], 100 * r["score"], *r["bbox"]] for r in rows])
+    return np.array(
+        [[r["image_id"], r["category_id"], np.log(r["score"]), *r["bbox"]] for r in rows]
+    )
 
 
 def assert_same_detections(ours, theirs):
@@ -216,23 +223,18 @@ def test_losses_gradients_and_predictions_in_float64(case, data, tmp_path, same_
     config["val_evaluator"]["outfile_prefix"] = str(tmp_path / "theirs")
     theirs = run_mmengine(config, tmp_path, ours.start)
 
-    assert_same_tensors(ours.gradients, theirs.gradients)
     for name in theirs.train[0].keys() - {"momentum"}:
-        assert ours.train[0][name] == pytest.approx(theirs.train[0][name], rel=1e-6), name
-        # Upstream's binary cross-entropy stays in float32, and further steps magnify its rounding.
-        assert ours.series(name) == pytest.approx(theirs.series(name), rel=1e-4), name
-
-    runner = build_runner(config, tmp_path / "validation")
-    runner.model.double().load_state_dict(ours.weights)
-    runner.val()
+        assert ours.series(name) == pytest.approx(theirs.series(name), rel=1e-6), name
+    assert_same_tensors(ours.gradients, theirs.gradients)
+    assert_same_tensors(ours.weights, theirs.weights)
     assert_same_detections(detections(tmp_path / "ours"), detections(tmp_path / "theirs"))
 
 
 @pytest.mark.parametrize("model", ["retinanet", "faster_rcnn"])
 def test_first_losses_in_float32(model, data, tmp_path, same_samples):
     config = small_config(model, data, "train_cfg.max_epochs=1")
-    if model == "faster_rcnn":  # Scores that all start near 0.5 would be ranked by their rounding.
-        config["model"]["rpn_head"]["init_cfg"] = {"type": "Normal", "layer": "Conv2d", "std": 0.05}
+    if model == "faster_rcnn":  # Rounding may reorder proposals, so all are taken.
+        config["model"]["train_cfg"]["rcnn"]["sampler"]["num"] = 1024
     same_samples(config)
     ours = run_keel(config, tmp_path, "fp32")
     theirs = run_mmengine(config, tmp_path, ours.start, torch.float32)
