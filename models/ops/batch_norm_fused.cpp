@@ -12,7 +12,7 @@
 namespace keel {
 namespace {
 
-namespace kernels = batch_norm_kernels;
+namespace loops = batch_norm_kernels;
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
@@ -61,7 +61,7 @@ class Chunks {
   }
 
  private:
-  kernels::Rows chunk(std::int64_t i) const {
+  loops::Rows chunk(std::int64_t i) const {
     return {i * rows_per_chunk_, std::min((i + 1) * rows_per_chunk_, rows_), channels_, bf16_};
   }
 
@@ -94,7 +94,7 @@ std::pair<at::Tensor, at::Tensor> batch_moments(const at::Tensor& x) {
   const at::Tensor first = x.as_strided({chunks.channels()}, {1}).to(at::kFloat);
   const auto* origin = first.const_data_ptr<float>();
   const auto means = chunks.means([&, data = x.const_data_ptr()](const auto& rows, float* sums) {
-    kernels::add_moments(rows, data, origin, sums);
+    loops::add_moments(rows, data, origin, sums);
   });
   std::pair moments{at::empty_like(first), at::empty_like(first)};
   auto* mean = moments.first.data_ptr<float>();
@@ -129,11 +129,10 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
                             const std::optional<at::Tensor>& residual,
                             const Coefficients& coefficients, bool relu, bool from_batch) {
     at::Tensor y = at::empty_like(x);
-    const kernels::Affine affine{x.const_data_ptr(), coefficients.scale, coefficients.shift, relu};
+    const loops::Affine affine{x.const_data_ptr(), coefficients.scale, coefficients.shift, relu};
     const void* addend = residual ? residual->const_data_ptr() : nullptr;
-    Chunks(x).for_each([&, out = y.data_ptr()](const auto& rows) {
-      kernels::normalize(rows, affine, addend, out);
-    });
+    Chunks(x).for_each(
+        [&, out = y.data_ptr()](const auto& rows) { loops::normalize(rows, affine, addend, out); });
     context->save_for_backward({x, residual && relu ? y : at::Tensor(), coefficients.tensor});
     context->saved_data["relu"] = relu;
     context->saved_data["from_batch"] = from_batch;
@@ -148,15 +147,15 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
     const Coefficients coefficients(saved[2]);
     const Chunks chunks(x);
     const std::int64_t channels = chunks.channels();
-    kernels::Affine affine{x.const_data_ptr(), coefficients.scale, coefficients.shift,
-                           context->saved_data["relu"].toBool()};
+    loops::Affine affine{x.const_data_ptr(), coefficients.scale, coefficients.shift,
+                         context->saved_data["relu"].toBool()};
 
     // The residual's gradient has to be stored anyway, and then the second pass reads that.
     const at::Tensor dy = channels_last(outputs[0]);
     const at::Tensor gated = y.defined() ? at::empty_like(x) : at::Tensor();
-    kernels::Gradient gradient{dy.const_data_ptr(), data_or_null(y), coefficients.mean};
+    loops::Gradient gradient{dy.const_data_ptr(), data_or_null(y), coefficients.mean};
     const auto means = chunks.means([&, out = data_or_null(gated)](const auto& rows, float* sums) {
-      kernels::add_gradient_sums(rows, affine, gradient, out, sums);
+      loops::add_gradient_sums(rows, affine, gradient, out, sums);
     });
     if (gated.defined()) {
       gradient.dy = gated.const_data_ptr();
@@ -183,7 +182,7 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
     if (context->needs_input_grad(0)) {
       dx = at::empty_like(x);
       chunks.for_each([&, out = dx.data_ptr()](const auto& rows) {
-        kernels::input_gradient(rows, affine, gradient, slope, offset, out);
+        loops::input_gradient(rows, affine, gradient, slope, offset, out);
       });
     }
     at::Tensor dresidual;

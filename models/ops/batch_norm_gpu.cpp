@@ -18,7 +18,7 @@ at::Tensor packed(const at::Tensor& map) {
 }
 
 template <class T = void>
-T* data_or_null(const at::Tensor& tensor) {
+T* address_of(const at::Tensor& tensor) {
   return tensor.defined() ? static_cast<T*>(tensor.data_ptr()) : nullptr;
 }
 
@@ -33,13 +33,13 @@ kernels::BatchNorm describe(const BatchNormArguments& arguments, const at::Tenso
           x.numel() / x.size(1),
           x.size(1),
           x.const_data_ptr(),
-          data_or_null<float>(arguments.weight),
-          data_or_null<float>(arguments.bias),
-          data_or_null<float>(arguments.mean),
-          data_or_null<float>(arguments.variance),
+          address_of<float>(arguments.weight),
+          address_of<float>(arguments.bias),
+          address_of<float>(arguments.mean),
+          address_of<float>(arguments.variance),
           static_cast<float>(arguments.eps),
           arguments.relu,
-          data_or_null<float>(scratch)};
+          address_of<float>(scratch)};
 }
 
 struct GpuBatchNorm : torch::autograd::Function<GpuBatchNorm> {
@@ -74,8 +74,8 @@ struct GpuBatchNorm : torch::autograd::Function<GpuBatchNorm> {
     const at::Tensor dparameters = arguments.weight.new_empty({2, dy.size(1)});
     kernels::batch_norm_backward(
         describe(arguments, scratch_for(arguments)),
-        {dy.const_data_ptr(), data["from_batch"].toBool(), data_or_null(y), data_or_null(dresidual),
-         data_or_null(dx), dparameters.data_ptr<float>()});
+        {dy.const_data_ptr(), data["from_batch"].toBool(), address_of(y), address_of(dresidual),
+         address_of(dx), dparameters.data_ptr<float>()});
     if (data["residual"].toBool() && !y.defined()) dresidual = dy;
     return {dx, dparameters[0], dparameters[1], dresidual, {}, {}};
   }

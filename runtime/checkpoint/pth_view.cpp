@@ -13,7 +13,7 @@ namespace {
 using Kind = PickleValue::Kind;
 using Classes = Named<c10::ScalarType>;
 
-constexpr std::size_t kMaxDimensions = 16;
+constexpr std::size_t kMaxViewDimensions = 16;
 constexpr std::int64_t kMaxExtent = 1LL << 48U;
 
 const Classes& storage_classes() {
@@ -139,8 +139,8 @@ std::int64_t read_extent(const PickleValue& value) {
 }
 
 void check_dimensions(std::size_t count) {
-  if (count <= kMaxDimensions) return;
-  throw InputError("a tensor has more than the limit of {} dimensions", kMaxDimensions);
+  if (count <= kMaxViewDimensions) return;
+  throw InputError("a tensor has more than the limit of {} dimensions", kMaxViewDimensions);
 }
 
 }  // namespace keel

@@ -10,9 +10,9 @@ namespace keel {
 namespace {
 
 // The parser reports no positions, so lines are counted from how far it has read the stream.
-class Handler final : public Json::json_sax_t {
+class JsonHandler final : public Json::json_sax_t {
  public:
-  Handler(const std::string& text, Origin source) : stream_(text), source_(std::move(source)) {}
+  JsonHandler(const std::string& text, Origin source) : stream_(text), source_(std::move(source)) {}
 
   Node parse() && {
     Json::sax_parse(stream_, this, Json::input_format_t::json, /*strict=*/true,
@@ -84,7 +84,7 @@ class Handler final : public Json::json_sax_t {
 }  // namespace
 
 Node parse_json_config(const std::string& text, const Origin& source) {
-  return Handler(text, source).parse();
+  return JsonHandler(text, source).parse();
 }
 
 }  // namespace keel

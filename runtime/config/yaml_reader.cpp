@@ -34,9 +34,9 @@ void apply_merge_key(Node::Map& map) {
   }
 }
 
-class Handler final : public YAML::EventHandler {
+class YamlHandler final : public YAML::EventHandler {
  public:
-  explicit Handler(Origin source) : source_(std::move(source)) {}
+  explicit YamlHandler(Origin source) : source_(std::move(source)) {}
   Node finish() && { return std::move(tree_).finish(); }
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
@@ -144,9 +144,9 @@ Node parse_yaml_config(const std::string& text, const Origin& source) {
   std::istringstream stream(text);
   try {
     YAML::Parser parser(stream);
-    Handler handler(source);
+    YamlHandler handler(source);
     parser.HandleNextDocument(handler);
-    Handler surplus(source);
+    YamlHandler surplus(source);
     parser.HandleNextDocument(surplus);
     if (const Node second = std::move(surplus).finish(); !second.is_null()) {
       throw InputError("{}: a second YAML document starts here, and a config is one document",

@@ -80,7 +80,7 @@ TEST(BatchPlan, FillsGroupsInMmdetectionsOrder) {
 }
 
 TEST(BatchPlan, EndsAnEpochShortOrDropsItOrRunsOn) {
-  const auto third_step = [](Sampling sampling) {
+  const auto third_step = [](const Sampling& sampling) {
     return indices_of(BatchPlan(10, {2, 2}, sampling, RandomKey()).share(3, 0, 1));
   };
   EXPECT_THAT(third_step({}), ElementsAre(8, 9));

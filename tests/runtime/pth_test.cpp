@@ -14,9 +14,9 @@ std::string fixture(const std::string& name) {
   return contents_of(source_path("tests/fixtures/pth") / (name + ".pth"));
 }
 
-Weights read(const std::string& name) { return parse_weights(fixture(name), name); }
+Weights read_fixture(const std::string& name) { return parse_weights(fixture(name), name); }
 
-std::string refusal_of(const std::string& bytes) {
+std::string refusal_of_file(const std::string& bytes) {
   return refusal([&] { parse_weights(bytes, "w.pth"); });
 }
 
@@ -24,7 +24,7 @@ std::string replaced(std::string bytes, std::string_view from, std::string_view 
   return bytes.replace(bytes.find(from), from.size(), to);
 }
 
-TensorMap assorted() {
+TensorMap fixture_tensors() {
   const at::Tensor grid = at::arange(24.0).view({2, 3, 4});
   TensorMap tensors{{"grid", grid},
                     {"transposed", grid.transpose(0, 2)},
@@ -42,8 +42,8 @@ TensorMap assorted() {
 }
 
 void expect_assorted(const TensorMap& tensors) {
-  ASSERT_EQ(tensors.size(), assorted().size());
-  for (const auto& [name, expected] : assorted()) {
+  ASSERT_EQ(tensors.size(), fixture_tensors().size());
+  for (const auto& [name, expected] : fixture_tensors()) {
     EXPECT_EQ(tensors.at(name).scalar_type(), expected.scalar_type()) << name;
     EXPECT_TRUE(tensors.at(name).equal(expected)) << name;
   }
@@ -52,22 +52,22 @@ void expect_assorted(const TensorMap& tensors) {
 TEST(Pth, ReadsEveryTypeAndViewFromEveryContainer) {
   for (const char* name : {"zip", "zip64", "legacy"}) {
     SCOPED_TRACE(name);
-    const TensorMap tensors = read(name).tensors;
+    const TensorMap tensors = read_fixture(name).tensors;
     expect_assorted(tensors);
     EXPECT_TRUE(tensors.at("sliced").is_alias_of(tensors.at("grid")));
   }
 }
 
 TEST(Pth, ReadsTheFormatsOfTheFirstReleases) {
-  const TensorMap tensors = read("tar").tensors;
+  const TensorMap tensors = read_fixture("tar").tensors;
   EXPECT_TRUE(tensors.at("parameter").equal(at::arange(6.0).view({2, 3})));
   EXPECT_TRUE(tensors.at("view").equal(at::arange(3.0, 6.0, 2.0)));
-  EXPECT_TRUE(read("early").tensors.at("parameter").equal(at::arange(1.0, 3.0)));
+  EXPECT_TRUE(read_fixture("early").tensors.at("parameter").equal(at::arange(1.0, 3.0)));
 }
 
 TEST(Pth, TakesTheModelAndClassesFromAnMMEngineCheckpoint) {
   for (const char* name : {"mmengine_2", "mmengine_5"}) {
-    const Weights weights = read(name);
+    const Weights weights = read_fixture(name);
     ASSERT_THAT(weights.tensors, ElementsAre(Key("module.weight")));
     EXPECT_TRUE(weights.tensors.at("module.weight").equal(at::ones({2})));
     EXPECT_THAT(weights.class_names, ElementsAre("cat", "chèvre"));
@@ -75,26 +75,27 @@ TEST(Pth, TakesTheModelAndClassesFromAnMMEngineCheckpoint) {
 }
 
 TEST(Pth, LooksInsideKnownKeysAndMakesPrefixesOfOthers) {
-  EXPECT_THAT(read("wrapped").tensors, ElementsAre(Key("weight")));
-  EXPECT_THAT(read("wrapped").class_names, ElementsAre("cat"));
-  EXPECT_THAT(read("two_models").tensors,
+  EXPECT_THAT(read_fixture("wrapped").tensors, ElementsAre(Key("weight")));
+  EXPECT_THAT(read_fixture("wrapped").class_names, ElementsAre("cat"));
+  EXPECT_THAT(read_fixture("two_models").tensors,
               ElementsAre(Key("student.weight"), Key("teacher.weight")));
 }
 
 TEST(Pth, SaysWhatAFileIsInstead) {
-  EXPECT_THAT(refusal_of(fixture("script")), mentions("w.pth: ", "TorchScript"));
-  EXPECT_THAT(refusal_of(fixture("module")), mentions("whole pickled model", "linear.Linear"));
-  EXPECT_THAT(refusal_of(fixture("sparse")), mentions("'weight'", "sparse"));
-  EXPECT_THAT(refusal_of("\r\n<!DOCTYPE html><title>404</title>"), mentions("web page"));
-  EXPECT_THAT(refusal_of("version https://git-lfs.github.com/spec/v1\n"), mentions("git lfs pull"));
-  EXPECT_THAT(refusal_of(replaced(fixture("tar"), "pickle", "others")), mentions("unpack it"));
-  EXPECT_THAT(refusal_of("\x80\x02}."), mentions("plain pickle"));
-  EXPECT_THAT(refusal_of(""), mentions("empty"));
+  EXPECT_THAT(refusal_of_file(fixture("script")), mentions("w.pth: ", "TorchScript"));
+  EXPECT_THAT(refusal_of_file(fixture("module")), mentions("whole pickled model", "linear.Linear"));
+  EXPECT_THAT(refusal_of_file(fixture("sparse")), mentions("'weight'", "sparse"));
+  EXPECT_THAT(refusal_of_file("\r\n<!DOCTYPE html><title>404</title>"), mentions("web page"));
+  EXPECT_THAT(refusal_of_file("version https://git-lfs.github.com/spec/v1\n"),
+              mentions("git lfs pull"));
+  EXPECT_THAT(refusal_of_file(replaced(fixture("tar"), "pickle", "others")), mentions("unpack it"));
+  EXPECT_THAT(refusal_of_file("\x80\x02}."), mentions("plain pickle"));
+  EXPECT_THAT(refusal_of_file(""), mentions("empty"));
 }
 
 TEST(Pth, NoticesADamagedValueInAnArchive) {
   const std::string five_and_six = "\0\0\xa0\x40\0\0\xc0\x40"s;
-  EXPECT_THAT(refusal_of(replaced(fixture("zip"), five_and_six, std::string(8, '\0'))),
+  EXPECT_THAT(refusal_of_file(replaced(fixture("zip"), five_and_six, std::string(8, '\0'))),
               mentions("damaged", "checksum"));
 }
 
@@ -104,11 +105,11 @@ TEST(Pth, RefusesAViewThatLeavesItsStorage) {
     return replaced(fixture("legacy"), "QK\x10K\x02K\x02", "QK"s + offset + "K\x02K\x02");
   };
   EXPECT_EQ(parse_weights(at_offset(17), "w").tensors.at("sliced").max().item<float>(), 23);
-  EXPECT_THAT(refusal_of(at_offset(18)), mentions("'sliced' lies outside its storage"));
+  EXPECT_THAT(refusal_of_file(at_offset(18)), mentions("'sliced' lies outside its storage"));
 }
 
 TEST(Pth, ReadsBackWhatItWrote) {
-  const Weights weights = parse_weights(pth_bytes({assorted(), {"a", "é"}}), "w");
+  const Weights weights = parse_weights(pth_bytes({fixture_tensors(), {"a", "é"}}), "w");
   expect_assorted(weights.tensors);
   EXPECT_TRUE(weights.tensors.at("transposed").is_contiguous());
   EXPECT_THAT(weights.class_names, ElementsAre("a", "é"));
@@ -118,7 +119,7 @@ TEST(PthProperty, EveryTruncationIsCalledOne) {
   for (const char* name : {"zip", "legacy"}) {
     const std::string bytes = fixture(name);
     for (std::size_t size = 2; size < bytes.size(); ++size) {
-      ASSERT_THAT(refusal_of(bytes.substr(0, size)), mentions("w.pth: ", "cut short")) << size;
+      ASSERT_THAT(refusal_of_file(bytes.substr(0, size)), mentions("w.pth: ", "cut short")) << size;
     }
   }
 }

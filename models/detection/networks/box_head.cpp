@@ -8,7 +8,7 @@
 namespace keel::detection {
 namespace {
 
-constexpr const char* kDefaults = R"(
+constexpr const char* kBoxHeadDefaults = R"(
 bbox_coder: {target_stds: [0.1, 0.1, 0.2, 0.2]}
 loss_cls: {type: CrossEntropyLoss}
 loss_bbox: {type: SmoothL1Loss})";
@@ -21,7 +21,7 @@ constexpr const char* kInit = R"([
 }  // namespace
 
 BoxHead::BoxHead(const Options& options, const Context& context)
-    : BoxHead(options, context, Defaults(kDefaults)) {}
+    : BoxHead(options, context, Defaults(kBoxHeadDefaults)) {}
 
 BoxHead::BoxHead(const Options& options, const Context& context, const Defaults& defaults)
     : init_(options.has("init_cfg") ? InitConfig(options) : InitConfig::from_yaml(kInit)),

@@ -32,7 +32,7 @@ class SmoothL1Loss final : public BoxLoss {
 
 at::Tensor first(const at::Tensor& boxes) { return boxes.narrow(-1, 0, 2); }
 at::Tensor second(const at::Tensor& boxes) { return boxes.narrow(-1, 2, 2); }
-at::Tensor size_of(const at::Tensor& boxes) { return second(boxes) - first(boxes); }
+at::Tensor sides_of(const at::Tensor& boxes) { return second(boxes) - first(boxes); }
 at::Tensor area_of(const at::Tensor& size) { return size.narrow(-1, 0, 1) * size.narrow(-1, 1, 1); }
 
 // Two boxes, and the measures that the losses of overlap are made of.
@@ -43,7 +43,7 @@ struct Pair {
   at::Tensor shared = area_of(
       (at::minimum(second(found), second(wanted)) - at::maximum(first(found), first(wanted)))
           .clamp_min(0));
-  at::Tensor joint = area_of(size_of(found)) + area_of(size_of(wanted)) - shared;
+  at::Tensor joint = area_of(sides_of(found)) + area_of(sides_of(wanted)) - shared;
 
   at::Tensor hull_size() const {
     return (at::maximum(second(found), second(wanted)) - at::minimum(first(found), first(wanted)))
@@ -68,7 +68,7 @@ struct Pair {
       return (size.narrow(-1, 0, 1) / (size.narrow(-1, 1, 1) + eps)).atan();
     };
     const at::Tensor misfit =
-        ((angle(size_of(wanted)) - angle(size_of(found))) * 2 / std::numbers::pi).square();
+        ((angle(sides_of(wanted)) - angle(sides_of(found))) * 2 / std::numbers::pi).square();
     const at::Tensor overlap = shared / (joint + eps);
     // The floor keeps a box that is exactly right from giving 0 / 0.
     const at::Tensor share =

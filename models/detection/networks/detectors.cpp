@@ -72,7 +72,7 @@ class RetinaNet final : public Detector {
 // The parts of a two-stage detector's `train_cfg` and `test_cfg`.
 class Stages {
  public:
-  explicit Stages(const Options& model) : model_(model) {}
+  explicit Stages(Options model) : model_(std::move(model)) {}
 
   Options training(std::string_view key) const {
     return training_.section(model_.section("train_cfg"), key);

@@ -18,9 +18,8 @@ class Side {
     const Real length = to * scale - from * scale;
     bin_ = (task.aligned ? length : std::max(length, Real{1})) / static_cast<Real>(bins);
     // The comparison also turns NaN into a bounded count.
-    samples_ = task.samples > 0               ? task.samples
-               : std::abs(bin_) < kMaxSamples ? static_cast<int>(std::ceil(bin_))
-                                              : kMaxSamples;
+    samples_ = std::abs(bin_) < kMaxSamples ? static_cast<int>(std::ceil(bin_)) : kMaxSamples;
+    if (task.samples > 0) samples_ = task.samples;
   }
 
   /// False only if the bins from `first` up to `end` give the pixel no weight.

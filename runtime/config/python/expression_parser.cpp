@@ -50,9 +50,9 @@ std::optional<decltype(Expression::constant)> number_in(std::string text) {
   return text.starts_with('0') && value != 0 ? std::nullopt : value;
 }
 
-class Parser {
+class ExpressionParser {
  public:
-  explicit Parser(TokenStream& tokens) : tokens_(tokens) {}
+  explicit ExpressionParser(TokenStream& tokens) : tokens_(tokens) {}
 
   Expression expression() {
     Expression value = operation(Level::either);
@@ -68,7 +68,7 @@ class Parser {
   Expression item() { return tokens_.at("*") ? unpacked(Kind::star) : expression(); }
   Expression target() { return tokens_.at("*") ? unpacked(Kind::star) : operation(Level::merge); }
 
-  Expression one_or_tuple(Expression (Parser::*parse)()) {
+  Expression one_or_tuple(Expression (ExpressionParser::*parse)()) {
     const Origin origin = tokens_.origin();
     Parts items = parts_of((this->*parse)());
     if (!tokens_.at(",")) return std::move(items.front());
@@ -153,8 +153,8 @@ class Parser {
           tokens_.fail("what comes before this '(' cannot be called\nIs a comma missing?");
         }
         tokens_.take();
-        object =
-            make(Kind::call, origin, up_to(")", &Parser::argument, parts_of(std::move(object))));
+        object = make(Kind::call, origin,
+                      up_to(")", &ExpressionParser::argument, parts_of(std::move(object))));
       } else {
         return object;
       }
@@ -175,7 +175,7 @@ class Parser {
   }
 
   // Adds items with commas between to `parts`, and takes the closing bracket.
-  Parts up_to(std::string_view closing, Expression (Parser::*parse)(), Parts parts) {
+  Parts up_to(std::string_view closing, Expression (ExpressionParser::*parse)(), Parts parts) {
     while (!tokens_.accept(closing)) {
       parts.push_back((this->*parse)());
       expect_comma_or(closing);
@@ -239,7 +239,7 @@ class Parser {
   // A list, tuple or dict, a comprehension, or an expression in round brackets.
   Expression bracketed(Kind kind, std::string_view closing) {
     const Origin origin = tokens_.origin();
-    const auto parse = kind == Kind::dict ? &Parser::entry : &Parser::item;
+    const auto parse = kind == Kind::dict ? &ExpressionParser::entry : &ExpressionParser::item;
     tokens_.take();
     if (tokens_.accept(closing)) return make(kind, origin, {});
     Expression first = (this->*parse)();
@@ -309,14 +309,14 @@ class Parser {
 
 }  // namespace
 
-Expression parse_expression(TokenStream& tokens) { return Parser(tokens).expression(); }
+Expression parse_expression(TokenStream& tokens) { return ExpressionParser(tokens).expression(); }
 
 Expression parse_expression_list(TokenStream& tokens) {
-  return Parser(tokens).one_or_tuple(&Parser::item);
+  return ExpressionParser(tokens).one_or_tuple(&ExpressionParser::item);
 }
 
 Expression parse_targets(TokenStream& tokens) {
-  Expression targets = Parser(tokens).one_or_tuple(&Parser::target);
+  Expression targets = ExpressionParser(tokens).one_or_tuple(&ExpressionParser::target);
   check_target(targets);
   return targets;
 }

@@ -8,7 +8,7 @@
 namespace keel::python {
 namespace {
 
-using Kind = Token::Kind;
+using TokenKind = Token::Kind;
 
 constexpr auto kKeywords = std::to_array<std::string_view>(
     {"False", "None",     "True",  "and",    "as",   "assert", "async",  "await",    "break",
@@ -37,7 +37,7 @@ class Lexer {
 
   std::vector<Token> run() && {
     while (!scanner_.at_end()) read_statement_line();
-    tokens_.push_back({.kind = Kind::end, .line = scanner_.line()});
+    tokens_.push_back({.kind = TokenKind::end, .line = scanner_.line()});
     return std::move(tokens_);
   }
 
@@ -57,7 +57,7 @@ class Lexer {
       open_.back().fail(fmt::format("the '{}' here is never closed", open_.back().peek()));
     }
     if (tokens_.size() > before)
-      tokens_.push_back({.kind = Kind::newline, .line = scanner_.line()});
+      tokens_.push_back({.kind = TokenKind::newline, .line = scanner_.line()});
     scanner_.take();
   }
 
@@ -70,10 +70,10 @@ class Lexer {
 
   Token read_token() {
     if (auto text = take_string(scanner_)) {
-      return {Kind::string, std::move(text->pattern), std::move(text->fields)};
+      return {TokenKind::string, std::move(text->pattern), std::move(text->fields)};
     }
-    if (auto text = take_substitution(scanner_)) return {Kind::pasted, *std::move(text)};
-    if (auto path = take_base_reference(scanner_)) return {Kind::reference, *std::move(path)};
+    if (auto text = take_substitution(scanner_)) return {TokenKind::pasted, *std::move(text)};
+    if (auto path = take_base_reference(scanner_)) return {TokenKind::reference, *std::move(path)};
     const char c = scanner_.peek();
     if (is_digit(c) || (c == '.' && is_digit(scanner_.peek(1)))) return read_number();
     return is_word_character(c) || !is_ascii(c) ? read_word() : read_symbol();
@@ -87,7 +87,7 @@ class Lexer {
       text += scanner_.take();
       text += scanner_.take_while(is_word_character);
     }
-    return {Kind::number, text};
+    return {TokenKind::number, text};
   }
 
   Token read_word() {
@@ -101,12 +101,12 @@ class Lexer {
       }
       word.append(letters).append(scanner_.take_while(is_word_character));
     }
-    return {std::ranges::count(kKeywords, word) > 0 ? Kind::symbol : Kind::name, word};
+    return {std::ranges::count(kKeywords, word) > 0 ? TokenKind::symbol : TokenKind::name, word};
   }
 
   Token read_symbol() {
     for (const std::string_view symbol : kLongSymbols) {
-      if (scanner_.accept(symbol)) return {Kind::symbol, std::string(symbol)};
+      if (scanner_.accept(symbol)) return {TokenKind::symbol, std::string(symbol)};
     }
     const char c = scanner_.peek();
     if (kOpening.find(c) != std::string_view::npos) open_.push_back(scanner_);
@@ -118,7 +118,7 @@ class Lexer {
       }
       open_.pop_back();
     }
-    return {Kind::symbol, std::string(scanner_.take())};
+    return {TokenKind::symbol, std::string(scanner_.take())};
   }
 
   Scanner scanner_;

@@ -11,7 +11,6 @@ namespace keel::python {
 namespace {
 
 constexpr std::string_view kSpaces = " \t\n\r\f\v";
-constexpr auto kNowhere = std::string_view::npos;
 
 namespace of_dict {
 
@@ -149,7 +148,7 @@ Values pieces(const Call& call, const Value& separator, const Value& most) {
     if (at_spaces) rest.remove_prefix(std::min(rest.find_first_not_of(kSpaces), rest.size()));
     const auto end =
         at_spaces ? rest.find_first_of(kSpaces) : find_text(call.heap, rest, as_text(separator));
-    if (left == 0 || end == kNowhere) break;
+    if (left == 0 || end == std::string_view::npos) break;
     call.heap.spend(1);
     parts.push_back({rest.substr(0, end)});
     rest.remove_prefix(end + (at_spaces ? 1 : as_text(separator).size()));

@@ -5,11 +5,11 @@
 namespace keel::python {
 namespace {
 
-using Kind = Statement::Kind;
+using StatementKind = Statement::Kind;
 
-class Parser {
+class StatementParser {
  public:
-  Parser(std::string_view text, Source& source) : tokens_(text, source) {}
+  StatementParser(std::string_view text, Source& source) : tokens_(text, source) {}
 
   Block block(std::size_t indent) {
     Block statements;
@@ -43,7 +43,7 @@ class Parser {
   }
 
   Statement branch() {
-    Statement result{Kind::branch, tokens_.origin()};
+    Statement result{StatementKind::branch, tokens_.origin()};
     const std::size_t indent = tokens_.take().indent;
     result.parts.push_back(parse_expression(tokens_));
     result.body = body(indent);
@@ -57,7 +57,7 @@ class Parser {
   }
 
   Statement loop() {
-    Statement result{Kind::loop, tokens_.origin()};
+    Statement result{StatementKind::loop, tokens_.origin()};
     const std::size_t indent = tokens_.take().indent;
     result.parts.push_back(parse_targets(tokens_));
     tokens_.expect("in");
@@ -77,18 +77,18 @@ class Parser {
   }
 
   Statement simple_statement() {
-    Statement result{Kind::nothing, tokens_.origin()};
+    Statement result{StatementKind::nothing, tokens_.origin()};
     if (tokens_.accept("del")) {
-      result.kind = Kind::deletion;
+      result.kind = StatementKind::deletion;
       result.parts.push_back(parse_targets(tokens_));
     } else if (tokens_.accept("assert")) {
-      result.kind = Kind::assertion;
+      result.kind = StatementKind::assertion;
       result.parts.push_back(parse_expression(tokens_));
       if (tokens_.accept(",")) result.parts.push_back(parse_expression(tokens_));
     } else if (loops_ > 0 && tokens_.accept("break")) {
-      result.kind = Kind::leave_loop;
+      result.kind = StatementKind::leave_loop;
     } else if (loops_ > 0 && tokens_.accept("continue")) {
-      result.kind = Kind::next_turn;
+      result.kind = StatementKind::next_turn;
     } else if (!tokens_.accept("pass")) {
       read_assignment(result);
     }
@@ -100,7 +100,7 @@ class Parser {
     for (const std::string operation : {"+", "-", "*", "/", "//", "%", "**", "|"}) {
       if (!tokens_.accept(operation + "=")) continue;
       check_target(result.parts.front());
-      result.kind = Kind::update;
+      result.kind = StatementKind::update;
       result.operation = operation;
       result.parts.push_back(parse_expression_list(tokens_));
       return;
@@ -109,7 +109,7 @@ class Parser {
       parse_expression(tokens_);  // An annotation, which changes no value.
       if (!tokens_.at("=")) tokens_.fail("this sets nothing\nIn Python, write name = value.");
     }
-    result.kind = Kind::assignment;
+    result.kind = StatementKind::assignment;
     while (tokens_.accept("=")) {
       check_target(result.parts.back());
       result.parts.push_back(parse_expression_list(tokens_));
@@ -122,6 +122,8 @@ class Parser {
 
 }  // namespace
 
-Block parse(std::string_view text, Source& source) { return Parser(text, source).block(0); }
+Block parse(std::string_view text, Source& source) {
+  return StatementParser(text, source).block(0);
+}
 
 }  // namespace keel::python

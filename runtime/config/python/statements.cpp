@@ -7,7 +7,7 @@
 namespace keel::python {
 namespace {
 
-using Kind = Statement::Kind;
+using StatementKind = Statement::Kind;
 
 bool is_several(const Expression& target) {
   return target.kind == Expression::Kind::tuple || target.kind == Expression::Kind::list;
@@ -23,51 +23,51 @@ Value Evaluator::run(const Block& statements, const Value& bases) {
 }
 
 // Both return `leave_loop` or `next_turn` if they were cut short by one, and otherwise `nothing`.
-Kind Evaluator::execute(const Block& statements) {
+StatementKind Evaluator::execute(const Block& statements) {
   for (const Statement& statement : statements) {
-    if (const Kind jump = execute(statement); jump != Kind::nothing) return jump;
+    if (const StatementKind jump = execute(statement); jump != StatementKind::nothing) return jump;
   }
-  return Kind::nothing;
+  return StatementKind::nothing;
 }
 
-Kind Evaluator::execute(const Statement& statement) {
+StatementKind Evaluator::execute(const Statement& statement) {
   origin_ = &statement.origin;
   heap_.spend(1);
   const std::vector<Expression>& parts = statement.parts;
   switch (statement.kind) {
-    case Kind::assignment: {
+    case StatementKind::assignment: {
       Value value = evaluate(parts.back());
       value.origin = &statement.origin;
       for (std::size_t i = 0; i + 1 < parts.size(); ++i) assign(parts[i], value);
       break;
     }
-    case Kind::update:
+    case StatementKind::update:
       augment(statement);
       break;
-    case Kind::deletion:
+    case StatementKind::deletion:
       remove(parts[0]);
       break;
-    case Kind::assertion:
+    case StatementKind::assertion:
       if (is_true(evaluate(parts[0]))) break;
       throw Problem("this assertion fails{:.400}",
                     parts.size() > 1 ? ": " + to_text(heap_, evaluate(parts[1])) : "");
-    case Kind::branch:
+    case StatementKind::branch:
       return execute(is_true(evaluate(parts[0])) ? statement.body : statement.otherwise);
-    case Kind::loop: {
+    case StatementKind::loop: {
       // As in Python, the loop sees what its body does to the list.
       Value list = evaluate(parts[1]);
       if (!list.sequence()) list = heap_.list(items_of(heap_, list));
       for (std::size_t next = 0; next < list.sequence()->items.size();) {
         const Value item = list.sequence()->items[next++];
         assign(parts[0], item);
-        if (execute(statement.body) == Kind::leave_loop) break;
+        if (execute(statement.body) == StatementKind::leave_loop) break;
       }
       break;
     }
     default:
       return statement.kind;
   }
-  return Kind::nothing;
+  return StatementKind::nothing;
 }
 
 void Evaluator::assign(const Expression& target, const Value& value) {
