@@ -48,8 +48,9 @@ def main(path: str, precision: str, device: str) -> None:
     rule["lr"] *= config["param_scheduler"][0]["start_factor"]
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = getattr(torch.optim, rule.pop("type"))(trained, fused=True, **rule)
+    batches = runner.build_dataloader(runner.cfg.train_dataloader)
     queued = None
-    for _, batch in zip(range(config["steps"]), runner.train_dataloader, strict=False):
+    for _, batch in zip(range(config["steps"]), batches, strict=False):
         data = model.data_preprocessor(batch, training=True)
         images = data["inputs"].contiguous(memory_format=torch.channels_last)
         loss, _ = model.parse_losses(model.loss(images, data["data_samples"]))
