@@ -8,7 +8,7 @@ void register_detection(Registry& registry) {
   detection::register_datasets(registry);
   detection::register_transforms(registry);
   detection::register_metrics(registry);
-  detection::register_detectors(registry);
+  detection::register_networks(registry);
 }
 
 }  // namespace keel

@@ -7,6 +7,6 @@ namespace keel::detection {
 void register_datasets(Registry& registry);
 void register_transforms(Registry& registry);
 void register_metrics(Registry& registry);
-void register_detectors(Registry& registry);
+void register_networks(Registry& registry);
 
 }  // namespace keel::detection

@@ -8,7 +8,6 @@
 #include "models/detection/networks/regression.h"
 #include "models/detection/networks/selection.h"
 #include "models/layers/init_config.h"
-#include "runtime/data/dataset.h"
 
 namespace keel::detection {
 
@@ -16,12 +15,7 @@ namespace keel::detection {
 class AnchorHead : public Layer {
  public:
   static constexpr std::string_view kKind = "dense head";
-  struct Context {
-    const Registry& registry;
-    std::vector<std::int64_t> in_channels;
-    const Classes& classes;
-    Options train_cfg;
-  };
+  using Context = HeadContext;
 
   struct Output {
     Anchors anchors;
@@ -77,6 +71,14 @@ class AnchorHead : public Layer {
   Channels channels_;
 };
 
-void register_anchor_heads(Registry& registry);
+/// How an anchor head's output is cut down: to the best of each level, and then among those.
+struct Shortlist {
+  Shortlist(const Options& options, Selection::Keys keys)
+      : per_level(options.get_or<std::int64_t>("nms_pre", -1, {-1, 1e9})),
+        selection(options, keys) {}
+
+  std::int64_t per_level;
+  Selection selection;
+};
 
 }  // namespace keel::detection

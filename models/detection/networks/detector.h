@@ -42,4 +42,7 @@ class Detector : public Model {
   std::shared_ptr<Neck> neck_;
 };
 
+void register_retinanet(Registry& registry);
+void register_faster_rcnn(Registry& registry);
+
 }  // namespace keel::detection

@@ -12,12 +12,7 @@ namespace keel::detection {
 class RoiHead final : public Layer {
  public:
   static constexpr std::string_view kKind = "RoI head";
-  struct Context {
-    const Registry& registry;
-    std::vector<std::int64_t> in_channels;
-    const Classes& classes;
-    Options train_cfg;
-  };
+  using Context = HeadContext;
 
   RoiHead(const Options& options, const Context& context);
 

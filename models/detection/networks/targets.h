@@ -3,12 +3,21 @@
 #include <cstdint>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "models/detection/networks/images.h"
 #include "models/ops/boxes.h"
-#include "runtime/config/registry.h"
+#include "runtime/data/dataset.h"
 
 namespace keel::detection {
+
+/// What a detector tells a head that learns from its maps.
+struct HeadContext {
+  const Registry& registry;
+  std::vector<std::int64_t> in_channels;
+  const Classes& classes;
+  Options train_cfg;
+};
 
 /// MaxIoUAssigner.
 struct Assigner {

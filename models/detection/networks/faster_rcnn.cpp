@@ -1,18 +1,12 @@
-#include "models/backbones/resnet.h"
 #include "models/detection/networks/anchor_head.h"
 #include "models/detection/networks/detector.h"
 #include "models/detection/networks/roi_head.h"
-#include "models/detection/parts.h"
-#include "models/necks/fpn.h"
+#include "models/detection/networks/tower.h"
 
 namespace keel::detection {
 namespace {
 
-// Upstream has no defaults for these sections. These are the values of its recipes for COCO.
-constexpr const char* kOneStageDefaults = R"(
-train_cfg: {assigner: {pos_iou_thr: 0.5, neg_iou_thr: 0.4}}
-test_cfg: {nms_pre: 1000, min_bbox_size: 0, score_thr: 0.05, nms: {iou_threshold: 0.5}, max_per_img: 100})";
-
+// Upstream has no defaults for these sections. These are the values of its recipe for COCO.
 constexpr const char* kTwoStageTraining = R"(
 rpn:
   assigner: {pos_iou_thr: 0.7, neg_iou_thr: 0.3, min_pos_iou: 0.3}
@@ -26,47 +20,35 @@ constexpr const char* kTwoStageTesting = R"(
 rpn: {nms_pre: 1000, min_bbox_size: 0, nms: {iou_threshold: 0.7}, max_per_img: 1000}
 rcnn: {score_thr: 0.05, nms: {iou_threshold: 0.5}, max_per_img: 100})";
 
-// How an anchor head's output is cut down: to the best of each level, and then among those.
-struct Shortlist {
-  Shortlist(const Options& options, Selection::Keys keys)
-      : per_level(options.get_or<std::int64_t>("nms_pre", -1, {-1, 1e9})),
-        selection(options, keys) {}
-
-  std::int64_t per_level;
-  Selection selection;
-};
-
-class RetinaNet final : public Detector {
+class RpnHead final : public AnchorHead {
  public:
-  RetinaNet(const Options& options, const Context& context,
-            const Defaults& defaults = Defaults(kOneStageDefaults))
-      : Detector(options, context),
-        head_(adopt("bbox_head", context.registry.build<AnchorHead>(
-                                     options.required_section("bbox_head"),
-                                     {context.registry, channels(), context.data.classes,
-                                      defaults.section(options, "train_cfg")},
-                                     "RetinaHead"))),
-        shortlist_(defaults.section(options, "test_cfg"),
-                   {.score_thr = true, .min_bbox_size = true}) {}
-
-  std::int64_t class_count() const override { return head_->class_count(); }
+  RpnHead(const Options& options, const Context& context)
+      : AnchorHead(options, context,
+                   "{scales: [8, 16, 32], ratios: [0.5, 1, 2], strides: [4, 8, 16, 32, 64]}",
+                   "{type: Normal, layer: Conv2d, std: 0.01}") {
+    const auto [in, hidden, logits, deltas] = channels();
+    if (const auto depth = options.get_or<std::int64_t>("num_convs", 1, {1, 64}); depth > 1) {
+      tower_ = add<Tower>("rpn_conv", in, hidden, depth, std::nullopt);
+    } else {
+      conv_ =
+          add<Conv2d>("rpn_conv", ConvShape{in, hidden, 3}, ConvStyle{.bias = true, .relu = true});
+    }
+    classes_ = add<Conv2d>("rpn_cls", ConvShape{hidden, logits, 1}, ConvStyle{.bias = true});
+    boxes_ = add<Conv2d>("rpn_reg", ConvShape{hidden, deltas, 1}, ConvStyle{.bias = true});
+  }
 
  private:
-  Fields head_losses(const Features& maps, const Images& images,
-                     const ForwardContext& context) const override {
-    const auto [of_classes, of_boxes] = head_->loss(head_->forward(maps, context), images, context);
-    return {{"loss_cls", of_classes}, {"loss_bbox", of_boxes}};
+  std::pair<at::Tensor, at::Tensor> forward_level(const at::Tensor& map,
+                                                  const ForwardContext& context) const override {
+    const at::Tensor hidden = tower_ ? tower_->forward(map, context) : conv_->forward(map, context);
+    return {classes_->forward(hidden, context), boxes_->forward(hidden, context)};
   }
 
-  Detections detect(const Features& maps, const Images& images,
-                    const ForwardContext& context) const override {
-    const Detections best = head_->best(head_->forward(maps, context), images, shortlist_.per_level,
-                                        /*label_by_level=*/false);
-    return shortlist_.selection.select(best.scaled(images.to_original));
-  }
-
-  std::shared_ptr<AnchorHead> head_;
-  Shortlist shortlist_;
+  // One or the other, since upstream names their weights differently.
+  std::shared_ptr<Tower> tower_;
+  std::shared_ptr<Conv2d> conv_;
+  std::shared_ptr<Conv2d> classes_;
+  std::shared_ptr<Conv2d> boxes_;
 };
 
 // The parts of a two-stage detector's `train_cfg` and `test_cfg`.
@@ -158,26 +140,11 @@ class FasterRcnn final : public Detector {
 
 }  // namespace
 
-void register_detectors(Registry& registry) {
-  using Variant = ResNet::Variant;
-  for (const auto& [name, variant] :
-       Named<Variant>{{"mmdet.ResNet", Variant::standard}, {"mmdet.ResNetV1d", Variant::v1d}}) {
-    registry.add<Backbone>(name, [kind = variant](const Options& options, const auto& context) {
-      return std::make_unique<ResNet>(options, context, kind, ResNet::Toolbox::mmdet);
-    });
-  }
-  registry.add<Neck, Fpn>("mmdet.FPN");
-  registry.add<AnchorGenerator, AnchorGenerator>("mmdet.AnchorGenerator");
-  registry.add<BoxCoder, BoxCoder>("mmdet.DeltaXYWHBBoxCoder");
-  registry.add<Assigner, Assigner>("mmdet.MaxIoUAssigner");
-  register_samplers(registry);
-  register_class_losses(registry);
-  register_box_losses(registry);
-  register_anchor_heads(registry);
+void register_faster_rcnn(Registry& registry) {
+  registry.add<AnchorHead, RpnHead>("mmdet.RPNHead");
   registry.add<RoiExtractor, RoiExtractor>("mmdet.SingleRoIExtractor");
   registry.add<BoxHead, BoxHead>("mmdet.Shared2FCBBoxHead");
   registry.add<RoiHead, RoiHead>("mmdet.StandardRoIHead");
-  registry.add<Model, RetinaNet>("mmdet.RetinaNet");
   registry.add<Model, FasterRcnn>("mmdet.FasterRCNN");
 }
 

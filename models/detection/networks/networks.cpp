@@ -1,0 +1,28 @@
+#include "models/backbones/resnet.h"
+#include "models/detection/networks/anchor_head.h"
+#include "models/detection/networks/detector.h"
+#include "models/detection/parts.h"
+#include "models/necks/fpn.h"
+
+namespace keel::detection {
+
+void register_networks(Registry& registry) {
+  using Variant = ResNet::Variant;
+  for (const auto& [name, variant] :
+       Named<Variant>{{"mmdet.ResNet", Variant::standard}, {"mmdet.ResNetV1d", Variant::v1d}}) {
+    registry.add<Backbone>(name, [kind = variant](const Options& options, const auto& context) {
+      return std::make_unique<ResNet>(options, context, kind, ResNet::Toolbox::mmdet);
+    });
+  }
+  registry.add<Neck, Fpn>("mmdet.FPN");
+  registry.add<AnchorGenerator, AnchorGenerator>("mmdet.AnchorGenerator");
+  registry.add<BoxCoder, BoxCoder>("mmdet.DeltaXYWHBBoxCoder");
+  registry.add<Assigner, Assigner>("mmdet.MaxIoUAssigner");
+  register_samplers(registry);
+  register_class_losses(registry);
+  register_box_losses(registry);
+  register_retinanet(registry);
+  register_faster_rcnn(registry);
+}
+
+}  // namespace keel::detection
