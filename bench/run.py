@@ -46,7 +46,7 @@ class Device:
 # Without the instructions, PyTorch emulates bf16 so slowly that beating it would say nothing.
 CPU_HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 DEVICES = {
-    "cpu": Device("cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, 16, [640, 480]),
+    "cpu": Device("cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, 16, [448, 336]),
     "cuda": Device("cuda", "bf16", max(1, CPUS * 3 // 4), 40, 100, 128, [1333, 800]),
 }
 

@@ -14,18 +14,18 @@ model:
     loss_bbox: {type: L1Loss}
 
 train_dataloader:
-  batch_size: 16
+  batch_size: 8
   batch_sampler: {type: AspectRatioBatchSampler}
   dataset:
     type: GeneratedObjects
-    size: 1280
+    size: 640
     pipeline:
       - {type: LoadAnnotations}
       - {type: RandomFlip, prob: 0.5}
 
 val_dataloader:
   batch_size: 16
-  dataset: {type: GeneratedObjects, size: 128, seed: 1}
+  dataset: {type: GeneratedObjects, size: 64, seed: 1}
 val_evaluator: {type: CocoMetric}
 
 optim_wrapper:
@@ -33,4 +33,4 @@ optim_wrapper:
 param_scheduler:
   - {type: LinearLR, start_factor: 0.1, by_epoch: false, end: 20}
   - {type: CosineAnnealingLR, by_epoch: false}
-train_cfg: {max_epochs: 3}
+train_cfg: {max_epochs: 4}

@@ -70,6 +70,7 @@ class Survey {
       if (found.entry) return found.scope;
       names.insert(names.end(), found.names.begin(), found.names.end());
       if (found.elsewhere.empty()) continue;
+      if (found.scope.empty()) return scope;  // Several toolboxes have it, and building will tell.
       advice = fmt::format(". It is not in the scope '{}', but there is {}.", found.scope,
                            fmt::join(found.elsewhere, " or "));
     }

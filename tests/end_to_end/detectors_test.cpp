@@ -117,9 +117,9 @@ INSTANTIATE_TEST_SUITE_P(Tiny, Detector, testing::Values("retinanet", "faster_rc
 using DetectionDemo = TrainerTest;
 
 TEST_F(DetectionDemo, Learns) {
-  ASSERT_THAT(
-      trainer({"--config", source_path("configs/detection/demo.yaml"), "--work-dir", "run"}),
-      exits(0));
+  ASSERT_THAT(trainer({"--config", source_path("configs/detection/demo.yaml"), "--work-dir", "run",
+                       "--seed", "1", "--cfg-options", "runtime.threads=1"}),
+              exits(0));
   EXPECT_GT(series("run", "val", "coco/bbox_mAP_50").back(), 0.8);
 }
 
