@@ -8,6 +8,7 @@
 #include <sys/file.h>
 
 #include "runtime/checkpoint/download.h"
+#include "runtime/core/checksum.h"
 #include "runtime/core/text.h"
 
 namespace keel {
@@ -57,9 +58,12 @@ bool is_remote(std::string_view location) { return location.find("://") != std::
 
 fs::path cache_path_of(const std::string& url) {
   const std::string address = url.substr(0, url.find_first_of("?#"));
-  const std::string name = address.substr(address.rfind('/') + 1);
+  std::string name = address.substr(address.rfind('/') + 1);
   if (std::ranges::count(address, '/') < 3 || name.empty() || name == "." || name == "..") {
     throw InputError("{}: the URL does not end in the name of a file", url);
+  }
+  if (name.starts_with("model.") || name.starts_with("pytorch_model.")) {
+    name = fmt::format("{:016x}_{}", hash_bytes(address), name);
   }
   const std::string home =
       variable_or("TORCH_HOME", variable_or("XDG_CACHE_HOME", "~/.cache") + "/torch");

@@ -15,7 +15,8 @@ bool is_remote(std::string_view location);
 /// The HTTP URL that MMEngine takes a remote location to mean. Throws InputError.
 std::string url_of(const std::string& location);
 
-/// Where `torch.hub` keeps its copy of `url`.
+/// Where `torch.hub` keeps its copy of `url`. The names that every model on Hugging Face has get a
+/// prefix, or one model would be taken for another.
 fs::path cache_path_of(const std::string& url);
 
 /// Downloads `url` to that path, which it returns, unless a file is there. A download is kept only

@@ -64,9 +64,9 @@ void require_same_compute(const Compute& compute, ProcessGroup& group) {
       odd, json_text(all[odd]), usual, json_text(all[usual]));
 }
 
-void require_same_data(const std::string& name, const Dataset& dataset, ProcessGroup& group) {
-  if (group.size() == 1) return;
-  const auto all = group.gather(Json::array({dataset.size(), fingerprint(dataset)}));
+void require_same_data(const std::string& name, std::int64_t samples,
+                       const std::string& fingerprint, ProcessGroup& group) {
+  const auto all = group.gather(Json::array({samples, fingerprint}));
   const auto dissent = find_dissent(all);
   if (!dissent) return;
   const auto [odd, usual] = *dissent;

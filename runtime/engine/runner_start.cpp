@@ -59,7 +59,7 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
   training_.emplace(options_, settings_, host, RandomKey(record_.seed).fold("data"),
                     start ? &start->checkpoint : nullptr);
   record_.batch = training_->batch;
-  record_.data_fingerprint = fingerprint(*training_->source.dataset);
+  record_.data_fingerprint = training_->data_fingerprint;
   record_.world_size = host.group.size();
   record_.threads = process_->threads;
   record_.compute = settings_.compute.text();

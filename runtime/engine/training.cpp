@@ -65,7 +65,8 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
             {loop.timeline(), metric_names(validator), config.section("log_processor")}),
       guards(config.section("guards")),
       bad_samples(config.section("guards").section("bad_samples"), source.dataset->size()) {
-  require_same_data("train_dataloader", *source.dataset, host.group);
+  data_fingerprint = fingerprint(*source.dataset);
+  require_same_data("train_dataloader", source.dataset->size(), data_fingerprint, host.group);
   source.dataset->check_labels(model->class_count());
   source.loader.replace_bad_samples = true;
   if (resumed && settings.global_batch_size.value_or(batch.total()) != batch.total()) {

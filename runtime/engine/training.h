@@ -37,6 +37,7 @@ struct Training {
   HookList hooks;
   Guards guards;
   BadSampleBudget bad_samples;
+  std::string data_fingerprint;
 };
 
 }  // namespace keel

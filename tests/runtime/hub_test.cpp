@@ -108,6 +108,8 @@ TEST_F(Hub, NamesMeanWhatTheyDoInMMEngine) {
 
 TEST_F(Hub, TheCacheIsWhereTorchKeepsIt) {
   EXPECT_EQ(cache_path_of("http://host/a/w.pth?to=/b#c"), cache / "w.pth");
+  EXPECT_NE(cache_path_of("http://host/a/model.safetensors"),
+            cache_path_of("http://host/b/model.safetensors"));
   EXPECT_THAT(refusal([] { cache_path_of("http://host/a/.."); }), mentions("name of a file"));
   const Variable no_home("TORCH_HOME", "");
   const Variable caches("XDG_CACHE_HOME", "/caches");
