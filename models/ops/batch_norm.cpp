@@ -1,7 +1,5 @@
 #include "models/ops/batch_norm.h"
 
-#include "models/ops/kernels/batch_norm.h"
-
 namespace keel {
 
 BatchNormKernel fastest_batch_norm(const BatchNormArguments& arguments) {
@@ -12,8 +10,6 @@ BatchNormKernel fastest_batch_norm(const BatchNormArguments& arguments) {
       arguments.weight.scalar_type() == at::kFloat && arguments.weight.numel() == x.size(1) &&
       (!residual.defined() || (residual.dtype() == x.dtype() && residual.sizes() == x.sizes()));
   if (usual && x.is_cpu() && x.scalar_type() != at::kHalf) return batch_norm_fused;
-  if (usual && x.is_cuda() && x.size(1) % kernels::kChannelsAtOnce == 0)
-    return batch_norm_fused_on_gpu;
   return batch_norm_plain;
 }
 

@@ -32,8 +32,6 @@ BatchNormResult batch_norm_plain(const BatchNormArguments& arguments);
 /// Two passes over channels-last memory each way, where the plain form makes about twice as many.
 /// Its results do not depend on the number of threads.
 BatchNormResult batch_norm_fused(const BatchNormArguments& arguments);
-/// The same for CUDA. With given statistics it makes one pass each way.
-BatchNormResult batch_norm_fused_on_gpu(const BatchNormArguments& arguments);
 
 using BatchNormKernel = BatchNormResult (*)(const BatchNormArguments&);
 

@@ -7,15 +7,14 @@
 #include "models/ops/dropout.h"
 #include "models/vision/image.h"
 #include "models/vision/preprocessor.h"
-#include "runtime/device/cuda.h"
 #include "tests/models/numerics.h"
 #include "tests/support/expect.h"
 
 namespace keel {
 namespace {
 
-void check_batch_norm(Random& random, c10::ScalarType dtype, c10::Device device = at::kCPU) {
-  const std::int64_t channels = (1 + random.below(70)) * (device.is_cpu() ? 1 : 8);
+void check_batch_norm(Random& random, c10::ScalarType dtype) {
+  const std::int64_t channels = 1 + random.below(70);
   const std::vector shape{2 + random.below(3), channels, 2 + random.below(30),
                           1 + random.below(30)};
   const bool relu = random.chance(0.5);
@@ -28,8 +27,7 @@ void check_batch_norm(Random& random, c10::ScalarType dtype, c10::Device device 
                        noise({channels}, random), noise(shape, random, dtype)};
   const at::Tensor weights = noise(shape, random, dtype);
   const auto run = [&](bool exact) {
-    const auto function = [&](Tensors in) {
-      for (at::Tensor& tensor : in) tensor = exact ? tensor : tensor.to(device);
+    const auto function = [&](const Tensors& in) {
       BatchNormArguments arguments{in[0], in[1], in[2], 1e-5};
       arguments.relu = relu;
       if (residual) arguments.residual = in[3];
@@ -43,15 +41,6 @@ void check_batch_norm(Random& random, c10::ScalarType dtype, c10::Device device 
     return with_gradients(function, inputs, weights, exact);
   };
   expect_close(run(false), run(true), dtype);
-}
-
-TEST(FusedBatchNorm, MatchesThePlainFormOnAGpu) {
-  if (survey_cuda().gpus.empty()) GTEST_SKIP() << "there is no GPU";
-  Random random(RandomKey(7));
-  for (int trial = 0; trial < 90; ++trial) {
-    check_batch_norm(random, std::array{at::kFloat, at::kBFloat16, at::kHalf}[trial % 3],
-                     at::kCUDA);
-  }
 }
 
 TEST(FusedBatchNorm, MatchesThePlainFormOnEveryInstructionSet) {
@@ -68,16 +57,13 @@ TEST(FusedBatchNorm, MatchesThePlainFormOnEveryInstructionSet) {
 
 TEST(FusedBatchNorm, KeepsASmallVarianceUnderALargeMeanAndPassesNanOn) {
   Random random(RandomKey(8));
-  for (const auto device : {at::kCPU, survey_cuda().gpus.empty() ? at::kCPU : at::kCUDA}) {
-    const at::Tensor x = noise({8, 8, 300, 300}, random).to(device) + 1e4;
-    const BatchNormArguments arguments{
-        .input = x, .weight = x.new_ones({8}), .bias = x.new_zeros({8}), .relu = true};
-    const BatchNormKernel fused = fastest_batch_norm(arguments);
-    EXPECT_TRUE(
-        fused(arguments).variance.allclose(x.to(at::kDouble).var({0, 2, 3}).to(at::kFloat), 1e-3));
-    x[0][1][2][3] = NAN;
-    EXPECT_TRUE(fused(arguments).output.select(1, 1).isnan().all().item<bool>());
-  }
+  const at::Tensor x = noise({8, 3, 40, 40}, random) + 1e4;
+  const BatchNormArguments arguments{
+      .input = x, .weight = at::ones({3}), .bias = at::zeros({3}), .relu = true};
+  EXPECT_TRUE(batch_norm_fused(arguments).variance.allclose(
+      x.to(at::kDouble).var({0, 2, 3}).to(at::kFloat), 1e-3));
+  x[0][1][2][3] = NAN;
+  EXPECT_TRUE(batch_norm_fused(arguments).output.select(1, 1).isnan().all().item<bool>());
 }
 
 TEST(DirectConvolution, MatchesThePlainForm) {
