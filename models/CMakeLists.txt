@@ -25,4 +25,7 @@ keel_library(keel_classification ${classification} LINK keel_vision ZLIB::ZLIB)
 file(GLOB_RECURSE detection CONFIGURE_DEPENDS detection/*.cpp)
 keel_library(keel_detection ${detection} LINK keel_vision pugixml::pugixml simdjson::simdjson)
 
-keel_library(keel_models models.cpp LINK keel_classification keel_detection)
+file(GLOB_RECURSE segmentation CONFIGURE_DEPENDS segmentation/*.cpp)
+keel_library(keel_segmentation ${segmentation} LINK keel_vision)
+
+keel_library(keel_models models.cpp LINK keel_classification keel_detection keel_segmentation)

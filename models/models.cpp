@@ -2,6 +2,7 @@
 
 #include "models/classification/classification.h"
 #include "models/detection/detection.h"
+#include "models/segmentation/segmentation.h"
 #include "models/vision/transforms.h"
 
 namespace keel {
@@ -10,6 +11,7 @@ void register_models(Registry& registry) {
   register_image_transforms(registry);
   register_classification(registry);
   register_detection(registry);
+  register_segmentation(registry);
 }
 
 }  // namespace keel

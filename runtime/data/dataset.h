@@ -32,6 +32,14 @@ struct DataProblem {
 /// Sizes by what they measure, such as "image width".
 using Measurements = Named<std::vector<double>>;
 
+/// How much of one sample's annotation has one value, such as the pixels of a mask that are 3.
+struct ValueCount {
+  std::int64_t value;
+  /// What becomes of it: "road", "ignored".
+  std::string meaning;
+  std::int64_t count;
+};
+
 /// Samples by index. It is immutable, and loader threads call it concurrently.
 class Dataset {
  public:
@@ -74,6 +82,8 @@ class Dataset {
     return {};
   }
   virtual std::string picture(std::int64_t /*index*/, const Sample& /*sample*/) const { return {}; }
+  /// For its histogram, where labels are stored as a picture: the values in the sample's file.
+  virtual std::vector<ValueCount> count_values(std::int64_t /*index*/) const { return {}; }
 };
 
 /// What a model may infer its sizes from. Checkpoints keep it, so models rebuild without data.

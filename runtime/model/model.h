@@ -18,6 +18,17 @@ struct Predictions {
   Fields losses{};
 };
 
+/// The occasion of `Model::check_data`.
+struct DataCheck {
+  /// What messages call the dataset: "train_dataloader".
+  std::string_view key;
+  bool is_training;
+  /// Whether files may be decoded, and on how many threads. A resumed run decodes none.
+  bool decode;
+  int threads;
+  Log& log;
+};
+
 /// A whole network with its losses: what the `model` section names.
 class Model : public Layer {
  public:
@@ -40,6 +51,9 @@ class Model : public Layer {
   virtual std::vector<std::string> validation_losses() const { return {}; }
 
   virtual std::int64_t class_count() const = 0;
+  /// Before the first step: throws InputError for annotations that this model cannot use, where it
+  /// takes more than `class_count` to tell.
+  virtual void check_data(const Dataset& /*dataset*/, const DataCheck& /*check*/) const {}
 };
 
 /// Builds a config's model, on its device and in its layout. Its weights are zeros.
