@@ -4,6 +4,7 @@
 
 #include "models/classification/labelled_images.h"
 #include "models/classification/parts.h"
+#include "models/vision/folders.h"
 #include "models/vision/image.h"
 #include "runtime/core/text.h"
 
@@ -12,39 +13,6 @@ namespace {
 
 constexpr std::uintmax_t kMaxListFile = 4 * kGibibyte;
 constexpr std::int64_t kMaxLabel = 10'000'000;
-constexpr int kMaxFolderDepth = 16;
-
-// What editors and archivers leave among images: .DS_Store, ._a.jpg, .ipynb_checkpoints, __MACOSX.
-bool is_clutter(const fs::path& path) {
-  const std::string name = path.filename();
-  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir";
-}
-
-std::vector<fs::directory_entry> sorted_entries(const fs::path& folder) {
-  std::error_code error;
-  std::vector<fs::directory_entry> entries(fs::directory_iterator(folder, error), {});
-  if (error) throw InputError("{}: cannot read: {}", folder.string(), error.message());
-  std::erase_if(entries, is_clutter);
-  std::ranges::sort(entries);
-  return entries;
-}
-
-void find_images(const fs::path& folder, const std::vector<std::string>& extensions, int depth,
-                 std::vector<std::string>& paths) {
-  if (depth > kMaxFolderDepth) {
-    throw InputError("{}: folders nest more than {} deep\nA link may lead back up.",
-                     folder.string(), kMaxFolderDepth);
-  }
-  for (const fs::directory_entry& entry : sorted_entries(folder)) {
-    const std::string name = lower_case(entry.path().filename().string());
-    if (entry.is_directory()) {
-      find_images(entry, extensions, depth + 1, paths);
-    } else if (std::ranges::any_of(
-                   extensions, [&](const auto& end) { return name.ends_with(lower_case(end)); })) {
-      paths.push_back(entry.path());
-    }
-  }
-}
 
 class FileDataset final : public LabelledImages {
  public:
@@ -52,9 +20,7 @@ class FileDataset final : public LabelledImages {
   FileDataset(const Options& options, const Context& context, bool has_splits)
       : LabelledImages(options, context) {
     options.supports_only("with_label", "true");
-    const auto extensions = options.get_or<std::vector<std::string>>(
-        "extensions", {".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp",
-                       ".gif", ".pbm", ".pnm"});
+    const auto extensions = options.get_or("extensions", image_extensions());
     if (const auto file = options.get_or<std::string>("ann_file", ""); !file.empty()) {
       list_file_ = root() / expand_home(file);
     }
@@ -100,7 +66,7 @@ class FileDataset final : public LabelledImages {
                          folder.string(), found[i], class_names_source(), abridged(names, 40),
                          abridged(found, 40));
       }
-      find_images(folders[i], extensions, 0, paths_);
+      std::ranges::move(find_files(folders[i], extensions), std::back_inserter(paths_));
       if (paths_.size() == labels.size()) {
         log.warn("{} holds no images", folders[i].path().string());
       }

@@ -5,6 +5,7 @@
 #include <png.h>
 
 #include "models/vision/decode.h"
+#include "models/vision/decode_mask.h"
 #include "models/vision/formats.h"
 
 namespace keel {
@@ -36,16 +37,38 @@ class PngReader {
       png_set_bgr(png_);
       passes = png_set_interlace_handling(png_);
     });
-    const Size size{png_get_image_height(png_, info_), png_get_image_width(png_, info_)};
-    StoredImage image{allocate_image(size, 3), orientation()};
-    auto* pixels = image.pixels.data_ptr<std::uint8_t>();
-    guarded([&] {
-      png_read_update_info(png_, info_);
-      for (std::int64_t row = 0; row < passes * size.height; ++row) {
-        png_read_row(png_, pixels + row % size.height * size.width * 3, nullptr);
-      }
-    });
+    StoredImage image{allocate_image(size(), 3), orientation()};
+    read_rows(image.pixels.data_ptr<std::uint8_t>(), passes);
     return image;
+  }
+
+  StoredMask read_values() {
+    int depth = 0;
+    int passes = 1;
+    guarded([&] {
+      png_read_info(png_, info_);
+      depth = png_get_bit_depth(png_, info_);
+      png_set_packing(png_);
+      png_set_strip_alpha(png_);
+      passes = png_set_interlace_handling(png_);
+    });
+    StoredMask mask{.size = size(), .most = (1 << depth) - 1};
+    check_image_size(mask.size);
+    std::int64_t count = mask.size.height * mask.size.width;
+    if (const int type = png_get_color_type(png_, info_); type == PNG_COLOR_TYPE_PALETTE) {
+      mask.kind = StoredMask::Kind::indexed;
+      mask.colours = palette();
+    } else if ((type & PNG_COLOR_MASK_COLOR) != 0) {
+      mask.kind = StoredMask::Kind::coloured;
+      count *= 3;
+    }
+    std::vector<std::uint8_t> bytes(depth == 16 ? 2 * count : count);
+    read_rows(bytes.data(), passes);
+    mask.values.assign(bytes.begin(), bytes.begin() + count);
+    for (std::int64_t i = 0; depth == 16 && i < count; ++i) {
+      mask.values[i] = bytes[2 * i] << 8U | bytes[2 * i + 1];
+    }
+    return mask;
   }
 
  private:
@@ -68,6 +91,32 @@ class PngReader {
     unread.remove_prefix(size);
   }
 
+  Size size() const {
+    return {png_get_image_height(png_, info_), png_get_image_width(png_, info_)};
+  }
+
+  void read_rows(std::uint8_t* out, int passes) {
+    guarded([&] {
+      png_read_update_info(png_, info_);
+      const std::int64_t height = size().height;
+      for (std::int64_t row = 0; row < passes * height; ++row) {
+        png_read_row(png_, out + row % height * png_get_rowbytes(png_, info_), nullptr);
+      }
+    });
+  }
+
+  // An index past the end of the file's palette is black.
+  std::vector<Rgb> palette() const {
+    png_colorp entries = nullptr;
+    int count = 0;
+    png_get_PLTE(png_, info_, &entries, &count);
+    std::vector<Rgb> colours(PNG_MAX_PALETTE_LENGTH);
+    for (int i = 0; i < count; ++i) {
+      colours[i] = to_rgb(entries[i].red, entries[i].green, entries[i].blue);
+    }
+    return colours;
+  }
+
   int orientation() const {
     png_uint_32 size = 0;
     png_bytep exif = nullptr;
@@ -88,5 +137,7 @@ StoredImage decode_png(std::string_view bytes, bool grey) {
   if (grey) image.pixels = bgr_to_grey(image.pixels);
   return image;
 }
+
+StoredMask decode_png_values(std::string_view bytes) { return PngReader(bytes).read_values(); }
 
 }  // namespace keel

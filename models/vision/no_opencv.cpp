@@ -14,6 +14,10 @@ at::Tensor decode_with_opencv(std::string_view bytes, bool /*orient*/) {
       image_format(bytes));
 }
 
+at::Tensor decode_unscaled_with_opencv(std::string_view bytes) {
+  return decode_with_opencv(bytes, false);
+}
+
 at::Tensor render_text(const std::string& /*text*/) { return at::zeros({0, 0, 1}, at::kByte); }
 
 }  // namespace keel

@@ -39,14 +39,10 @@ cv::Mat try_decoding(std::string_view bytes, int flags) {
   }
 }
 
-}  // namespace
-
-bool has_opencv() { return true; }
-
-at::Tensor decode_with_opencv(std::string_view bytes, bool orient) {
+// BGR of 8 or 16 bits.
+cv::Mat decode_at_depth(std::string_view bytes, const ImageHeader& header, bool orient) {
   set_up_opencv();
   // OpenCV allocates whatever the header asks for, without a chance to refuse.
-  const ImageHeader header = read_image_header(bytes);
   check_image_size(header.size);
   // libtiff would darken the colours by their alpha, unless told that this is already done.
   std::string altered;
@@ -55,15 +51,33 @@ at::Tensor decode_with_opencv(std::string_view bytes, bool orient) {
     altered[*header.straight_alpha_mark] = 1;
     bytes = altered;
   }
-  const cv::Mat decoded = try_decoding(
+  cv::Mat decoded = try_decoding(
       bytes, cv::IMREAD_COLOR | cv::IMREAD_ANYDEPTH | (orient ? 0 : cv::IMREAD_IGNORE_ORIENTATION));
   if (decoded.empty() || (decoded.type() != CV_8UC3 && decoded.type() != CV_16UC3)) {
     throw InputError("the {} is damaged or cut short, or of a kind that OpenCV {} does not read",
                      image_format(bytes), CV_VERSION);
   }
+  return decoded;
+}
+
+}  // namespace
+
+bool has_opencv() { return true; }
+
+at::Tensor decode_with_opencv(std::string_view bytes, bool orient) {
+  const ImageHeader header = read_image_header(bytes);
+  const cv::Mat decoded = decode_at_depth(bytes, header, orient);
   const std::int64_t white = header.white.value_or(decoded.depth() == CV_8U ? 255 : 65535);
   at::Tensor image = allocate_image({decoded.rows, decoded.cols}, 3);
   decoded.convertTo(view_of(image), CV_8U, 255 / static_cast<double>(white));
+  return image;
+}
+
+at::Tensor decode_unscaled_with_opencv(std::string_view bytes) {
+  const cv::Mat decoded = decode_at_depth(bytes, read_image_header(bytes), false);
+  at::Tensor image = at::empty({decoded.rows, decoded.cols, 3},
+                               decoded.depth() == CV_8U ? at::kByte : at::kUInt16);
+  decoded.copyTo(cv::Mat(decoded.size(), decoded.type(), image.data_ptr()));
   return image;
 }
 

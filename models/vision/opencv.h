@@ -14,6 +14,8 @@ bool has_opencv();
 /// A BMP, GIF, TIFF, WebP or PNM file as BGR, or its first frame. Throws InputError if it is
 /// damaged, or if the build has no OpenCV.
 at::Tensor decode_with_opencv(std::string_view bytes, bool orient);
+/// The same with the values as they are stored: uint8 or uint16.
+at::Tensor decode_unscaled_with_opencv(std::string_view bytes);
 
 /// A line of ASCII as [height, width, 1] bytes, which say how much ink each pixel has. Without
 /// OpenCV it has no width.

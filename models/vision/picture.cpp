@@ -65,6 +65,26 @@ void Picture::frame(Point top_left, Point bottom_right, std::int64_t label, bool
   }
 }
 
+void Picture::tint(const at::Tensor& labels, std::int64_t ignored) {
+  constexpr std::int64_t kStripe = 4;
+  std::vector<at::Tensor> colours(256);
+  for (int label = 0; label < 256; ++label) colours[label] = colour_of(label, label == ignored);
+  const at::Tensor table = at::cat(colours);
+  const auto colour_at = table.accessor<std::uint8_t, 3>();
+  const auto label_at = labels.accessor<std::uint8_t, 2>();
+  auto pixels = pixels_.accessor<std::uint8_t, 3>();
+  for (std::int64_t row = 0; row < pixels.size(0); ++row) {
+    for (std::int64_t column = 0; column < pixels.size(1); ++column) {
+      const std::uint8_t label = label_at[row / zoom_][column / zoom_];
+      const bool dark = label == ignored && (row + column) / kStripe % 2 == 0;
+      for (int c = 0; c < 3; ++c) {
+        std::uint8_t& level = pixels[row][column][c];
+        level = (level + (dark ? 0 : colour_at[label][0][c])) / 2;
+      }
+    }
+  }
+}
+
 void Picture::caption(Point bottom_left, std::int64_t label, bool ignored) {
   // The font is ASCII, so any other name is replaced by the number that the report gives it.
   const bool legible =

@@ -27,6 +27,9 @@ class Picture {
 
   /// A rectangle in the colour of the class, or in grey if it is `ignored`.
   void frame(Point top_left, Point bottom_right, std::int64_t label, bool ignored = false);
+  /// Tints each pixel with the colour of its class, and stripes those of `ignored`. `labels` is
+  /// [H, W] uint8, of the image's size.
+  void tint(const at::Tensor& labels, std::int64_t ignored);
   /// The name of the class, moved into the picture if need be. A build without OpenCV has no font,
   /// and draws nothing.
   void caption(Point bottom_left, std::int64_t label, bool ignored = false);

@@ -1,15 +1,12 @@
 #include "runtime/data/survey.h"
 
 #include <algorithm>
-#include <atomic>
-#include <chrono>
-#include <future>
 #include <map>
 #include <mutex>
 #include <set>
 #include <unordered_set>
 
-#include "runtime/core/single_threaded.h"
+#include "runtime/data/sweep.h"
 #include "runtime/data/transform.h"
 
 namespace keel {
@@ -33,19 +30,7 @@ class Surveyor {
       : dataset_(dataset), indices_(distinct_samples(dataset)) {}
 
   Survey run(int threads, Log& log) {
-    std::vector<std::future<void>> workers;
-    workers.reserve(threads);
-    for (int i = 0; i < threads; ++i) {
-      workers.push_back(std::async(std::launch::async, [this] { work(); }));
-    }
-    for (std::future<void>& worker : workers) {
-      while (worker.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout) {
-        log.show_status(
-            fmt::format("Loaded {} of {} samples", std::min(next_.load(), size()), size()));
-      }
-      log.show_status("");
-      worker.get();
-    }
+    sweep(size(), "samples", threads, log, [this](std::int64_t place) { try_visit(place); });
     survey_.samples = size();
     count_classes();
     for (auto& [name, values] : survey_.sizes) std::ranges::sort(values);
@@ -59,19 +44,24 @@ class Surveyor {
  private:
   std::int64_t size() const { return std::ssize(indices_); }
 
-  void work() {
-    const SingleThreaded serial;
-    for (std::int64_t place = next_++; place < size(); place = next_++) {
-      try {
-        visit(place);
-      } catch (const InputError& error) {
-        note(survey_.bad, place, error);
-      } catch (const RejectedSample& error) {
-        note(survey_.rejected, place, error);
-      } catch (...) {
-        next_ = size();
-        throw;
-      }
+  void try_visit(std::int64_t place) {
+    try {
+      count_values(indices_[place]);
+      visit(place);
+    } catch (const InputError& error) {
+      note(survey_.bad, place, error);
+    } catch (const RejectedSample& error) {
+      note(survey_.rejected, place, error);
+    }
+  }
+
+  void count_values(std::int64_t index) {
+    const std::vector<ValueCount> counts = dataset_.count_values(index);
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [value, meaning, count] : counts) {
+      Survey::ClassCount& total = survey_.values[{value, meaning}];
+      ++total.samples;
+      total.labels += count;
     }
   }
 
@@ -107,7 +97,6 @@ class Surveyor {
 
   const Dataset& dataset_;
   std::vector<std::int64_t> indices_;
-  std::atomic<std::int64_t> next_ = 0;
   std::mutex mutex_;
   Survey survey_;
   std::map<std::int64_t, Survey::Picture> pictures_;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "runtime/data/dataset.h"
@@ -23,6 +25,9 @@ struct Survey {
   std::int64_t samples = 0;
   /// By label.
   std::vector<ClassCount> classes{};
+  /// Where labels are stored as pictures: by the value in the file, and what becomes of it. Bad
+  /// samples count too, as far as they can be read.
+  std::map<std::pair<std::int64_t, std::string>, ClassCount> values{};
   /// Each list is sorted.
   Measurements sizes{};
   /// Those that fail to load, and those of which the pipeline rejected every draw.

@@ -30,6 +30,56 @@ void add_classes(const Survey& survey, const Classes& classes, std::size_t most,
   if (absent > 0) lines.push_back(fmt::format("Classes without a sample: {}", absent));
 }
 
+// Neighbouring values that mean the same, of which a soft mask has hundreds.
+struct ValueRun {
+  std::int64_t first;
+  std::int64_t last;
+  std::string meaning;
+  Survey::ClassCount count;
+};
+
+std::vector<ValueRun> value_runs(const Survey& survey, bool join) {
+  std::vector<ValueRun> runs;
+  for (const auto& [key, count] : survey.values) {
+    const auto& [value, meaning] = key;
+    // The ends keep their rows, since they are most of a soft mask.
+    const bool is_inner = runs.size() > 1 && key != survey.values.rbegin()->first;
+    if (join && is_inner && runs.back().meaning == meaning) {
+      runs.back().last = value;
+      runs.back().count.labels += count.labels;
+    } else {
+      runs.push_back({value, value, meaning, count});
+    }
+  }
+  return runs;
+}
+
+void add_values(const Survey& survey, std::size_t most, std::vector<std::string>& lines) {
+  constexpr double kBarLength = 30;
+  std::vector<ValueRun> runs = value_runs(survey, survey.values.size() > most);
+  double total = 0;
+  for (const ValueRun& run : runs) total += static_cast<double>(run.count.labels);
+  if (runs.size() > most) {
+    lines.push_back(fmt::format("The {} most frequent of {} values:", most, survey.values.size()));
+    std::ranges::stable_sort(runs, std::greater(),
+                             [](const ValueRun& run) { return run.count.labels; });
+    runs.resize(most);
+    std::ranges::stable_sort(runs, {}, &ValueRun::first);
+  }
+  lines.push_back(fmt::format("{:<12}{:<28}{:>10}{:>14}{:>9}", "mask value", "becomes", "samples",
+                              "pixels", "share"));
+  for (const auto& [first, last, meaning, count] : runs) {
+    const double share = static_cast<double>(count.labels) / total;
+    const bool single = first == last;
+    const std::string line =
+        fmt::format("{:<12}{:<28}{:>10}{:>14}{:>8.2f}%  {}",
+                    single ? std::to_string(first) : fmt::format("{}..{}", first, last), meaning,
+                    single ? std::to_string(count.samples) : "", count.labels, 100 * share,
+                    std::string(std::lround(share * kBarLength), '#'));
+    lines.emplace_back(trim(line));
+  }
+}
+
 void add_sizes(const Measurements& sizes, std::vector<std::string>& lines) {
   if (sizes.empty()) return;
   lines.emplace_back();
@@ -57,7 +107,11 @@ std::string on_one_line(const BadSample& sample) {
 std::vector<std::string> tabulate(const Survey& survey, const Classes& classes,
                                   std::size_t most_classes) {
   std::vector<std::string> lines;
-  add_classes(survey, classes, most_classes, lines);
+  if (survey.values.empty()) {
+    add_classes(survey, classes, most_classes, lines);
+  } else {
+    add_values(survey, most_classes, lines);
+  }
   add_sizes(survey.sizes, lines);
   return lines;
 }

@@ -7,8 +7,8 @@
 
 namespace keel {
 
-/// The tables of classes and sizes, as lines. Of more than `most_classes`, the rarest and the most
-/// frequent are shown.
+/// The tables of classes, or of mask values, and of sizes, as lines. The first has at most
+/// `most_classes` rows.
 std::vector<std::string> tabulate(const Survey& survey, const Classes& classes,
                                   std::size_t most_classes);
 

@@ -74,6 +74,11 @@ class Wrapper : public Dataset {
     return part->picture(inner, sample);
   }
 
+  std::vector<ValueCount> count_values(std::int64_t index) const override {
+    const auto [part, inner] = locate(index);
+    return part->count_values(inner);
+  }
+
  protected:
   using Location = std::pair<const Dataset*, std::int64_t>;
 
@@ -144,6 +149,9 @@ class ClassBalancedDataset final : public Wrapper {
     for (std::int64_t i = 0; i < dataset.size(); ++i) {
       const auto categories = dataset.categories(i);
       for (const auto category : std::set(categories.begin(), categories.end())) ++counts[category];
+    }
+    if (counts.empty()) {
+      options.fail("dataset", "lists no classes for its samples, so it cannot be balanced by them");
     }
     for (std::int64_t i = 0; i < dataset.size(); ++i) {
       double factor = 1;

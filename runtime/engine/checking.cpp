@@ -89,13 +89,14 @@ class Checker {
     }
   }
 
-  // All that a run checks before its first step. Its warnings would repeat the report.
-  void build_run() const {
+  // What a run checks while it is built. Its warnings would repeat the report.
+  void build_run() {
     require_training_components(config_, host_.registry);
     Log silent;
     const Host quiet{host_.registry, host_.process, host_.group, silent, host_.progress};
     const Options options(config_);
-    const Training training(options, Settings(options, quiet), quiet, RandomKey(), nullptr);
+    Training training(options, Settings(options, quiet), quiet, RandomKey(), nullptr);
+    model_ = std::move(training.model);
   }
 
   void check_split(const std::string& split) {
@@ -115,6 +116,7 @@ class Checker {
       report_->write(fmt::format("  {} shows {}\n", path.filename().string(), printable(sample)));
     }
     report_->write("\n");
+    if (model_) attempt([&] { check_annotations(*model_, key, dataset, host_); });
     training ? judge_training(survey, dataset) : judge_evaluation(key, survey);
   }
 
@@ -166,6 +168,7 @@ class Checker {
   Settings settings_;
   fs::path folder_;
   std::optional<OutputFile> report_;
+  std::unique_ptr<Model> model_;
   std::vector<std::string> class_names_;
   std::vector<std::string> failures_;
 };
@@ -173,5 +176,14 @@ class Checker {
 }  // namespace
 
 void check_data(const Node& config, const Host& host) { Checker(config, host).run(); }
+
+void check_annotations(const Model& model, std::string_view key, const Dataset& dataset,
+                       const Host& host, bool resumed) {
+  model.check_data(dataset, {.key = key,
+                             .is_training = key == "train_dataloader",
+                             .decode = !resumed && host.group.is_leader(),
+                             .threads = host.process.cpus(1),
+                             .log = host.log});
+}
 
 }  // namespace keel

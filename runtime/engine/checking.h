@@ -1,6 +1,9 @@
 #pragma once
 
+#include <string_view>
+
 #include "runtime/engine/host.h"
+#include "runtime/model/model.h"
 
 namespace keel {
 
@@ -10,5 +13,10 @@ namespace keel {
 ///
 /// Throws InputError, once all is printed, if training or testing would fail.
 void check_data(const Node& config, const Host& host);
+
+/// Lets the model refuse the dataset of the section `key`. Only the leader of a run that is not
+/// `resumed` decodes files for it, on all the CPUs that the other ranks leave idle meanwhile.
+void check_annotations(const Model& model, std::string_view key, const Dataset& dataset,
+                       const Host& host, bool resumed = false);
 
 }  // namespace keel

@@ -23,6 +23,7 @@ class Evaluator {
             const Model& model, Compute compute);
 
   std::vector<std::string> metric_names() const;
+  const Dataset& dataset() const { return *source_.dataset; }
   std::int64_t size() const { return source_.dataset->size(); }
 
   /// Calls the hooks of `phase`. Returns nothing if a signal interrupted it.

@@ -3,6 +3,7 @@
 #include "runtime/config/writer.h"
 #include "runtime/core/text.h"
 #include "runtime/engine/agreement.h"
+#include "runtime/engine/checking.h"
 #include "runtime/engine/requirements.h"
 #include "runtime/engine/runner.h"
 
@@ -29,6 +30,13 @@ std::optional<int> resumed_threads(const std::optional<RunRecord>& resumed, cons
     return std::nullopt;
   }
   return resumed->threads;
+}
+
+void check_datasets(const Training& training, const Host& host, bool resumed) {
+  check_annotations(*training.model, "train_dataloader", *training.source.dataset, host, resumed);
+  if (!training.validator) return;
+  check_annotations(*training.model, "val_dataloader", training.validator->dataset(), host,
+                    resumed);
 }
 
 }  // namespace
@@ -58,6 +66,7 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
   process_ = settings_.claim_process(host, resumed_threads(resumed, host));
   training_.emplace(options_, settings_, host, RandomKey(record_.seed).fold("data"),
                     start ? &start->checkpoint : nullptr);
+  check_datasets(*training_, host, start.has_value());
   record_.batch = training_->batch;
   record_.data_fingerprint = training_->data_fingerprint;
   record_.world_size = host.group.size();

@@ -6,6 +6,7 @@
 #include "runtime/checkpoint/weights_file.h"
 #include "runtime/core/text.h"
 #include "runtime/engine/agreement.h"
+#include "runtime/engine/checking.h"
 #include "runtime/engine/evaluator.h"
 #include "runtime/engine/requirements.h"
 #include "runtime/engine/settings.h"
@@ -70,6 +71,7 @@ std::optional<Scalars> test_weights(const Node& config, const fs::path& weights,
   const Options wrapper = options.section("optim_wrapper");
   for (const std::string& key : wrapper.unread_keys()) wrapper.take(key);
   finish_config(options, host.log);
+  check_annotations(*model, name + "_dataloader", evaluator.dataset(), host);
 
   const std::vector<std::string> trained_classes = load_weights(
       model->weights(), {.path = weights, .where = "--checkpoint"}, Match::all, host.log);

@@ -1,50 +1,16 @@
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "models/detection/data/annotated_images.h"
 #include "models/detection/data/class_names.h"
 #include "models/detection/data/parts.h"
+#include "models/vision/shapes.h"
 
 namespace keel::detection {
 namespace {
 
-using Colour = std::array<double, 3>;  // Blue, green and red.
-
-struct Shape {
-  const char* name;
-  Colour colour;
-  /// Whether a point is inside, for a shape that spans -1 to 1 both ways.
-  bool (*covers)(double x, double y);
-};
-
-constexpr std::array<Shape, 3> kShapes{{
-    {"disc", {60, 60, 205}, [](double x, double y) { return x * x + y * y < 1; }},
-    {"square", {60, 205, 60}, [](double /*x*/, double /*y*/) { return true; }},
-    {"triangle", {205, 60, 60}, [](double x, double y) { return 2 * std::abs(x) < y + 1.1; }},
-}};
-
-constexpr double kNoise = 20;
-
 bool overlap(const Corners& a, const Corners& b) {
   return a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
-}
-
-void paint(const at::Tensor& image, const Corners& box, const Shape& shape, Random& random) {
-  Colour colour = shape.colour;
-  for (double& level : colour) level += random.uniform(-30, 30);
-  auto pixels = image.accessor<std::uint8_t, 3>();
-  for (auto row = std::lround(box.top); row < std::lround(box.bottom); ++row) {
-    const double y = 2 * (static_cast<double>(row) + 0.5 - box.top) / box.height() - 1;
-    for (auto column = std::lround(box.left); column < std::lround(box.right); ++column) {
-      const double x = 2 * (static_cast<double>(column) + 0.5 - box.left) / box.width() - 1;
-      if (!shape.covers(x, y)) continue;
-      for (int c = 0; c < 3; ++c) {
-        pixels[row][column][c] =
-            static_cast<std::uint8_t>(colour[c] + random.uniform(-kNoise, kNoise));
-      }
-    }
-  }
 }
 
 // Red discs, green squares and blue triangles on a noisy background, drawn from a seed. Images vary
@@ -63,12 +29,12 @@ class GeneratedObjects final : public AnnotatedImages {
                                            shortest_side()));
     }
     AnnotatedClasses own{"the generated data", {}};
-    for (const Shape& shape : kShapes) own.names.emplace_back(shape.name);
+    for (const Shape& shape : generated_shapes()) own.names.emplace_back(shape.name);
     const auto names = choose_class_names(options, context, own);
     set_classes(own.source, names);
     for (std::int64_t label = 0; label < std::ssize(names); ++label) {
       shapes_.push_back(std::ranges::find(own.names, names[label]) - own.names.begin());
-      if (shapes_.back() < std::ssize(kShapes)) labels_.push_back(label);
+      if (shapes_.back() < std::ssize(own.names)) labels_.push_back(label);
     }
 
     const auto count = options.get<std::int64_t>("size", {1, 1e7});
@@ -113,13 +79,12 @@ class GeneratedObjects final : public AnnotatedImages {
 
   void fill(const ImageRecord& image, Sample& sample) const override {
     Random random(RandomKey(seed_).fold(std::get<std::int64_t>(image.id)).fold("pixels"));
-    const at::Tensor& pixels = sample.fields[kImage] = allocate_image(image.size, 3);
-    const double grey = random.uniform(60, 140);
-    std::generate_n(pixels.data_ptr<std::uint8_t>(), pixels.numel(), [&] {
-      return static_cast<std::uint8_t>(grey + random.uniform(-kNoise, kNoise));
-    });
+    const at::Tensor& pixels = sample.fields[kImage] = noisy_background(image.size, random);
     for (const Instance& instance : image.instances) {
-      paint(pixels, instance.box, kShapes[shapes_[instance.label]], random);
+      const Corners& box = instance.box;
+      const Size size{std::lround(box.height()), std::lround(box.width())};
+      generated_shapes()[shapes_[instance.label]].paint(
+          pixels, {std::lround(box.top), std::lround(box.left), size}, random);
     }
   }
 

@@ -1,0 +1,126 @@
+#include "models/segmentation/data/masked_images.h"
+
+#include <ATen/ATen.h>
+
+#include "models/vision/picture.h"
+#include "runtime/data/dataset_options.h"
+
+namespace keel::segmentation {
+namespace {
+
+// Calls `action`, and sees to it that an InputError starts with `name`, unless it does so with
+// `other`.
+auto naming(const std::string& name, const auto& action, const std::string& other = {}) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    const std::string_view message = error.what();
+    if (message.starts_with(name) || (!other.empty() && message.starts_with(other))) throw;
+    throw InputError("{}: {}", name, message);
+  }
+}
+
+// Each class that has a fiftieth of the pixels, at the middle one of them.
+void caption_regions(const at::Tensor& labels, Picture& picture) {
+  const at::Tensor flat = labels.flatten();
+  const at::Tensor counts = flat.bincount();
+  for (std::int64_t label = 0; label < std::min(counts.size(0), kVoid); ++label) {
+    const auto count = counts[label].item<std::int64_t>();
+    if (count * 50 < flat.numel()) continue;
+    const std::int64_t row =
+        (flat == label).nonzero()[count / 2].item<std::int64_t>() / labels.size(1);
+    const auto column = (labels[row] == label).nonzero().median().item<double>();
+    picture.caption({column, static_cast<double>(row)}, label);
+  }
+}
+
+}  // namespace
+
+std::string MaskRecord::name() const { return dataset->mask_name(item); }
+
+const MaskCoding& MaskRecord::coding() const { return dataset->coding_; }
+
+StoredMask MaskRecord::read() const {
+  return naming(name(), [&] { return dataset->read_mask(item); });
+}
+
+std::vector<Level> MaskRecord::usable_levels(const StoredMask& mask) const {
+  return naming(name(), [&] {
+    std::vector<Level> levels = coding().levels(mask);
+    coding().require_usable(mask, levels);
+    return levels;
+  });
+}
+
+at::Tensor MaskRecord::labels(const StoredMask& mask) const {
+  return naming(name(), [&] { return coding().labels(mask); });
+}
+
+MaskRecord mask_record(const std::any& record) {
+  if (const auto* held = std::any_cast<MaskRecord>(&record)) return *held;
+  throw InputError(
+      "this dataset has no masks\nUse a segmentation dataset, such as BaseSegDataset.");
+}
+
+MaskedImages::MaskedImages(const Options& options, const Context& context, const Preset& preset)
+    : pipeline_(options, context.registry), coding_(options, preset, context.class_names) {
+  // Upstream's datasets of masks filter nothing, so these change nothing there either.
+  options.inapplicable({"test_mode", "filter_cfg", "serialize_data", "lazy_init", "max_refetch"});
+  options.supports_only("backend_args", "null");
+}
+
+void MaskedImages::set_items(const Options& options, std::int64_t count) {
+  items_ = read_indices(options, count);
+  if (items_.empty()) options.fail("indices", "leaves no samples");
+}
+
+Sample MaskedImages::load(std::int64_t index, RandomKey key) const {
+  Sample sample{.name = name(index), .record = record(index)};
+  const auto run_pipeline = [&] {
+    fill(items_[index], sample);
+    pipeline_.apply(sample, key);
+    image_of(sample);
+  };
+  naming(name(index), run_pipeline, mask_name(items_[index]));
+  return sample;
+}
+
+Measurements MaskedImages::measure(std::int64_t /*index*/, const Sample& sample) const {
+  return measure_image(sample);
+}
+
+std::string MaskedImages::picture(std::int64_t /*index*/, const Sample& sample) const {
+  const at::Tensor& image = sample.fields.at(kImage);
+  Picture picture(image, coding_.class_names());
+  if (const at::Tensor* mask = sample.fields.find(kMask)) {
+    // A mask that is loaded after a Resize keeps the size of its file.
+    const at::Tensor labels =
+        resize(mask->unsqueeze(2), size_of(image), {Resampling::Filter::nearest}).squeeze(2);
+    picture.tint(labels, kVoid);
+    caption_regions(labels, picture);
+  }
+  return picture.to_png();
+}
+
+std::string MaskedImages::meaning_of(std::int64_t label) const {
+  if (label == kVoid) return "ignored";
+  const std::vector<std::string>& names = coding_.class_names();
+  if (label < std::ssize(names)) return fmt::format("{} {}", label, names[label]);
+  const std::int64_t count = coding_.class_count() > 0 ? coding_.class_count() : kVoid;
+  return label < count ? fmt::format("class {}", label) : "no class";
+}
+
+std::vector<ValueCount> MaskedImages::count_values(std::int64_t index) const {
+  if (!loads_masks()) return {};
+  const MaskRecord mask{this, items_[index]};
+  std::vector<ValueCount> counts;
+  for (const Level& level : naming(mask.name(), [&] { return coding_.levels(mask.read()); })) {
+    const std::string meaning = meaning_of(level.label);
+    counts.push_back({level.is_colour ? level.label : level.value,
+                      level.is_colour ? fmt::format("{} ({})", meaning, level.text()) : meaning,
+                      level.pixels});
+  }
+  return counts;
+}
+
+}  // namespace keel::segmentation
