@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 keel_library(keel_test_support support/scratch.cpp support/child.cpp support/trainer_test.cpp
-  LINK keel_runtime GTest::gmock_main)
+  support/mask_png.cpp LINK keel_runtime GTest::gmock_main PNG::PNG)
 set_source_files_properties(support/trainer_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "KEEL_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";KEEL_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
 

@@ -98,7 +98,11 @@ void add_sizes(const Measurements& sizes, std::vector<std::string>& lines) {
 
 // An error's advice follows on the same line, so that the list can be searched and counted.
 std::string on_one_line(const BadSample& sample) {
-  const std::string text = fmt::format("{}", fmt::join(split(sample.reason, '\n'), ". "));
+  std::string text;
+  for (const std::string_view line : split(sample.reason, '\n')) {
+    if (!text.empty()) text += text.ends_with('.') ? " " : ". ";
+    text += line;
+  }
   return text.starts_with(sample.name) ? text : sample.name + ": " + text;
 }
 

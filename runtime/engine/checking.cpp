@@ -22,9 +22,9 @@ constexpr std::size_t kProblemsPrinted = 10;
 std::string describe_split(const std::string& key, const Dataset& dataset, const Survey& survey,
                            std::size_t most_classes, std::size_t most_problems) {
   std::string text = fmt::format(
-      "{}: {} samples{}, {} classes\n", key, survey.samples,
+      "{}: {} samples{}{}\n", key, survey.samples,
       survey.samples < dataset.size() ? fmt::format(" ({} with repeats)", dataset.size()) : "",
-      survey.classes.size());
+      survey.classes.empty() ? "" : fmt::format(", {} classes", survey.classes.size()));
   const auto add = [&](const std::string& line) {
     text += line.empty() ? "\n" : fmt::format("  {}\n", printable(line));
   };
