@@ -27,5 +27,7 @@ keel_library(keel_detection ${detection} LINK keel_vision pugixml::pugixml simdj
 
 file(GLOB_RECURSE segmentation CONFIGURE_DEPENDS segmentation/*.cpp)
 keel_library(keel_segmentation ${segmentation} LINK keel_vision)
+set_source_files_properties(segmentation/transforms/distortion_kernels.cpp
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 keel_library(keel_models models.cpp LINK keel_classification keel_detection keel_segmentation)

@@ -10,6 +10,7 @@ namespace {
 
 // MMCV's names, which every toolbox uses.
 constexpr const char* kBoxes = "gt_bboxes";
+constexpr const char* kLabelMap = "gt_seg_map";
 constexpr const char* kScaleFactor = "scale_factor";
 
 // Where one coordinate goes. It is float32, as upstream's boxes are.
@@ -34,7 +35,7 @@ void move_sides(float* sides, Motion motion, std::int64_t extent, Overhang overh
 }
 
 // Called once the sample has its new image.
-void move_annotations(Sample& sample, Motion x, Motion y, Overhang overhang) {
+void move_boxes(Sample& sample, Motion x, Motion y, Overhang overhang) {
   at::Tensor* boxes = sample.fields.find(kBoxes);
   if (!boxes) return;
   *boxes = boxes->clone(at::MemoryFormat::Contiguous);
@@ -77,13 +78,31 @@ at::Tensor pad(const at::Tensor& image, const Margins& margins, const Filling& f
 
 }  // namespace
 
+at::Tensor* find_mask(Sample& sample) { return sample.fields.find(kLabelMap); }
+
+at::Tensor* find_matching_mask(Sample& sample) {
+  at::Tensor* mask = find_mask(sample);
+  if (const at::Tensor& image = image_of(sample); mask && size_of(*mask) != size_of(image)) {
+    throw InputError(
+        "the mask is {} x {}, and the image has become {} x {}\n"
+        "Move LoadAnnotations to right after LoadImageFromFile to train, or to the end to "
+        "evaluate.",
+        mask->size(1), mask->size(0), image.size(1), image.size(0));
+  }
+  return mask;
+}
+
 void resize_sample(Sample& sample, Size size, const Resampling& resampling, Overhang overhang) {
   at::Tensor& image = image_of(sample);
   const Size before = size_of(image);
   image = resize(image, size, resampling);
   const double x = ratio(image.size(1), before.width);
   const double y = ratio(image.size(0), before.height);
-  move_annotations(sample, {static_cast<float>(x)}, {static_cast<float>(y)}, overhang);
+  move_boxes(sample, {static_cast<float>(x)}, {static_cast<float>(y)}, overhang);
+  if (at::Tensor* mask = find_mask(sample)) {
+    const Resampling nearest{Resampling::Filter::nearest, resampling.like_pillow};
+    *mask = resize(mask->unsqueeze(2), size, nearest).squeeze(2);
+  }
   at::Tensor& total = sample.fields[kScaleFactor];
   const at::Tensor factors = at::tensor({x, y}, at::kDouble);
   total = total.defined() ? total * factors : factors;
@@ -91,25 +110,32 @@ void resize_sample(Sample& sample, Size size, const Resampling& resampling, Over
 
 void flip_sample(Sample& sample, Flip flip) {
   at::Tensor& image = image_of(sample);
-  if (flip.horizontal) image = image.flip(1);
-  if (flip.vertical) image = image.flip(0);
+  for (at::Tensor* pixels : {&image, find_mask(sample)}) {
+    if (pixels && flip.horizontal) *pixels = pixels->flip(1);
+    if (pixels && flip.vertical) *pixels = pixels->flip(0);
+  }
   const auto mirror = [&](bool wanted, int axis) {
     return wanted ? Motion{-1, static_cast<float>(image.size(axis))} : Motion{};
   };
-  move_annotations(sample, mirror(flip.horizontal, 1), mirror(flip.vertical, 0), Overhang::keep);
+  move_boxes(sample, mirror(flip.horizontal, 1), mirror(flip.vertical, 0), Overhang::keep);
 }
 
 void crop_sample(Sample& sample, const Box& box, Overhang overhang) {
   at::Tensor& image = image_of(sample);
+  if (at::Tensor* mask = find_matching_mask(sample)) *mask = crop(*mask, box);
   image = crop(image, box);
-  move_annotations(sample, shift_by(-box.left), shift_by(-box.top), overhang);
+  move_boxes(sample, shift_by(-box.left), shift_by(-box.top), overhang);
 }
 
 void pad_sample(Sample& sample, const Margins& margins, const Filling& filling) {
   at::Tensor& image = image_of(sample);
   if (margins == Margins{}) return;
+  if (at::Tensor* mask = find_matching_mask(sample)) {
+    const Filling label{{static_cast<double>(filling.label)}, filling.mode};
+    *mask = pad(mask->unsqueeze(2), margins, label).squeeze(2);
+  }
   image = pad(image, margins, filling);
-  move_annotations(sample, shift_by(margins.left), shift_by(margins.top), Overhang::keep);
+  move_boxes(sample, shift_by(margins.left), shift_by(margins.top), Overhang::keep);
 }
 
 Size scale_size(Size size, double vertical, double horizontal) {

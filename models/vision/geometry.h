@@ -9,10 +9,17 @@
 
 namespace keel {
 
+/// The sample's [height, width] labels, or null. It may be of another size than the image, since
+/// test pipelines load it after they resize.
+at::Tensor* find_mask(Sample& sample);
+/// The same, for a change that would part the two if their sizes differed. Throws InputError then.
+at::Tensor* find_matching_mask(Sample& sample);
+
 /// What becomes of the part of a box that is outside the new image. No box is removed.
 enum class Overhang : std::uint8_t { clip, keep };
 
-/// Also multiplies the sample's scale factor, which leads back to the original image.
+/// A mask takes the nearest labels. Also multiplies the sample's scale factor, which leads back to
+/// the original image.
 void resize_sample(Sample& sample, Size size, const Resampling& resampling,
                    Overhang overhang = Overhang::clip);
 
@@ -38,6 +45,8 @@ struct Filling {
   /// One value for each channel, or one for all.
   std::vector<double> colour{0};
   Mode mode = Mode::constant;
+  /// What a mask gets in place of the colour.
+  std::uint8_t label = 255;
 };
 void pad_sample(Sample& sample, const Margins& margins, const Filling& filling);
 

@@ -81,6 +81,18 @@ at::Tensor decode_unscaled_with_opencv(std::string_view bytes) {
   return image;
 }
 
+at::Tensor warp(const at::Tensor& image, const Affine& motion, Size size, Resampling::Filter filter,
+                const std::vector<double>& colour) {
+  constexpr std::array kFilters{cv::INTER_NEAREST, cv::INTER_LINEAR, cv::INTER_CUBIC};
+  set_up_opencv();
+  at::Tensor result = allocate_image(size, image.size(2));
+  const cv::Mat target = view_of(result);
+  cv::warpAffine(view_of(image), target, cv::Matx23d(motion.data()), target.size(),
+                 kFilters[static_cast<int>(filter)], cv::BORDER_CONSTANT,
+                 {colour.front(), colour[colour.size() / 2], colour.back()});
+  return result;
+}
+
 at::Tensor render_text(const std::string& text) {
   constexpr int kFont = cv::FONT_HERSHEY_SIMPLEX;
   constexpr double kScale = 0.4;

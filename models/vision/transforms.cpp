@@ -98,8 +98,10 @@ class Pad final : public Transform {
     if (options.has("size")) least_ = read_size(options, "size", Order::width_first);
     const Node* value = options.take("pad_val");
     if (value && value->get_if<Node::Map>()) {
-      options.section("pad_val").inapplicable({"seg", "masks"});
-      filling_.colour = read_colour(options.section("pad_val"), "img");
+      const Options values = options.section("pad_val");
+      values.inapplicable({"masks"});
+      filling_.colour = read_colour(values, "img");
+      filling_.label = values.get_or<std::int64_t>("seg", filling_.label, kMaskLabel);
     } else {
       filling_.colour = read_colour(options, "pad_val");
     }
@@ -142,6 +144,10 @@ class RandomFlip final : public Transform {
         std::reduce(probabilities_.begin(), probabilities_.end()) > 1 + 1e-9) {
       options.fail("prob", "must be one number, or one for each direction with a sum of at most 1");
     }
+    swaps_ = options.get_or("swap_seg_labels", swaps_, kMaskLabel);
+    if (std::ranges::any_of(swaps_, [](const auto& pair) { return pair.size() != 2; })) {
+      options.fail("swap_seg_labels", "must list pairs of labels");
+    }
   }
 
   void apply(Sample& sample, Random& random) const override {
@@ -151,11 +157,22 @@ class RandomFlip final : public Transform {
       draw -= probabilities_[i];
       if (draw < 0) flip_sample(sample, flips_[i]);
     }
+    if (at::Tensor* mask = find_mask(sample); mask && draw < 0) *mask = swap_labels(*mask);
   }
 
  private:
+  at::Tensor swap_labels(const at::Tensor& mask) const {
+    at::Tensor swapped = mask;
+    for (const auto& pair : swaps_) {
+      swapped =
+          swapped.masked_fill(mask == pair[0], pair[1]).masked_fill_(mask == pair[1], pair[0]);
+    }
+    return swapped;
+  }
+
   std::vector<double> probabilities_;
   std::vector<Flip> flips_;
+  std::vector<std::vector<std::int64_t>> swaps_;  // Such as left and right hand.
 };
 
 }  // namespace

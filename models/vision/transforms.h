@@ -14,6 +14,7 @@ void register_resizing_transforms(Registry& registry);
 void register_choosing_transforms(Registry& registry);
 
 inline constexpr Bounds kImageSide{1, 16384};
+inline constexpr Bounds kMaskLabel{0, 255};
 
 /// Upstream gives some sizes as (height, width) and others as (width, height).
 enum class Order : std::uint8_t { height_first, width_first };
