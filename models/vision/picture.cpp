@@ -75,7 +75,7 @@ void Picture::tint(const at::Tensor& labels, std::int64_t ignored) {
   auto pixels = pixels_.accessor<std::uint8_t, 3>();
   for (std::int64_t row = 0; row < pixels.size(0); ++row) {
     for (std::int64_t column = 0; column < pixels.size(1); ++column) {
-      const std::uint8_t label = label_at[row / zoom_][column / zoom_];
+      const std::int64_t label = label_at[row / zoom_][column / zoom_];
       const bool dark = label == ignored && (row + column) / kStripe % 2 == 0;
       for (int c = 0; c < 3; ++c) {
         std::uint8_t& level = pixels[row][column][c];

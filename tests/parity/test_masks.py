@@ -19,7 +19,7 @@ def folders(images, masks):
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
-    """Generated masks with every value up to 150, and 255: grey ones, and palettes of each depth."""
+    """Generated masks with every value up to 150, and 255: grey, and palettes of each depth."""
     root = tmp_path_factory.mktemp("masks")
     random = np.random.default_rng(0)
     for folder in ("images/deep", "masks/deep"):

@@ -160,7 +160,7 @@ void MaskCoding::read_palette(const Options& metainfo, const Preset& preset) {
     const std::vector<std::int64_t>& colour = (*palette)[i];
     if (colour.size() != 3) metainfo.fail("palette", "must list colours as [red, green, blue]");
     colour_labels_.try_emplace(to_rgb(colour[0], colour[1], colour[2]),
-                               of_all ? renumber(i) : (i == ignore_index_ ? kVoid : i));
+                               of_all || i == ignore_index_ ? renumber(i) : i);
   }
 }
 
