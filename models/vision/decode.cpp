@@ -1,5 +1,7 @@
 #include "models/vision/decode.h"
 
+#include <fstream>
+
 #include <ATen/ATen.h>
 
 #include "models/vision/formats.h"
@@ -31,6 +33,17 @@ at::Tensor decode_image(std::string_view bytes, const DecodeOptions& options) {
   const StoredImage stored =
       format == "JPEG" ? decode_jpeg(bytes, options.grey) : decode_png(bytes, options.grey);
   return options.orient ? turn_upright(stored) : stored.pixels;
+}
+
+std::optional<Size> peek_image_size(const std::string& path) {
+  constexpr std::streamsize kStart = 128 << 10;  // With room for a JPEG's EXIF block.
+  std::string start(kStart, '\0');
+  start.resize(std::ifstream(path, std::ios::binary).read(start.data(), kStart).gcount());
+  try {
+    return image_format(start) == "JPEG" ? upright_jpeg_size(start) : read_image_header(start).size;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
 }
 
 at::Tensor bgr_to_grey(const at::Tensor& image) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "models/vision/image.h"
@@ -18,6 +20,10 @@ struct DecodeOptions {
 /// short.
 at::Tensor decode_image(std::string_view bytes, const DecodeOptions& options = {});
 
+/// The size that the start of an image file states, turned upright if it is a JPEG. Nothing if the
+/// start does not tell, or cannot be read.
+std::optional<Size> peek_image_size(const std::string& path);
+
 /// The pixels as they are stored, and the file's EXIF orientation from 1 to 8.
 struct StoredImage {
   at::Tensor pixels;
@@ -25,6 +31,7 @@ struct StoredImage {
 };
 StoredImage decode_jpeg(std::string_view bytes, bool grey);
 StoredImage decode_png(std::string_view bytes, bool grey);
+Size upright_jpeg_size(std::string_view bytes);
 
 /// ITU-R 601 luma, rounded as Pillow rounds it.
 inline std::uint8_t luma(std::uint8_t blue, std::uint8_t green, std::uint8_t red) {

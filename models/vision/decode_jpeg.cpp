@@ -29,12 +29,14 @@ class JpegReader {
   JpegReader& operator=(const JpegReader&) = delete;
   ~JpegReader() { jpeg_destroy_decompress(&info_); }
 
+  Size upright_size(std::string_view bytes) {
+    read_header(bytes);
+    return orientation() >= 5 ? Size{info_.image_width, info_.image_height}
+                              : Size{info_.image_height, info_.image_width};
+  }
+
   StoredImage read(std::string_view bytes, bool grey) {
-    guarded([&] {
-      jpeg_mem_src(&info_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-      jpeg_save_markers(&info_, JPEG_APP0 + 1, 0xffff);
-      jpeg_read_header(&info_, TRUE);
-    });
+    read_header(bytes);
     const bool inks = info_.num_components == 4;
     const auto [space, channels] = grey ? std::pair{JCS_GRAYSCALE, 1} : std::pair{JCS_EXT_BGR, 3};
     info_.out_color_space = inks ? JCS_CMYK : space;
@@ -56,6 +58,14 @@ class JpegReader {
   }
 
  private:
+  void read_header(std::string_view bytes) {
+    guarded([&] {
+      jpeg_mem_src(&info_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+      jpeg_save_markers(&info_, JPEG_APP0 + 1, 0xffff);
+      jpeg_read_header(&info_, TRUE);
+    });
+  }
+
   // `action` must hold nothing that needs destroying, since an error jumps out of it.
   void guarded(const auto& action) {
     if (setjmp(escape_) == 0) {  // NOLINT(modernize-avoid-setjmp-longjmp)
@@ -99,6 +109,8 @@ class JpegReader {
 };
 
 }  // namespace
+
+Size upright_jpeg_size(std::string_view bytes) { return JpegReader().upright_size(bytes); }
 
 StoredImage decode_jpeg(std::string_view bytes, bool grey) {
   return JpegReader().read(bytes, grey);

@@ -151,6 +151,9 @@ std::string_view image_format(std::string_view bytes) {
 ImageHeader read_image_header(std::string_view bytes) {
   const std::string_view format = image_format(bytes);
   ImageHeader header{};
+  if (format == "PNG") {
+    header.size = size_from(number_at(bytes, 20, 4, false), number_at(bytes, 16, 4, false));
+  }
   if (format == "BMP") header.size = bmp_size(bytes);
   if (format == "GIF") header.size = size_from(number_at(bytes, 8, 2), number_at(bytes, 6, 2));
   if (format == "PNM") header = pnm_header(bytes);

@@ -20,8 +20,8 @@ struct ImageHeader {
   /// Of a TIFF whose colours are not multiplied by its alpha: the place of the byte that says so.
   std::optional<std::size_t> straight_alpha_mark{};
 };
-/// Of any format but JPEG and PNG, whose libraries tell the size before they decode. Throws
-/// InputError if the header is cut short, or the values are signed or floats.
+/// Of any format but JPEG. Throws InputError if the header is cut short, or the values are signed
+/// or floats.
 ImageHeader read_image_header(std::string_view bytes);
 
 /// The orientation in an EXIF block that starts at its TIFF header; 1 if it has no valid one.

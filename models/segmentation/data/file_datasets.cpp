@@ -79,6 +79,8 @@ class FileDataset final : public MaskedImages {
 
   std::string image_name(std::int64_t item) const override { return pairs_[item].image; }
 
+  std::string image_file(std::int64_t item) const override { return pairs_[item].image; }
+
   std::string mask_name(std::int64_t item) const override { return pairs_[item].mask; }
 
   void fill(std::int64_t item, Sample& sample) const override {

@@ -34,8 +34,6 @@ class GeneratedRegions final : public MaskedImages {
     set_items(options, options.get<std::int64_t>("size", {1, 1e7}));
   }
 
-  std::string file(std::int64_t /*index*/) const override { return {}; }
-
  private:
   struct Scene {
     Size size;

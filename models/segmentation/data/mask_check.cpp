@@ -16,7 +16,7 @@ namespace {
 struct Reading {
   MaskRecord mask;
   std::vector<Level> levels{};
-  /// Why the file cannot be read, or why the config cannot make labels of it.
+  /// Why the file cannot be read, or why it cannot label its image.
   std::string damage{};
   std::string refusal{};
 
@@ -26,6 +26,7 @@ struct Reading {
       const StoredMask stored = mask.read();
       fault = &refusal;
       levels = mask.usable_levels(stored);
+      mask.require_size_of_image(stored);
     } catch (const InputError& error) {
       *fault = error.what();
     }
@@ -218,8 +219,10 @@ std::vector<Reading> list_masks(const Dataset& dataset, const DataCheck& check) 
 
 // Leaves the masks that can be read. In training the others are the loader's to replace.
 void drop_unreadable(std::vector<Reading>& readings, const DataCheck& check) {
-  for (const Reading& reading : readings) {
-    if (!reading.refusal.empty()) throw InputError("{}", reading.refusal);
+  const auto is_refused = [](const Reading& reading) { return !reading.refusal.empty(); };
+  if (const auto first = std::ranges::find_if(readings, is_refused); first != readings.end()) {
+    throw InputError("{}\n{} of the {} masks cannot be used, and trainer check lists them.",
+                     first->refusal, std::ranges::count_if(readings, is_refused), readings.size());
   }
   const auto is_damaged = [](const Reading& reading) { return !reading.damage.empty(); };
   const auto first = std::ranges::find_if(readings, is_damaged);

@@ -15,7 +15,8 @@ struct LabelRules {
 
 /// Reads every mask, if `check` lets it decode. Throws InputError, with a file, its values and the
 /// line of the config to change, for labels outside the rules, for a foreground that would be
-/// ignored, and for masks with nothing to learn from. Warns of classes that training never sees.
+/// ignored, for a mask of another size than its image, and for masks with nothing to learn from.
+/// Warns of classes that training never sees.
 void check_masks(const Dataset& dataset, const LabelRules& rules, const DataCheck& check);
 
 /// One pass over the sample's mask, if it has one. Throws InputError for a label outside the rules.

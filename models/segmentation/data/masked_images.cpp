@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/vision/decode.h"
 #include "models/vision/picture.h"
 #include "runtime/data/dataset_options.h"
 
@@ -56,6 +57,17 @@ at::Tensor MaskRecord::labels(const StoredMask& mask) const {
   return naming(name(), [&] { return coding().labels(mask); });
 }
 
+void MaskRecord::require_size_of_image(const StoredMask& mask) const {
+  const std::string image = dataset->image_file(item);
+  if (image.empty() || peek_image_size(image).value_or(mask.size) == mask.size) return;
+  // Only the pipeline knows whether it turns the image. A damaged image is no fault of the mask.
+  try {
+    dataset->load_item(item, RandomKey());
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).starts_with(name())) throw;
+  }
+}
+
 MaskRecord mask_record(const std::any& record) {
   if (const auto* held = std::any_cast<MaskRecord>(&record)) return *held;
   throw InputError(
@@ -74,14 +86,14 @@ void MaskedImages::set_items(const Options& options, std::int64_t count) {
   if (items_.empty()) options.fail("indices", "leaves no samples");
 }
 
-Sample MaskedImages::load(std::int64_t index, RandomKey key) const {
-  Sample sample{.name = name(index), .record = record(index)};
+Sample MaskedImages::load_item(std::int64_t item, RandomKey key) const {
+  Sample sample{.name = image_name(item), .record = MaskRecord{this, item}};
   const auto run_pipeline = [&] {
-    fill(items_[index], sample);
+    fill(item, sample);
     pipeline_.apply(sample, key);
     image_of(sample);
   };
-  naming(name(index), run_pipeline, mask_name(items_[index]));
+  naming(image_name(item), run_pipeline, mask_name(item));
   return sample;
 }
 

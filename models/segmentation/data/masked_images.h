@@ -20,11 +20,14 @@ struct MaskRecord {
   /// What messages call the mask: usually its file.
   std::string name() const;
   const MaskCoding& coding() const;
-  /// These throw an InputError that names the mask: the first if it cannot be read, and the others
-  /// if the coding cannot use it.
+  /// Throws an InputError that names the mask if it cannot be read.
   StoredMask read() const;
+  /// These two throw one if the coding cannot use it.
   std::vector<Level> usable_levels(const StoredMask& mask) const;
   at::Tensor labels(const StoredMask& mask) const;
+  /// Throws what LoadAnnotations would if the image has another size. It decodes the image only if
+  /// its header suggests so.
+  void require_size_of_image(const StoredMask& mask) const;
 };
 
 /// Throws InputError if the sample is not of a segmentation dataset.
@@ -35,7 +38,9 @@ MaskRecord mask_record(const std::any& record);
 class MaskedImages : public Dataset {
  public:
   std::int64_t size() const final { return std::ssize(items_); }
-  Sample load(std::int64_t index, RandomKey key) const final;
+  Sample load(std::int64_t index, RandomKey key) const final {
+    return load_item(items_[index], key);
+  }
   std::string name(std::int64_t index) const final { return image_name(items_[index]); }
   std::any record(std::int64_t index) const final { return MaskRecord{this, items_[index]}; }
   Classes classes() const final { return {coding_.class_names(), coding_.class_count()}; }
@@ -44,7 +49,7 @@ class MaskedImages : public Dataset {
   std::vector<std::int64_t> categories(std::int64_t /*index*/) const final { return {}; }
   void check_labels(std::int64_t /*class_count*/) const final {}
 
-  std::string file(std::int64_t index) const override { return name(index); }
+  std::string file(std::int64_t index) const final { return image_file(items_[index]); }
   Measurements measure(std::int64_t index, const Sample& sample) const final;
   std::string picture(std::int64_t index, const Sample& sample) const final;
   std::vector<ValueCount> count_values(std::int64_t index) const final;
@@ -57,6 +62,8 @@ class MaskedImages : public Dataset {
   void set_items(const Options& options, std::int64_t count);
 
   virtual std::string image_name(std::int64_t item) const = 0;
+  /// Nothing if the image is in memory.
+  virtual std::string image_file(std::int64_t /*item*/) const { return {}; }
   virtual std::string mask_name(std::int64_t item) const = 0;
   /// Gives the sample its image, or the path of its image.
   virtual void fill(std::int64_t item, Sample& sample) const = 0;
@@ -64,6 +71,7 @@ class MaskedImages : public Dataset {
 
  private:
   friend MaskRecord;
+  Sample load_item(std::int64_t item, RandomKey key) const;
   std::string meaning_of(std::int64_t label) const;
 
   Pipeline pipeline_;

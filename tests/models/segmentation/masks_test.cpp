@@ -1,5 +1,7 @@
 // Datasets of images and masks, the decoding of masks, and their check.
 
+#include <numeric>
+
 #include <ATen/ATen.h>
 
 #include "models/models.h"
@@ -7,6 +9,7 @@
 #include "models/segmentation/fields.h"
 #include "models/vision/decode_mask.h"
 #include "models/vision/opencv.h"
+#include "runtime/data/survey_report.h"
 #include "runtime/data/wrappers.h"
 #include "tests/models/encode.h"
 #include "tests/support/expect.h"
@@ -192,6 +195,16 @@ TEST_F(Masks, MustHaveTheSizeOfTheirImage) {
               mentions("masks/a.png: the mask is 2 x 1", "a.jpg is 3 x 1"));
   scratch.write("images/a.jpg", encode_jpeg(at::zeros({1, 2, 3}, at::kByte), 6));
   EXPECT_THAT(refusal([&] { labels(); }), mentions("is 1 x 2", "color_ignore_orientation"));
+  EXPECT_THAT(verdict(2), mentions("is 1 x 2", "1 of the 1 masks cannot be used"));
+
+  std::string as_stored = settings("");
+  as_stored.insert(as_stored.find("LoadImageFromFile") + 17,
+                   ", color_type: color_ignore_orientation");
+  EXPECT_EQ(verdict(as_stored, {2, kVoid}), "");
+  scratch.write("images/a.jpg", png_of_values({0, 0, 0}, 3));
+  EXPECT_THAT(verdict(2), mentions("a.png: the mask is 2 x 1", "a.jpg is 3 x 1"));
+  scratch.write("images/a.jpg", png_of_values({0, 0, 0}, 3).substr(0, 40));
+  EXPECT_EQ(verdict(2), "") << "a damaged image is a bad sample";
 }
 
 TEST_F(Masks, AreFoundAtAnyDepthAndAmongTheImages) {
@@ -345,6 +358,17 @@ TEST_F(Masks, UnderWrappersAreJudgedByTheirOwnDataset) {
         build("{type: ClassBalancedDataset, oversample_thr: 0.1, dataset: " + settings("") + "}");
       }),
       mentions("cannot be balanced"));
+}
+
+TEST_F(Masks, ThatAreSoftHaveAShortHistogram) {
+  Values levels(256);
+  std::iota(levels.begin(), levels.end(), 0);
+  add("a", levels);
+  const auto dataset = build(settings("metainfo: {classes: [far, near]}", "binarize: 128"));
+  const Survey survey = survey_dataset(*dataset, 1, log);
+  const std::string table = fmt::format("{}", fmt::join(tabulate(survey, {}, 20), "\n"));
+  EXPECT_THAT(table, testing::ContainsRegex("\n0 +0 far +1 +1 +0.39%\n1..127 +0 far +127 .*\n"
+                                            "128..254 +1 near +127 .*\n255 +1 near +1 +1 "));
 }
 
 TEST_F(Masks, AreCheckedAgainAfterThePipeline) {
