@@ -131,12 +131,12 @@ class Parser {
   }
 
   void add_score() {
-    CLI::App& app = add_command("score", Command::score, "Score a file of predictions");
+    CLI::App& app = add_command("score", Command::score, "Score saved predictions");
     add_config_options(app);
     app.get_option("--config")->required();
-    app.add_option("--predictions", arguments_.subject, "A COCO result file")
+    app.add_option("--predictions", arguments_.subject, "A COCO result file, or a folder of masks")
         ->required()
-        ->type_name("FILE");
+        ->type_name("PATH");
     add_setting<std::string>(app, "--work-dir", "work_dir",
                              "The folder for metrics.jsonl (default: work_dirs/CONFIG_NAME)")
         ->type_name("DIR");

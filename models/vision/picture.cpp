@@ -98,16 +98,17 @@ void Picture::caption(Point bottom_left, std::int64_t label, bool ignored) {
   crop(pixels_, area).copy_((1 - crop(ink, {0, 0, area.size}) / 255.0) * colour_of(label, ignored));
 }
 
-std::string Picture::to_png() const {
+std::string png_file_of(const at::Tensor& pixels) {
+  const at::Tensor dense = pixels.contiguous();
   png_image image{};
   image.version = PNG_IMAGE_VERSION;
-  image.height = pixels_.size(0);
-  image.width = pixels_.size(1);
-  image.format = PNG_FORMAT_BGR;
+  image.height = dense.size(0);
+  image.width = dense.size(1);
+  image.format = dense.size(2) == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_BGR;
   image.flags = PNG_IMAGE_FLAG_FAST;
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
   std::string bytes(size, '\0');
-  if (!png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels_.data_ptr(), 0, nullptr)) {
+  if (!png_image_write_to_memory(&image, bytes.data(), &size, 0, dense.data_ptr(), 0, nullptr)) {
     throw InternalError("internal error: cannot encode a picture: {}", image.message);
   }
   bytes.resize(size);

@@ -13,6 +13,9 @@ namespace keel {
 /// The sides of a loaded sample's image: in its file, if it has one, and as the model's input.
 Measurements measure_image(const Sample& sample);
 
+/// Of a grey or BGR image of bytes.
+std::string png_file_of(const at::Tensor& pixels);
+
 /// A copy of a sample's image to draw on, for people to look at. A small one is enlarged by a whole
 /// factor, so that its writing can be read. Places are in the pixels of the sample's image.
 class Picture {
@@ -34,7 +37,7 @@ class Picture {
   /// and draws nothing.
   void caption(Point bottom_left, std::int64_t label, bool ignored = false);
 
-  std::string to_png() const;
+  std::string to_png() const { return png_file_of(pixels_); }
 
  private:
   /// The pixel nearest to a place, such that an area of `size` from there is in the picture.

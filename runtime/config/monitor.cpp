@@ -19,7 +19,9 @@ Monitor make_monitor(const Options& options, std::string_view key, const std::st
     return {metric, rule == "greater"};
   }
   const std::string name = lower_case(metric);
-  for (const char* part : {"acc", "top", "ar@", "auc", "precision", "map", "mdice", "miou"}) {
+  if (name.ends_with("mae")) return {metric, false};
+  for (const char* part : {"acc", "top", "ar@", "auc", "precision", "map", "mdice", "miou",
+                           "mfscore", "mrecall", "maxf"}) {
     if (name.find(part) != std::string::npos) return {metric, true};
   }
   if (name.find("loss") == std::string::npos) {

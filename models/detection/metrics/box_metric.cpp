@@ -81,21 +81,4 @@ std::vector<Detection> BoxMetric::gather(ProcessGroup& group) const {
   return all;
 }
 
-std::string format_table(const std::vector<std::vector<std::string>>& rows) {
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const auto& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    text += fmt::format("\n{:<{}}", row[0], widths[0]);
-    for (std::size_t i = 1; i < row.size(); ++i) text += fmt::format("  {:>{}}", row[i], widths[i]);
-  }
-  return text;
-}
-
-std::string format_score(double score) {
-  return std::isnan(score) ? "undefined" : fmt::format("{:.3f}", score);
-}
-
 }  // namespace keel::detection

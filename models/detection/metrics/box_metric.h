@@ -36,9 +36,4 @@ class BoxMetric : public Metric {
   std::vector<Detection> detections_;
 };
 
-/// A table for the log: the first column on the left, and the others on the right.
-std::string format_table(const std::vector<std::vector<std::string>>& rows);
-/// Three decimals, or "undefined" for NaN.
-std::string format_score(double score);
-
 }  // namespace keel::detection

@@ -3,6 +3,7 @@
 #include "models/detection/metrics/box_metric.h"
 #include "models/detection/metrics/coco_scores.h"
 #include "models/detection/metrics/parts.h"
+#include "models/vision/score_table.h"
 #include "runtime/core/text.h"
 
 namespace keel::detection {

@@ -4,6 +4,7 @@
 #include "models/detection/metrics/box_metric.h"
 #include "models/detection/metrics/parts.h"
 #include "models/detection/metrics/ranking.h"
+#include "models/vision/score_table.h"
 
 namespace keel::detection {
 namespace {
