@@ -3,9 +3,56 @@
 import json
 import subprocess
 
+import numpy as np
 from safetensors.numpy import load_file
 
 from peer import BUILD
+
+
+class KeelRandom:
+    """NumPy's functions, over the stream of runtime/core/random.cpp."""
+
+    FUNCTIONS = ("uniform", "random_sample", "rand", "randint", "choice", "permutation")
+
+    def __init__(self, seed):
+        self.counter = seed
+
+    def replace_numpys(self, monkeypatch):
+        for name in self.FUNCTIONS:
+            monkeypatch.setattr(np.random, name, getattr(self, name))
+
+    def bits(self):
+        x = self.counter = (self.counter + 0x9E3779B97F4A7C15) % 2**64
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
+        return x ^ x >> 31
+
+    def uniform(self, low=0.0, high=1.0):
+        return low + (high - low) * (self.bits() >> 11) / 2**53
+
+    random_sample = uniform
+
+    def rand(self, count=None):
+        return np.array([self.uniform() for _ in range(count)]) if count else self.uniform()
+
+    def randint(self, low, high=None):
+        return self.bits() % low if high is None else low + self.bits() % (high - low)
+
+    def choice(self, items, p=None):
+        if p is None:
+            return items[self.randint(len(items))]
+        return items[np.searchsorted(np.cumsum(p), self.uniform(), side="right")]
+
+    def permutation(self, count):
+        order = list(range(count))
+        for i in range(count - 1, 0, -1):
+            j = self.randint(i + 1)
+            order[i], order[j] = order[j], order[i]
+        return order
+
+
+def step(name, **options):
+    return {"type": name, **options}
 
 
 def load_samples(dataset, scope, folder):

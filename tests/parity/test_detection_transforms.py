@@ -6,47 +6,9 @@ import numpy as np
 import pytest
 from mmengine.registry import DATASETS, DefaultScope
 from PIL import Image
-from pipelines import load_samples
+from pipelines import KeelRandom, load_samples, step
 
 COUNT = 40
-
-
-class KeelRandom:
-    """NumPy's functions, over the stream of runtime/core/random.cpp."""
-
-    FUNCTIONS = ("uniform", "random_sample", "rand", "randint", "choice", "permutation")
-
-    def __init__(self, seed):
-        self.counter = seed
-
-    def bits(self):
-        x = self.counter = (self.counter + 0x9E3779B97F4A7C15) % 2**64
-        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
-        return x ^ x >> 31
-
-    def uniform(self, low=0.0, high=1.0):
-        return low + (high - low) * (self.bits() >> 11) / 2**53
-
-    random_sample = uniform
-
-    def rand(self, count=None):
-        return np.array([self.uniform() for _ in range(count)]) if count else self.uniform()
-
-    def randint(self, low, high=None):
-        return self.bits() % low if high is None else low + self.bits() % (high - low)
-
-    def choice(self, items, p=None):
-        if p is None:
-            return items[self.randint(len(items))]
-        return items[np.searchsorted(np.cumsum(p), self.uniform(), side="right")]
-
-    def permutation(self, count):
-        order = list(range(count))
-        for i in range(count - 1, 0, -1):
-            j = self.randint(i + 1)
-            order[i], order[j] = order[j], order[i]
-        return order
 
 
 @pytest.fixture(scope="module")
@@ -84,10 +46,6 @@ def dataset(tmp_path_factory):
         "data_prefix": {"img": ""},
         "metainfo": {"classes": list("abc")},
     }
-
-
-def step(name, **options):
-    return {"type": name, **options}
 
 
 def crop(size, kind="absolute", **options):
@@ -142,9 +100,7 @@ def test_boxes_and_pixels(dataset, tmp_path, monkeypatch, steps, tolerance):
     with DefaultScope.overwrite_default_scope("mmdet"):
         upstream = DATASETS.build(dataset | step("CocoDataset", pipeline=pipeline))
     for number in range(COUNT):
-        random = KeelRandom(number)
-        for name in KeelRandom.FUNCTIONS:
-            monkeypatch.setattr(np.random, name, getattr(random, name))
+        KeelRandom(number).replace_numpys(monkeypatch)
         theirs, ours = upstream.prepare_data(number), samples.get(f"{number}.png")
         assert (ours is None) == (theirs is None)
         if ours is None:
