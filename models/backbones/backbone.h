@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
+#include "models/layers/init_config.h"
 #include "runtime/config/registry.h"
 #include "runtime/model/layer.h"
 
@@ -18,10 +20,21 @@ class Backbone : public Layer {
   struct Context {
     /// The channels of the data's images.
     std::int64_t in_channels;
+    /// The weights that the model's own `pretrained` names.
+    std::optional<WeightSource> pretrained{};
   };
 
   virtual std::vector<std::int64_t> out_channels() const = 0;
+  /// Throws InputError if it cannot take an image of that height and width.
+  virtual void check_size(at::IntArrayRef /*size*/) const {}
   virtual Features forward(const at::Tensor& images, const ForwardContext& context) const = 0;
 };
+
+/// What every backbone reads alike: it checks `in_channels`, and hands `pretrained` to `init`.
+void read_backbone_basics(const Options& options, const Backbone::Context& context,
+                          InitConfig& init);
+
+/// `pretrained`, the older way to name a file of weights.
+std::optional<WeightSource> read_pretrained(const Options& component);
 
 }  // namespace keel

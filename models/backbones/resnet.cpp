@@ -27,18 +27,23 @@ std::vector<std::int64_t> per_stage(const Options& options, std::string_view key
   return options.tuple(key, std::move(fallback), {1, 64});
 }
 
-// To MMDetection's ResNet, an `init_cfg` of null is one that was left out.
+// Outside MMPreTrain, an `init_cfg` of null is one that was left out.
 InitConfig read_init(const Options& options, ResNet::Toolbox toolbox) {
   constexpr const char* kRules = "{type: Kaiming, layer: Conv2d}";
   if (toolbox == ResNet::Toolbox::mmpretrain) return InitConfig(options, kRules);
   options.supports_only("dcn", "null");
   options.supports_only("plugins", "null");
   options.inapplicable({"stage_with_dcn"});
-  InitConfig init = options.has("init_cfg") ? InitConfig(options) : InitConfig::from_yaml(kRules);
-  if (const auto path = options.find<std::string>("pretrained")) {
-    init.set_pretrained({.path = *path, .where = options.where("pretrained")});
-  }
-  return init;
+  return options.has("init_cfg") ? InitConfig(options) : InitConfig::from_yaml(kRules);
+}
+
+// For each block of a stage.
+std::vector<std::int64_t> block_dilations(const Options& options, ResNet::Toolbox toolbox,
+                                          std::int64_t blocks, std::int64_t dilation, bool last) {
+  std::vector<std::int64_t> dilations(blocks, dilation);
+  if (toolbox != ResNet::Toolbox::mmseg) return dilations;
+  if (options.get_or("contract_dilation", false) && dilation > 1) dilations.front() /= 2;
+  return last ? options.tuple("multi_grid", std::move(dilations), {1, 64}) : dilations;
 }
 
 }  // namespace
@@ -49,37 +54,43 @@ ResNet::ResNet(const Options& options, const Context& context, Variant variant, 
       pools_(variant != Variant::cifar),
       norm_eval_(options.get_or("norm_eval", toolbox == Toolbox::mmdet)),
       zero_init_residual_(options.get_or("zero_init_residual", true)) {
-  const bool mmdet = toolbox == Toolbox::mmdet;
-  if (mmdet && options.has("init_cfg")) zero_init_residual_ = false;
+  const bool dense = toolbox != Toolbox::mmpretrain;  // The toolboxes that need every stage.
+  if (dense && options.has("init_cfg")) zero_init_residual_ = false;
   options.supports_only("with_cp", "false");
   options.supports_only("conv_cfg", "null");
-  if (options.get_or("in_channels", context.in_channels) != context.in_channels) {
-    options.fail("in_channels",
-                 fmt::format("must be {}, as in the data's images", context.in_channels));
-  }
+  read_backbone_basics(options, context, init_);
   if (variant == Variant::cifar) options.supports_only("deep_stem", "false");
   if (variant == Variant::standard && options.get_or("deep_stem", false)) variant = Variant::v1c;
 
   const auto norm = NormConfig::read(options.section("norm_cfg"));
   const auto base_channels = options.get_or<std::int64_t>("base_channels", 64, kChannels);
-  const auto stem_channels = options.get_or("stem_channels", mmdet ? base_channels : 64, kChannels);
+  const auto stem_channels =
+      options.get_or("stem_channels", toolbox == Toolbox::mmdet ? base_channels : 64, kChannels);
   add_stem(context.in_channels, stem_channels, variant, norm);
   add_stages(options,
              {.in_channels = stem_channels,
               .mid_channels = base_channels,
               .caffe_style = options.one_of("style", {"pytorch", "caffe"}) == "caffe",
               .avg_down = variant == Variant::v1d || options.get_or("avg_down", false),
-              .always_has_pool = mmdet},
+              .always_has_pool = dense},
              norm);
 
   const auto stages = static_cast<double>(stages_.size());
-  std::vector<std::int64_t> usual(mmdet ? stages_.size() : 1);
+  std::vector<std::int64_t> usual(dense ? stages_.size() : 1);
   std::iota(usual.begin(), usual.end(), std::ssize(stages_) - std::ssize(usual));
   out_indices_ = options.one_or_many("out_indices", usual, {0, stages - 1});
   if (out_indices_.empty()) options.fail("out_indices", "is empty");
   std::ranges::sort(out_indices_);
   frozen_stages_ = options.get_or<std::int64_t>("frozen_stages", -1, {-1, stages});
   for (const Layer* layer : frozen_layers()) layer->freeze();
+}
+
+void ResNet::register_as(Registry& registry, Toolbox toolbox, const Named<Variant>& names) {
+  for (const auto& [name, variant] : names) {
+    registry.add<Backbone>(name, [=, kind = variant](const Options& options, const auto& context) {
+      return std::make_unique<ResNet>(options, context, kind, toolbox);
+    });
+  }
 }
 
 void ResNet::add_stem(std::int64_t in_channels, std::int64_t channels, Variant variant,
@@ -95,7 +106,7 @@ void ResNet::add_stem(std::int64_t in_channels, std::int64_t channels, Variant v
   for (const ConvShape& shape : {ConvShape{in_channels, half, 3, 2}, ConvShape{half, half, 3},
                                  ConvShape{half, channels, 3}}) {
     const std::size_t i = stem_.size();
-    if (toolbox_ == Toolbox::mmdet) {  // A flat list, in which every third is a ReLU.
+    if (toolbox_ != Toolbox::mmpretrain) {  // A flat list, in which every third is a ReLU.
       stem_.emplace_back(*stem, std::to_string(3 * i), std::to_string(3 * i + 1), shape, norm);
     } else {
       stem_.emplace_back(*stem->add<Layer>(std::to_string(i)), "conv", "bn", shape, norm);
@@ -118,8 +129,10 @@ void ResNet::add_stages(const Options& options, BlockShape block, const NormConf
   for (std::size_t i = 0; i < counts.size(); ++i) {
     Stage& stage = stages_.emplace_back(Stage{add<Layer>(fmt::format("layer{}", i + 1))});
     stage.channels = block.out_channels = block.mid_channels * expansion;
-    block.dilation = dilations[i];
+    const auto each =
+        block_dilations(options, toolbox_, counts[i], dilations[i], i + 1 == counts.size());
     for (std::int64_t j = 0; j < counts[i]; ++j) {
+      block.dilation = each[j];
       block.stride = j == 0 ? strides[i] : 1;
       stage.blocks.push_back(stage.layer->add<ResidualBlock>(std::to_string(j), block, norm));
       block.in_channels = block.out_channels;
@@ -160,7 +173,7 @@ Features ResNet::forward(const at::Tensor& images, const ForwardContext& context
 
 void ResNet::initialize(const InitContext& context) {
   init_.apply(*this, context);
-  if (!zero_init_residual_ || init_.is_pretrained()) return;
+  if (!zero_init_residual_ || init_.pretrained()) return;
   for (const Stage& stage : stages_) {
     for (const auto& block : stage.blocks) block->zero_last_norm();
   }

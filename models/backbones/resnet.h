@@ -16,9 +16,10 @@ class ResNet final : public Backbone {
   /// `cifar` has one 3x3 convolution as its stem and no pooling; `v1c` has three; `v1d` also
   /// pools its shortcuts.
   enum class Variant : std::uint8_t { standard, cifar, v1c, v1d };
-  enum class Toolbox : std::uint8_t { mmpretrain, mmdet };
+  enum class Toolbox : std::uint8_t { mmpretrain, mmdet, mmseg };
 
   ResNet(const Options& options, const Context& context, Variant variant, Toolbox toolbox);
+  static void register_as(Registry& registry, Toolbox toolbox, const Named<Variant>& names);
 
   std::vector<std::int64_t> out_channels() const override;
   Features forward(const at::Tensor& images, const ForwardContext& context) const override;

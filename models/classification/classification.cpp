@@ -8,14 +8,11 @@ namespace keel {
 
 void register_classification(Registry& registry) {
   using Variant = ResNet::Variant;
-  for (const auto& [name, variant] : Named<Variant>{{"mmpretrain.ResNet", Variant::standard},
-                                                    {"mmpretrain.ResNet_CIFAR", Variant::cifar},
-                                                    {"mmpretrain.ResNetV1c", Variant::v1c},
-                                                    {"mmpretrain.ResNetV1d", Variant::v1d}}) {
-    registry.add<Backbone>(name, [kind = variant](const Options& options, const auto& context) {
-      return std::make_unique<ResNet>(options, context, kind, ResNet::Toolbox::mmpretrain);
-    });
-  }
+  ResNet::register_as(registry, ResNet::Toolbox::mmpretrain,
+                      {{"mmpretrain.ResNet", Variant::standard},
+                       {"mmpretrain.ResNet_CIFAR", Variant::cifar},
+                       {"mmpretrain.ResNetV1c", Variant::v1c},
+                       {"mmpretrain.ResNetV1d", Variant::v1d}});
   registry.add<Neck, GlobalAveragePooling>("mmpretrain.GlobalAveragePooling");
 
   classification::register_file_datasets(registry);

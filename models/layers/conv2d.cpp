@@ -7,7 +7,8 @@
 namespace keel {
 
 Conv2d::Conv2d(const ConvShape& shape, const ConvStyle& style)
-    : geometry_{shape.stride, shape.kernel_size / 2 * shape.dilation, shape.dilation},
+    : geometry_{shape.stride, shape.padding.value_or(shape.kernel_size / 2 * shape.dilation),
+                shape.dilation},
       kaiming_(style.kaiming),
       weight_(register_parameter("weight", at::empty({shape.out_channels, shape.in_channels,
                                                       shape.kernel_size, shape.kernel_size}))),
@@ -16,26 +17,21 @@ Conv2d::Conv2d(const ConvShape& shape, const ConvStyle& style)
 }
 
 void Conv2d::reset(RandomKey key) {
-  const double bound = 1 / std::sqrt(fan_in(weight_));
-  if (kaiming_) {
-    fill_normal(weight_, 0, std::sqrt(2 / fan_out(weight_)), key);
-  } else {
-    fill_uniform(weight_, -bound, bound, key);
-  }
-  if (!epilogue_.bias.defined()) return;
-  if (kaiming_) {
-    epilogue_.bias.zero_();
-  } else {
-    fill_uniform(epilogue_.bias, -bound, bound, key.fold("bias"));
-  }
+  if (!kaiming_) return fill_like_pytorch(weight_, epilogue_.bias, key);
+  fill_normal(weight_, 0, std::sqrt(2 / fan_out(weight_)), key);
+  if (epilogue_.bias.defined()) epilogue_.bias.zero_();
 }
 
 at::Tensor Conv2d::forward(const at::Tensor& input, const ForwardContext& context) const {
-  const Compute& compute = context.compute;
-  return context.output(*this,
-                        compute.tuned && has_direct_conv2d(compute)
-                            ? conv2d_direct(input, weight_, geometry_, compute.dtype, epilogue_)
-                            : conv2d_plain(input, weight_, geometry_, epilogue_));
+  return context.output(*this, conv2d(input, weight_, geometry_, context.compute, epilogue_));
+}
+
+at::Tensor Conv2d::forward(const JoinedMaps& input, const ForwardContext& context) const {
+  const bool is_usual = geometry_.stride == 1 && 2 * geometry_.padding + 1 == weight_.size(2) &&
+                        geometry_.dilation == 1;
+  if (!context.compute.tuned || !is_usual)
+    return forward(input.join(context.compute.tuned), context);
+  return context.output(*this, conv2d_joined(input, weight_, context.compute, epilogue_));
 }
 
 }  // namespace keel

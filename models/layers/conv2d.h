@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
-#include "models/ops/convolution.h"
+#include "models/ops/joined_convolution.h"
 #include "runtime/model/layer.h"
 
 namespace keel {
@@ -13,6 +14,8 @@ struct ConvShape {
   std::int64_t kernel_size;
   std::int64_t stride = 1;
   std::int64_t dilation = 1;
+  /// By default, what keeps the size at stride 1.
+  std::optional<std::int64_t> padding{};
 };
 
 struct ConvStyle {
@@ -22,13 +25,14 @@ struct ConvStyle {
   bool kaiming = false;
 };
 
-/// A square convolution, padded to keep the size at stride 1.
+/// A square convolution.
 class Conv2d final : public Layer {
  public:
   explicit Conv2d(const ConvShape& shape, const ConvStyle& style = {});
 
   void reset(RandomKey key) override;
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const;
+  at::Tensor forward(const JoinedMaps& input, const ForwardContext& context) const;
 
  private:
   ConvGeometry geometry_;

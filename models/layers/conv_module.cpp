@@ -8,11 +8,6 @@ ConvModule::ConvModule(const ConvShape& shape, const std::optional<NormConfig>& 
                         ConvStyle{.bias = !norm, .relu = relu && !norm, .kaiming = true})),
       norm_(norm ? add<BatchNorm>("bn", shape.out_channels, *norm) : nullptr) {}
 
-at::Tensor ConvModule::forward(const at::Tensor& input, const ForwardContext& context) const {
-  const at::Tensor output = conv_->forward(input, context);
-  return norm_ ? norm_->forward(output, context, {.relu = relu_}) : output;
-}
-
 std::optional<NormConfig> ConvModule::read_norm(const Options& component) {
   component.supports_only("conv_cfg", "null");
   if (!component.has("norm_cfg")) return std::nullopt;

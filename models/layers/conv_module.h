@@ -13,7 +13,12 @@ class ConvModule final : public Layer {
  public:
   ConvModule(const ConvShape& shape, const std::optional<NormConfig>& norm, bool relu);
 
-  at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const;
+  /// Of a tensor, or of JoinedMaps.
+  template <class Input>
+  at::Tensor forward(const Input& input, const ForwardContext& context) const {
+    const at::Tensor output = conv_->forward(input, context);
+    return norm_ ? norm_->forward(output, context, {.relu = relu_}) : output;
+  }
 
   /// A component's `norm_cfg`, if it has one, and its `conv_cfg`.
   static std::optional<NormConfig> read_norm(const Options& component);

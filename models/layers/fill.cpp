@@ -21,6 +21,12 @@ void fill_truncated_normal(const at::Tensor& parameter, double mean, double std,
   parameter.erfinv_().mul_(width).add_(mean).clamp_(low, high);
 }
 
+void fill_like_pytorch(const at::Tensor& weight, const at::Tensor& bias, RandomKey key) {
+  const double bound = 1 / std::sqrt(fan_in(weight));
+  fill_uniform(weight, -bound, bound, key);
+  if (bias.defined()) fill_uniform(bias, -bound, bound, key.fold("bias"));
+}
+
 double fan_in(const at::Tensor& weight) {
   return static_cast<double>(weight.numel()) / static_cast<double>(weight.size(0));
 }

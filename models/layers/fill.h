@@ -12,6 +12,9 @@ void fill_normal(const at::Tensor& parameter, double mean, double std, RandomKey
 void fill_truncated_normal(const at::Tensor& parameter, double mean, double std, double low,
                            double high, RandomKey key);
 
+/// PyTorch's default for a linear layer or a convolution. `bias` may be undefined.
+void fill_like_pytorch(const at::Tensor& weight, const at::Tensor& bias, RandomKey key);
+
 /// The inputs to one output, and the outputs of one input, for a [out, in, ...] weight.
 double fan_in(const at::Tensor& weight);
 double fan_out(const at::Tensor& weight);

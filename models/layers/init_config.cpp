@@ -7,7 +7,9 @@
 #include "models/layers/batch_norm.h"
 #include "models/layers/conv2d.h"
 #include "models/layers/fill.h"
+#include "models/layers/layer_norm.h"
 #include "models/layers/linear.h"
+#include "models/layers/upconv.h"
 #include "runtime/config/yaml_reader.h"
 #include "runtime/core/text.h"
 
@@ -32,7 +34,8 @@ const Named<bool (*)(const Layer&)>& layer_kinds() {
                                                    {"Conv1d", kNone},
                                                    {"Conv3d", kNone},
                                                    {"GroupNorm", kNone},
-                                                   {"LayerNorm", kNone}};
+                                                   {"LayerNorm", is_a<LayerNorm>},
+                                                   {"ConvTranspose2d", is_a<UpConv>}};
   return kinds;
 }
 

@@ -19,7 +19,7 @@ class InitConfig {
   explicit InitConfig(const Options& component, std::string_view fallback = "null");
   static InitConfig from_yaml(std::string_view rules);
 
-  bool is_pretrained() const { return pretrained_.has_value(); }
+  const std::optional<WeightSource>& pretrained() const { return pretrained_; }
   void set_pretrained(WeightSource source) { pretrained_ = std::move(source); }
 
   /// In MMEngine's order: the rules, the children's own `init_cfg`, and then the file.

@@ -1,23 +1,22 @@
 #include "models/layers/linear.h"
 
-#include <cmath>
-
 #include "models/layers/fill.h"
 
 namespace keel {
 
-Linear::Linear(std::int64_t in_features, std::int64_t out_features)
+Linear::Linear(std::int64_t in_features, std::int64_t out_features, bool bias)
     : weight_(register_parameter("weight", at::empty({out_features, in_features}))),
-      bias_(register_parameter("bias", at::empty({out_features}))) {}
+      bias_(bias ? register_parameter("bias", at::empty({out_features})) : at::Tensor()) {}
 
-void Linear::reset(RandomKey key) {
-  const double bound = 1 / std::sqrt(fan_in(weight_));
-  fill_uniform(weight_, -bound, bound, key);
-  fill_uniform(bias_, -bound, bound, key.fold("bias"));
-}
+void Linear::reset(RandomKey key) { fill_like_pytorch(weight_, bias_, key); }
 
 at::Tensor Linear::forward(const at::Tensor& input, const ForwardContext& context) const {
-  return context.output(*this, at::linear(input, weight_, bias_));
+  return forward(input, bias_, context);
+}
+
+at::Tensor Linear::forward(const at::Tensor& input, const at::Tensor& bias,
+                           const ForwardContext& context) const {
+  return context.output(*this, at::linear(input, weight_, bias));
 }
 
 }  // namespace keel

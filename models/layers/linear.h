@@ -8,10 +8,13 @@ namespace keel {
 
 class Linear final : public Layer {
  public:
-  Linear(std::int64_t in_features, std::int64_t out_features);
+  Linear(std::int64_t in_features, std::int64_t out_features, bool bias = true);
 
   void reset(RandomKey key) override;
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const;
+  /// With another bias than its own, or with none.
+  at::Tensor forward(const at::Tensor& input, const at::Tensor& bias,
+                     const ForwardContext& context) const;
 
  private:
   at::Tensor weight_;

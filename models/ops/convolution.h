@@ -40,4 +40,13 @@ at::Tensor conv2d_direct(const at::Tensor& input, const at::Tensor& weight,
                          const ConvGeometry& geometry, c10::ScalarType dtype,
                          const ConvEpilogue& epilogue = {});
 
+/// The form that suits `compute`.
+inline at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight,
+                         const ConvGeometry& geometry, const Compute& compute,
+                         const ConvEpilogue& epilogue = {}) {
+  return compute.tuned && has_direct_conv2d(compute)
+             ? conv2d_direct(input, weight, geometry, compute.dtype, epilogue)
+             : conv2d_plain(input, weight, geometry, epilogue);
+}
+
 }  // namespace keel

@@ -20,6 +20,10 @@ at::Tensor dropout(const at::Tensor& input, double probability, RandomKey key) {
   return drop(input, input.sizes(), probability, key);
 }
 
+at::Tensor drop_channels(const at::Tensor& input, double probability, RandomKey key) {
+  return input * dropout(input.new_ones({input.size(0), input.size(1), 1, 1}), probability, key);
+}
+
 at::Tensor drop_path(const at::Tensor& input, double probability, RandomKey key) {
   std::vector<std::int64_t> shape(input.dim(), 1);
   shape[0] = input.size(0);

@@ -9,6 +9,9 @@ namespace keel {
 /// Zeroes each element with that probability, by `key` alone, and scales up the rest.
 at::Tensor dropout(const at::Tensor& input, double probability, RandomKey key);
 
+/// The same for whole channels of [N, C, H, W].
+at::Tensor drop_channels(const at::Tensor& input, double probability, RandomKey key);
+
 /// The same for whole samples: stochastic depth.
 at::Tensor drop_path(const at::Tensor& input, double probability, RandomKey key);
 

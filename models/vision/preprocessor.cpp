@@ -25,9 +25,15 @@ Options preprocessor_section(const Options& model, const Options& top_level) {
 }
 
 PreprocessorSettings PreprocessorSettings::read(const Options& options, std::int64_t channels) {
-  PreprocessorSettings settings{
-      .pad_size_divisor = options.get_or<std::int64_t>("pad_size_divisor", 1, {1, 1024}),
-      .pad_value = options.get_or("pad_value", 0.0)};
+  PreprocessorSettings settings = read_statistics(options, channels);
+  settings.pad_size_divisor = options.get_or<std::int64_t>("pad_size_divisor", 1, {1, 1024});
+  settings.pad_value = options.get_or("pad_value", 0.0);
+  return settings;
+}
+
+PreprocessorSettings PreprocessorSettings::read_statistics(const Options& options,
+                                                           std::int64_t channels) {
+  PreprocessorSettings settings;
   if (!options.has("mean") && !options.has("std")) return settings;
   const auto per_channel = [&](std::string_view key, const Bounds& bounds) {
     auto values = options.get<std::vector<double>>(key, bounds);
@@ -40,6 +46,11 @@ PreprocessorSettings PreprocessorSettings::read(const Options& options, std::int
   settings.mean = per_channel("mean", {});
   settings.std = per_channel("std", kPositive);
   return settings;
+}
+
+bool read_channel_swap(const Options& options) {
+  const bool to_rgb = options.get_or("bgr_to_rgb", false);
+  return options.get_or("rgb_to_bgr", false) || to_rgb;
 }
 
 ImagePreprocessor::ImagePreprocessor(PreprocessorSettings settings, std::int64_t channels)

@@ -25,7 +25,12 @@ struct PreprocessorSettings {
 
   /// Reads all but the swap, for which each toolbox has its own key.
   static PreprocessorSettings read(const Options& options, std::int64_t channels);
+  /// Reads `mean` and `std` alone.
+  static PreprocessorSettings read_statistics(const Options& options, std::int64_t channels);
 };
+
+/// `bgr_to_rgb` and `rgb_to_bgr`, which mean the same.
+bool read_channel_swap(const Options& options);
 
 /// Turns images into a network's input. They travel as bytes, and are normalised on the device.
 class ImagePreprocessor {

@@ -124,7 +124,8 @@ Weights read_source(const WeightSource& source, Log& log) {
 std::vector<std::string> load_weights(const TensorMap& target, const WeightSource& source,
                                       Match match, Log& log) {
   const Weights file = read_source(source, log);
-  const TensorMap offered = under_prefix(file.tensors, source.prefix);
+  TensorMap offered = under_prefix(file.tensors, source.prefix);
+  if (source.adapt) offered = source.adapt(offered);
   const Comparison comparison = compare(target, offered);
   const std::size_t wanted =
       comparison.matched.size() + comparison.missing.size() + comparison.reshaped.size();

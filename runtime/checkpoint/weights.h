@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct WeightSource {
   std::string prefix{};
   /// The setting that names the file, as "configs/a.yaml:3", for messages.
   std::string where{};
+  /// Renames or reshapes the file's tensors before they are matched.
+  std::function<TensorMap(const TensorMap&)> adapt{};
 };
 
 enum class Match : std::uint8_t {

@@ -28,14 +28,12 @@ TrainStep::TrainStep(const Options& config, const Settings& settings, const Host
       parameters_(model, compute_),
       reducer_(parameters_, group_, settings.reduction),
       statistics_(model, compute_),
-      groups_(group_parameters(wrapper_of(config).section("paramwise_cfg"), parameters_.list(),
-                               host.log)),
+      groups_(group_parameters(wrapper_of(config), parameters_.list(), host.log)),
       optimizer_(host.registry.build<Optimizer>(wrapper_of(config).required_section("optimizer"),
                                                 {parameters_.list()})),
       clip_(wrapper_of(config)),
       scaler_(wrapper_of(config), compute_.dtype == c10::kHalf),
       schedule_(config, host.registry, schedule, base_rates(lr_scale)) {
-  wrapper_of(config).one_of("constructor", {"DefaultOptimWrapperConstructor"});
   if (parameters_.list().empty()) config.fail("model", "has no parameters to train");
   if (lockstep_) {
     host.log.warn(

@@ -1,6 +1,9 @@
 #include "runtime/optim/parameter_groups.h"
 
 #include <algorithm>
+#include <cmath>
+
+#include "runtime/core/text.h"
 
 namespace keel {
 namespace {
@@ -56,11 +59,52 @@ class Rules {
   Named<ParameterGroup> custom_;
 };
 
-}  // namespace
+// MMSegmentation's rule for transformers: the rate shrinks by one factor for each layer down from
+// the head, and vectors have no weight decay.
+class LayerDecay {
+ public:
+  LayerDecay(const Options& options, std::string_view rate_key,
+             const std::vector<Parameter>& parameters, Log& log)
+      : layers_(options.get<std::int64_t>("num_layers", kCount)),
+        rate_(options.get<double>(rate_key, {0, 1, true})) {
+    options.one_of("decay_type", {"layer_wise", "layer_wise_vit"});
+    std::int64_t found = 0;
+    for (const Parameter& parameter : parameters) {
+      found = std::max(found, layer_number(parameter.name).value_or(0));
+    }
+    if (found == 0) options.fail(rate_key, "needs a transformer, such as BEiT, as the backbone");
+    if (found != layers_) {
+      log.warn("{}: num_layers is {}, and the backbone has {}", options.where("num_layers"),
+               layers_, found);
+    }
+  }
 
-std::vector<ParameterGroup> group_parameters(const Options& paramwise,
-                                             const std::vector<Parameter>& parameters, Log& log) {
-  const Rules rules(paramwise);
+  ParameterGroup group_for(const Parameter& parameter) const {
+    const std::int64_t top = layers_ + 1;
+    return {std::pow(rate_, top - layer_number(parameter.name).value_or(top)),
+            parameter.value.dim() == 1 || parameter.name.ends_with(".bias") ? 0.0 : 1.0};
+  }
+
+ private:
+  // From 0 for the embedding. Nothing for what comes after the layers.
+  static std::optional<std::int64_t> layer_number(std::string_view name) {
+    const std::vector<std::string_view> words = split(name, '.');
+    if (words.size() < 2 || words[0] != "backbone") return std::nullopt;
+    for (const std::string_view early : {"cls_token", "mask_token", "pos_embed", "patch_embed"}) {
+      if (words[1] == early) return 0;
+    }
+    if (words[1] != "layers" || words.size() < 3) return std::nullopt;
+    const auto index = parse_number<std::int64_t>(words[2]);
+    return index ? std::optional(*index + 1) : std::nullopt;
+  }
+
+  std::int64_t layers_;
+  double rate_;
+};
+
+template <class AnyRules>
+std::vector<ParameterGroup> sort_by(const AnyRules& rules,
+                                    const std::vector<Parameter>& parameters) {
   std::vector<ParameterGroup> groups;
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const ParameterGroup wanted = rules.group_for(parameters[i]);
@@ -70,6 +114,22 @@ std::vector<ParameterGroup> group_parameters(const Options& paramwise,
     if (group == groups.end()) group = groups.insert(group, wanted);
     group->members.push_back(i);
   }
+  return groups;
+}
+
+}  // namespace
+
+std::vector<ParameterGroup> group_parameters(const Options& wrapper,
+                                             const std::vector<Parameter>& parameters, Log& log) {
+  const Options paramwise = wrapper.section("paramwise_cfg");
+  const auto rate_key =
+      wrapper.choice<std::string_view>("constructor",
+                                       {{"DefaultOptimWrapperConstructor", {}},
+                                        {"LayerDecayOptimizerConstructor", "layer_decay_rate"},
+                                        {"LearningRateDecayOptimizerConstructor", "decay_rate"}},
+                                       {});
+  if (!rate_key.empty())
+    return sort_by(LayerDecay(paramwise, rate_key, parameters, log), parameters);
 
   const Options custom = paramwise.section("custom_keys");
   for (const std::string& key : custom.keys()) {
@@ -77,7 +137,7 @@ std::vector<ParameterGroup> group_parameters(const Options& paramwise,
       log.warn("{}: the custom key '{}' matches no trainable parameter", custom.where(key), key);
     }
   }
-  return groups;
+  return sort_by(Rules(paramwise), parameters);
 }
 
 }  // namespace keel

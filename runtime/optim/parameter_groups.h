@@ -15,9 +15,9 @@ struct ParameterGroup {
   std::vector<std::size_t> members{};
 };
 
-/// Sorts parameters by the rules of MMEngine's `paramwise_cfg`, in order of first appearance. It
-/// warns of a custom key that matches no parameter.
-std::vector<ParameterGroup> group_parameters(const Options& paramwise,
+/// Sorts parameters by an `optim_wrapper`'s `constructor` and `paramwise_cfg`, in order of first
+/// appearance. It warns of a rule that does not fit the model.
+std::vector<ParameterGroup> group_parameters(const Options& wrapper,
                                              const std::vector<Parameter>& parameters, Log& log);
 
 }  // namespace keel

@@ -10,8 +10,7 @@ ImagePreprocessor read_preprocessor(const Options& model, const Model::Context& 
   options.inapplicable(
       {"pad_mask", "mask_pad_value", "pad_seg", "seg_pad_value", "boxtype2tensor", "non_blocking"});
   auto settings = PreprocessorSettings::read(options, image_channels(context.data));
-  const bool to_rgb = options.get_or("bgr_to_rgb", false);
-  settings.swap_red_and_blue = options.get_or("rgb_to_bgr", false) || to_rgb;
+  settings.swap_red_and_blue = read_channel_swap(options);
   return {std::move(settings), image_channels(context.data)};
 }
 

@@ -8,12 +8,8 @@ namespace keel::detection {
 
 void register_networks(Registry& registry) {
   using Variant = ResNet::Variant;
-  for (const auto& [name, variant] :
-       Named<Variant>{{"mmdet.ResNet", Variant::standard}, {"mmdet.ResNetV1d", Variant::v1d}}) {
-    registry.add<Backbone>(name, [kind = variant](const Options& options, const auto& context) {
-      return std::make_unique<ResNet>(options, context, kind, ResNet::Toolbox::mmdet);
-    });
-  }
+  ResNet::register_as(registry, ResNet::Toolbox::mmdet,
+                      {{"mmdet.ResNet", Variant::standard}, {"mmdet.ResNetV1d", Variant::v1d}});
   registry.add<Neck, Fpn>("mmdet.FPN");
   registry.add<AnchorGenerator, AnchorGenerator>("mmdet.AnchorGenerator");
   registry.add<BoxCoder, BoxCoder>("mmdet.DeltaXYWHBBoxCoder");

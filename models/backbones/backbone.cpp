@@ -1,0 +1,26 @@
+#include "models/backbones/backbone.h"
+
+namespace keel {
+
+void read_backbone_basics(const Options& options, const Backbone::Context& context,
+                          InitConfig& init) {
+  if (options.get_or("in_channels", context.in_channels) != context.in_channels) {
+    options.fail("in_channels",
+                 fmt::format("must be {}, as in the data's images", context.in_channels));
+  }
+  if (const auto own = read_pretrained(options)) init.set_pretrained(*own);
+  if (!context.pretrained) return;
+  if (const auto& own = init.pretrained()) {
+    throw InputError("{}: the backbone's weights are also named at {}\nSet one of them to null.",
+                     context.pretrained->where, own->where);
+  }
+  init.set_pretrained(*context.pretrained);
+}
+
+std::optional<WeightSource> read_pretrained(const Options& component) {
+  const auto path = component.find<std::string>("pretrained");
+  if (!path) return std::nullopt;
+  return WeightSource{.path = *path, .where = component.where("pretrained")};
+}
+
+}  // namespace keel

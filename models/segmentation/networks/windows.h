@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include <ATen/core/Tensor.h>
+
+#include "runtime/config/options.h"
+
+namespace keel::segmentation {
+
+/// A model's `test_cfg`: whether it sees an image whole, or through a sliding window.
+class Windows {
+ public:
+  using Network = std::function<at::Tensor(const at::Tensor&)>;
+
+  explicit Windows(const Options& options);
+
+  /// The height and width of what the network sees at once, of an image of `size`.
+  std::vector<std::int64_t> view_of(at::IntArrayRef size) const;
+
+  /// The logits of [N, C, H, W] images, averaged where windows overlap. `network` must give logits
+  /// in the size of its input.
+  at::Tensor sweep(const at::Tensor& images, const Network& network) const;
+
+ private:
+  /// Heights first. Both are empty for whole images.
+  std::vector<std::int64_t> size_;
+  std::vector<std::int64_t> stride_;
+};
+
+}  // namespace keel::segmentation
