@@ -4,33 +4,18 @@
 #include "models/ops/focal_loss.h"
 #include "models/ops/priorities.h"
 #include "models/ops/roi_align.h"
-#include "runtime/device/cuda.h"
 #include "tests/models/numerics.h"
 
 namespace keel {
 namespace {
 
-constexpr std::array kTypes{at::kDouble, at::kFloat, at::kBFloat16, at::kHalf};
-
-class BoxKernels : public testing::TestWithParam<c10::DeviceType> {
+class BoxKernels : public OnEachDevice {
  protected:
-  void SetUp() override {
-    if (GetParam() == at::kCUDA && survey_cuda().gpus.empty()) GTEST_SKIP() << "there is no GPU";
-  }
-
-  static at::Tensor there(const at::Tensor& tensor) { return tensor.to(GetParam()); }
-
-  at::Tensor integers(std::int64_t low, std::int64_t high, at::IntArrayRef shape) {
-    return at::randint(low, high, shape, make_generator(RandomKey(random.bits())), at::kLong);
-  }
-
   /// On a coarse grid, so that many overlaps tie.
   at::Tensor boxes(std::int64_t images, std::int64_t each) {
     const at::Tensor corner = integers(0, 12, {images, each, 2});
     return at::cat({corner, corner + integers(1, 8, {images, each, 2})}, 2) * 3.3F;
   }
-
-  Random random{RandomKey(1)};
 };
 
 at::Tensor areas(const at::Tensor& boxes) {
@@ -253,8 +238,7 @@ TEST_P(BoxKernels, PrioritiesNeverTieAndFavourNoPlace) {
   EXPECT_LT(((counts - 25).square() / 25).sum().item<double>(), 320);  // Chi-square, 239 +- 22.
 }
 
-INSTANTIATE_TEST_SUITE_P(Device, BoxKernels, testing::Values(at::kCPU, at::kCUDA),
-                         [](const auto& entry) { return c10::DeviceTypeName(entry.param, true); });
+INSTANTIATE_TEST_SUITE_P(Device, BoxKernels, testing::Values(at::kCPU, at::kCUDA), device_name);
 
 }  // namespace
 }  // namespace keel

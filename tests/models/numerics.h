@@ -1,12 +1,14 @@
 // For comparing a kernel with its plain form, which runs in float64 on the same values.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <vector>
 
 #include <gtest/gtest.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "runtime/device/cuda.h"
 #include "runtime/model/layer.h"
 
 namespace keel {
@@ -40,6 +42,28 @@ inline void expect_close(const Tensors& actual, const Tensors& exact, c10::Scala
     const auto error = (actual[i].to(at::kCPU, at::kDouble) - exact[i]).norm().item<double>();
     EXPECT_LE(error, tolerance * (exact[i].norm().item<double>() + 1e-2)) << "result " << i;
   }
+}
+
+inline constexpr std::array kTypes{at::kDouble, at::kFloat, at::kBFloat16, at::kHalf};
+
+/// For a kernel that runs on the CPU and, where there is one, on a GPU.
+class OnEachDevice : public testing::TestWithParam<c10::DeviceType> {
+ protected:
+  void SetUp() override {
+    if (GetParam() == at::kCUDA && survey_cuda().gpus.empty()) GTEST_SKIP() << "there is no GPU";
+  }
+
+  static at::Tensor there(const at::Tensor& tensor) { return tensor.to(GetParam()); }
+
+  at::Tensor integers(std::int64_t low, std::int64_t high, at::IntArrayRef shape) {
+    return at::randint(low, high, shape, make_generator(RandomKey(random.bits())), at::kLong);
+  }
+
+  Random random{RandomKey(1)};
+};
+
+inline std::string device_name(const testing::TestParamInfo<c10::DeviceType>& entry) {
+  return c10::DeviceTypeName(entry.param, true);
 }
 
 }  // namespace keel

@@ -5,6 +5,7 @@ import json
 import subprocess
 from dataclasses import dataclass, field
 
+import pytest
 import torch
 from mmengine.hooks import Hook
 from safetensors.torch import load_file
@@ -66,12 +67,13 @@ class Recorder(Hook):
         self.run.weights = checkpoint["state_dict"]
 
 
-def run_mmengine(config, folder, start, dtype=torch.float64):
+def run_mmengine(config, folder, start, dtype=torch.float64, prepare=lambda runner: None):
     config = copy.deepcopy(config)
     config["default_hooks"]["checkpoint"] = None
     runner = build_runner(config, folder / "mmengine")
     runner.model.to(dtype).load_state_dict(start, strict=True)
     runner.model.init_weights = lambda: None
+    prepare(runner)
     recorder = Recorder()
     runner.register_hook(recorder, "LOWEST")
     for name, parameter in runner.model.named_parameters():
@@ -96,3 +98,37 @@ def assert_same_tensors(ours, theirs, tolerance=1e-6):
     for name, tensor in theirs.items():
         distance = (ours[name].double() - tensor.double()).norm()
         assert distance <= tolerance * (tensor.double().norm() + 1e-6), name
+
+
+def assert_same_training(ours, theirs):
+    """Each value of each step, the first gradients and the last weights."""
+    for name in theirs.train[0].keys() - {"momentum"}:
+        assert ours.series(name) == pytest.approx(theirs.series(name), rel=1e-6), name
+    assert_same_tensors(ours.gradients, theirs.gradients)
+    assert_same_tensors(ours.weights, theirs.weights)
+
+
+def assert_same_first_losses(ours, theirs):
+    for name in (name for name in theirs.train[0] if "loss" in name):
+        assert ours.train[0][name] == pytest.approx(theirs.train[0][name], rel=1e-4), name
+
+
+def assert_same_distributions(ours, theirs):
+    """Two draws of a model's starting weights have the same names, shapes, spreads and means."""
+    assert {k: v.shape for k, v in ours.items()} == {k: v.shape for k, v in theirs.items()}
+    for key, tensor in theirs.items():
+        (spread, mean), (own_spread, own_mean) = (
+            map(float, torch.std_mean(each.double(), correction=0)) for each in (tensor, ours[key])
+        )
+        chance = 4 / tensor.numel() ** 0.5
+        assert own_spread == pytest.approx(spread, rel=max(0.1, chance), abs=2e-6), key
+        assert own_mean == pytest.approx(mean, abs=max(0.2, 2 * chance) * spread + 1e-6), key
+
+
+#: What a config needs to be compared step by step.
+EVERY_STEP = {
+    "default_hooks": {"logger": {"type": "LoggerHook", "interval": 1}},
+    "log_processor": {"window_size": 1},
+    "log_level": "WARNING",
+    "randomness": {"seed": 0},
+}

@@ -10,7 +10,15 @@ import pytest
 import torch
 import torchvision
 from PIL import Image
-from runs import assert_same_tensors, run_keel, run_mmengine
+from runs import (
+    EVERY_STEP,
+    assert_same_distributions,
+    assert_same_first_losses,
+    assert_same_tensors,
+    assert_same_training,
+    run_keel,
+    run_mmengine,
+)
 from safetensors.torch import load_file
 
 from peer import BUILD, ROOT, TRAINER, build_runner, read_metrics, resolved_config
@@ -77,13 +85,8 @@ def small_config(model, data, *overrides):
         steps = ("LoadImageFromFile", "LoadAnnotations", "PackDetInputs")
         loader["dataset"]["pipeline"] = [{"type": step} for step in steps]
     config["val_dataloader"]["dataset"]["pipeline"].insert(1, dict(type="Resize", scale_factor=1.0))
-    return config | {
-        "optim_wrapper": {"optimizer": {"type": "SGD", "lr": 0.002, "momentum": 0.9}},
-        "default_hooks": {"logger": {"type": "LoggerHook", "interval": 1}},
-        "log_processor": {"window_size": 1},
-        "log_level": "WARNING",
-        "randomness": {"seed": 0},
-    }
+    optimizer = {"type": "SGD", "lr": 0.002, "momentum": 0.9}
+    return config | EVERY_STEP | {"optim_wrapper": {"optimizer": optimizer}}
 
 
 def priorities(key, elements):
@@ -223,10 +226,7 @@ def test_losses_gradients_and_predictions_in_float64(case, data, tmp_path, same_
     config["val_evaluator"]["outfile_prefix"] = str(tmp_path / "theirs")
     theirs = run_mmengine(config, tmp_path, ours.start)
 
-    for name in theirs.train[0].keys() - {"momentum"}:
-        assert ours.series(name) == pytest.approx(theirs.series(name), rel=1e-6), name
-    assert_same_tensors(ours.gradients, theirs.gradients)
-    assert_same_tensors(ours.weights, theirs.weights)
+    assert_same_training(ours, theirs)
     assert_same_detections(detections(tmp_path / "ours"), detections(tmp_path / "theirs"))
 
 
@@ -238,8 +238,7 @@ def test_first_losses_in_float32(model, data, tmp_path, same_samples):
     same_samples(config)
     ours = run_keel(config, tmp_path, "fp32")
     theirs = run_mmengine(config, tmp_path, ours.start, torch.float32)
-    for name in (name for name in theirs.train[0] if "loss" in name):
-        assert ours.train[0][name] == pytest.approx(theirs.train[0][name], rel=1e-4), name
+    assert_same_first_losses(ours, theirs)
 
 
 @pytest.mark.parametrize("model", ["retinanet", "faster_rcnn"])
@@ -279,13 +278,4 @@ def test_upstream_config_trains_and_starts_from_the_same_distributions(name, dat
 
     model = build_runner(resolved_config(path, places), tmp_path / "theirs").model
     model.init_weights()
-    ours, theirs = load_file(tmp_path / "weights.safetensors"), model.state_dict()
-    assert {k: v.shape for k, v in ours.items()} == {k: v.shape for k, v in theirs.items()}
-    for key, tensor in theirs.items():
-        spread = tensor.double().std(correction=0).item()
-        assert ours[key].double().std(correction=0).item() == pytest.approx(
-            spread, rel=0.1, abs=1e-7
-        ), key
-        assert ours[key].double().mean().item() == pytest.approx(
-            tensor.double().mean().item(), abs=0.2 * spread + 1e-6
-        ), key
+    assert_same_distributions(load_file(tmp_path / "weights.safetensors"), model.state_dict())

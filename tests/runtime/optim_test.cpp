@@ -88,6 +88,26 @@ TEST(Optimizer, FollowsItsRule) {
               1 - std::numbers::sqrt2 - std::numbers::sqrt3, 1e-12);
 }
 
+TEST(ParameterGroups, DecayTheRateByLayer) {
+  const std::vector<Parameter> parameters{
+      {"backbone.cls_token", at::ones({1, 1, 2})},
+      {"backbone.layers.0.attn.qkv.weight", at::ones({2, 2})},
+      {"backbone.layers.1.gamma_1", at::ones({2})},
+      {"decode_head.conv_seg.weight", at::ones({2, 2})},
+      {"backbone.patch_embed.projection.weight", at::ones({2, 2})}};
+  const InlineConfig config(
+      "{constructor: LayerDecayOptimizerConstructor,"
+      " paramwise_cfg: {num_layers: 2, layer_decay_rate: 0.5}}");
+  Log log;
+  using testing::ElementsAre;
+  using testing::FieldsAre;
+  EXPECT_THAT(
+      group_parameters(config.options, parameters, log),
+      ElementsAre(FieldsAre(0.125, 1, ElementsAre(0, 4)), FieldsAre(0.25, 1, ElementsAre(1)),
+                  FieldsAre(0.5, 0, ElementsAre(2)), FieldsAre(1, 1, ElementsAre(3))));
+  EXPECT_THROW(group_parameters(config.options, {parameters[3]}, log), InputError);
+}
+
 TEST(LossScaler, BacksOffAndGrowsAndGivesUp) {
   LossScaler scaler(InlineConfig("loss_scale: {init_scale: 8, growth_interval: 2}").options, true);
   scaler.update(true);

@@ -70,6 +70,10 @@ class Saboteur final : public Model {
   std::vector<std::string> validation_losses() const override { return net_->validation_losses(); }
   std::int64_t class_count() const override { return net_->class_count(); }
 
+  void check_data(const Dataset& dataset, const DataCheck& check) const override {
+    net_->check_data(dataset, check);
+  }
+
   Predictions predict(const Fields& batch, const ForwardContext& context) override {
     return net_->predict(batch, context);
   }

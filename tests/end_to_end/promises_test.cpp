@@ -1,0 +1,131 @@
+// What the runtime promises for every model, on a tiny one of each kind.
+
+#include "runtime/device/cuda.h"
+#include "tests/support/trainer_test.h"
+
+namespace keel {
+namespace {
+
+struct TinyModel {
+  /// Its config is tests/fixtures/tiny_NAME.yaml.
+  std::string name;
+  std::string score;
+  /// One of its layers.
+  std::string layer;
+
+  friend std::ostream& operator<<(std::ostream& out, const TinyModel& model) {
+    return out << model.name;
+  }
+};
+
+class EveryModel : public TrainerTest, public testing::WithParamInterface<TinyModel> {
+ protected:
+  EveryModel() {
+    config = source_path("tests/fixtures/tiny_" + GetParam().name + ".yaml");
+    validates_loss = false;
+  }
+
+  void expect_as_on_the_cpu(const std::string& device) {
+    // A detector's targets are encoded in float32, where a GPU's logarithm may differ in the last
+    // bit. In a longer run, that would sooner or later reorder two proposals.
+    const Words exact{"runtime.precision=fp64", "train_cfg.max_epochs=1"};
+    const Words there{"--device", device, "--deterministic"};
+    ASSERT_THAT(train("cpu", exact), exits(0));
+    ASSERT_THAT(train("exact", exact, {"--device", device}), exits(0, device + ":0"));
+    expect_close_losses("cpu", "exact", 1e-6);
+    expect_same_scores("cpu", "exact");
+    const double first_loss = series("cpu", "train", "loss")[0];
+    for (const std::string precision : {"fp32", "bf16", "fp16"}) {
+      const Words options{"runtime.precision=" + precision, "optim_wrapper.loss_scale=128"};
+      ASSERT_THAT(train(precision, options, there), exits(0));
+      ASSERT_THAT(
+          train("again_" + precision, options, there + Words{"--resume", checkpoint(precision, 8)}),
+          exits(0));
+      expect_same_state(checkpoint(precision), checkpoint("again_" + precision));
+      EXPECT_NEAR(series(precision, "train", "loss")[0], first_loss, 0.02 * first_loss);
+    }
+  }
+
+  void expect_same_scores(const std::string& first, const std::string& second) const {
+    const std::vector<double> scores = series(first, "val", GetParam().score);
+    EXPECT_GT(scores.back(), 0);
+    EXPECT_THAT(series(second, "val", GetParam().score),
+                testing::Pointwise(testing::DoubleNear(1e-9), scores));
+  }
+};
+
+TEST_P(EveryModel, ResumesExactlyAfterAKill) {
+  for (const std::string precision : {"fp32", "auto"}) {
+    const Words options{"runtime.precision=" + precision, "runtime.threads=2"};
+    ASSERT_THAT(train(precision, options), exits(0));
+    const std::string run = "killed_" + precision;
+    const Words kill{"fault={kind: signal, signal: KILL, steps: 11, armed_by: armed}"};
+    scratch.write("armed", "");
+    ASSERT_NE(train(run, options + kill).status, 0);
+    fs::remove(scratch / "armed");
+    ASSERT_THAT(resume(run, options + kill), exits(0));
+    expect_same_run(precision, run);
+  }
+}
+
+TEST_P(EveryModel, TwoProcessesTrainAsOneDoes) {
+  const Words exact{"runtime.precision=fp64"};
+  ASSERT_THAT(train("one", exact), exits(0));
+  ASSERT_THAT(train("two", exact + Words{"optim_wrapper.accumulative_counts=1"}, {"--nproc", "2"}),
+              exits(0));
+  expect_close_losses("one", "two", 1e-8);
+  expect_same_scores("one", "two");
+}
+
+TEST_P(EveryModel, RunsOnTheSimulatorAsOnTheCpu) { expect_as_on_the_cpu("sim"); }
+
+TEST_P(EveryModel, RunsOnAGpuAsOnTheCpu) {
+  if (survey_cuda().gpus.empty()) GTEST_SKIP() << "there is no GPU";
+  expect_as_on_the_cpu("cuda");
+}
+
+TEST_P(EveryModel, ASteadyStepNeverStallsTheDevice) {
+  EXPECT_THAT(stalls_by_step("run", ""), testing::Each(0));
+}
+
+TEST_P(EveryModel, ANanIsTracedToItsLayer) {
+  const std::string layer = "net." + GetParam().layer;
+  EXPECT_THAT(train("run", {"fault={kind: output, steps: 3, layer: " + layer + "}"}),
+              exits(3, "step 3: ", layer));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Tiny, EveryModel,
+    testing::Values(TinyModel{"retinanet", "coco/bbox_mAP", "neck.fpn_convs.0.conv"},
+                    TinyModel{"faster_rcnn", "coco/bbox_mAP", "neck.fpn_convs.0.conv"},
+                    TinyModel{"pspnet", "mIoU", "decode_head.psp_modules.0.1.conv"},
+                    TinyModel{"beit", "mIoU", "backbone.layers.1.attn.qkv"}),
+    testing::PrintToStringParamName());
+
+struct DemoTarget {
+  std::string task;
+  std::string score;
+  double least;
+
+  friend std::ostream& operator<<(std::ostream& out, const DemoTarget& demo) {
+    return out << demo.task;
+  }
+};
+
+class Demo : public TrainerTest, public testing::WithParamInterface<DemoTarget> {};
+
+TEST_P(Demo, Learns) {
+  const auto& [task, score, least] = GetParam();
+  ASSERT_THAT(trainer({"--config", source_path("configs/" + task + "/demo.yaml"), "--work-dir",
+                       "run", "--seed", "1", "--cfg-options", "runtime.threads=1"}),
+              exits(0));
+  EXPECT_GT(series("run", "val", score).back(), least);
+}
+
+INSTANTIATE_TEST_SUITE_P(Shipped, Demo,
+                         testing::Values(DemoTarget{"detection", "coco/bbox_mAP_50", 0.8},
+                                         DemoTarget{"segmentation", "mIoU", 70}),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace keel

@@ -1,0 +1,268 @@
+"""PSPNet and BEiT against MMSegmentation, from the same weights, batches and dropped units."""
+
+import importlib
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.interpolate
+import torch
+from mmcv.cnn.bricks import DropPath
+from PIL import Image
+from runs import (
+    EVERY_STEP,
+    assert_same_distributions,
+    assert_same_first_losses,
+    assert_same_tensors,
+    assert_same_training,
+    run_keel,
+    run_mmengine,
+)
+from safetensors.torch import load_file
+
+from peer import BUILD, ROOT, build_runner, read_metrics, resolved_config
+
+mmseg = importlib.import_module("mmseg")  # After peer, which lets it accept this MMCV.
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """Generated images in 3 classes and in 2, with some pixels to ignore. Those for training are
+    at most 64 pixels a side, and those for validation at least."""
+    folder = tmp_path_factory.mktemp("masks")
+    random = np.random.default_rng(0)
+    for split, sides in (("train", (40, 65)), ("val", (64, 110))):
+        for number in range(6):
+            height, width = random.integers(*sides, 2)
+            cells = Image.fromarray(random.choice(np.uint8([0, 0, 1, 1, 2, 2, 255]), (5, 5)))
+            mask = np.array(cells.resize((width, height), Image.Resampling.NEAREST))
+            pixels = random.integers(0, 130, (height, width, 3)) + mask[..., None] % 3 * 60
+            two = np.where(mask == 2, 0, mask)
+            for name, values in {"": pixels, "annot": mask, "two": two, "full": mask % 3}.items():
+                (folder / f"{split}{name}").mkdir(exist_ok=True)
+                Image.fromarray(values.astype(np.uint8)).save(
+                    folder / f"{split}{name}/{number}.png"
+                )
+    return folder
+
+
+NARROW = {
+    "pspnet_r18": [
+        "model.backbone={stem_channels: 8, base_channels: 4, zero_init_residual: false}",
+        "model.decode_head={in_channels: 32, channels: 8}",
+        "model.auxiliary_head={in_channels: 16, channels: 4}",
+        "optim_wrapper.optimizer={_delete_: true, type: SGD, lr: 0.01, momentum: 0.9}",
+    ],
+    "beit_tiny": [
+        "width=16",
+        "warm_up=2",
+        "window_stride=[24, 40]",
+        "model.backbone={patch_size: 16, drop_path_rate: 0.4}",
+        "model.neck.rescales=[4, 2, 1, 0.5]",
+        "model.decode_head.channels=8",
+        # Adam would blow up the rounding noise in gradients that are really zero.
+        "optim_wrapper.optimizer={lr: 1e-3, eps: 1e-4}",
+    ],
+}
+
+
+def small_config(model, data, *overrides):
+    """Four steps of a narrow segmentor, and one validation."""
+    basics = [f"data_root={data}", "classes=3", "metainfo.classes=[a, b, c]", "ignored=255"]
+    basics += ["crop=[64, 64]", "steps=4", "interval=4", "norm.type=BN"]
+    path = ROOT / f"configs/segmentation/{model}_camvid.yaml"
+    config = resolved_config(path, [*basics, *NARROW[model], *overrides])
+    for name, batch_size in (("train_dataloader", 3), ("val_dataloader", 1)):
+        loader = config[name]
+        loader.update(batch_size=batch_size, num_workers=0)
+        loader["sampler"]["shuffle"] = False
+        steps = ("LoadImageFromFile", "LoadAnnotations", "PackSegInputs")
+        loader["dataset"] |= {"img_suffix": ".png", "pipeline": [{"type": step} for step in steps]}
+    return config | EVERY_STEP | {"log_processor": {"window_size": 1, "by_epoch": False}}
+
+
+def drop_as_keel_did(folder):
+    """Makes each of a runner's dropouts use the key that Keel's layer had in that step."""
+
+    def prepare(runner):
+        def follow(module, probability, layers, shape):
+            calls = []
+
+            def forward(x):
+                if not module.training or probability == 0:
+                    return x
+                keys = load_file(folder / f"dump/keys_{runner.iter + 1}_0.safetensors")
+                generator = torch.Generator().manual_seed(
+                    keys[layers[len(calls) % len(layers)]].item()
+                )
+                calls.append(None)
+                return (
+                    x
+                    * (torch.rand(shape(x), generator=generator) >= probability)
+                    / (1 - probability)
+                )
+
+            module.forward = forward
+
+        for name, module in runner.model.named_modules():
+            owner = name.rpartition(".")[0]
+            if isinstance(module, torch.nn.Dropout2d):
+                follow(module, module.p, [owner], lambda x: (*x.shape[:2], 1, 1))
+            elif isinstance(module, DropPath):
+                branches = [f"{owner}.attn", f"{owner}.ffn"]
+                follow(module, module.drop_prob, branches, lambda x: (len(x), 1, 1))
+            elif name.endswith("attn_drop"):
+                # Upstream's BEiT never hands the rate on to its attention.
+                rate = runner.cfg.model.backbone.get("attn_drop_rate", 0)
+                follow(module, rate, [f"{owner}.qkv"], lambda x: x.shape)
+
+    return prepare
+
+
+@pytest.fixture(autouse=True)
+def wide_targets(monkeypatch):
+    """MMSegmentation's binary cross-entropy would round to float32."""
+    entropy = torch.nn.functional.binary_cross_entropy_with_logits
+    monkeypatch.setattr(
+        torch.nn.functional,
+        "binary_cross_entropy_with_logits",
+        lambda logits, targets, **options: entropy(logits, targets.to(logits.dtype), **options),
+    )
+
+
+HEAD, AUXILIARY = "model.decode_head", "model.auxiliary_head"
+TWO_CLASSES = [
+    "classes=2",
+    "metainfo.classes=[a, b]",
+    "train_dataloader.dataset.data_prefix.seg_map_path=traintwo",
+    "val_dataloader.dataset.data_prefix.seg_map_path=valtwo",
+]
+CASES = {
+    "pspnet": ("pspnet_r18",),
+    "pspnet_bottlenecks_aligned_sliding": (
+        "pspnet_r18",
+        "model.backbone={depth: 50, multi_grid: [1, 2, 4], frozen_stages: 1}",
+        HEAD + "={in_channels: 128, align_corners: true}",
+        AUXILIARY + "={in_channels: 64, align_corners: true}",
+        "model.test_cfg={mode: slide, crop_size: [48, 72], stride: [30, 20]}",
+    ),
+    "fcn_joined_maps_dice": (
+        "pspnet_r18",
+        "model.backbone.type=ResNetV1d",
+        HEAD
+        + "={_delete_: true, type: FCNHead, in_channels: [4, 32], in_index: [0, 3], channels: 8,"
+        " input_transform: resize_concat, dilation: 2, num_classes: 3}",
+        HEAD + ".loss_decode=[{type: CrossEntropyLoss, avg_non_ignore: true},"
+        " {type: DiceLoss, use_sigmoid: false, loss_weight: 3}]",
+        AUXILIARY + ".loss_decode={type: DiceLoss, naive_dice: true}",
+        "preprocessor.test_cfg={size_divisor: 32}",
+    ),
+    "class_weights": (
+        "pspnet_r18",
+        # Upstream fails on class weights if any pixel is ignored.
+        "train_dataloader.dataset.data_prefix.seg_map_path=trainfull",
+        "preprocessor.seg_pad_val=0",
+        HEAD + ".loss_decode={type: CrossEntropyLoss, class_weight: [0.5, 1, 3]}",
+    ),
+    "binary_entropy": (
+        "pspnet_r18",
+        *TWO_CLASSES,
+        HEAD + "={out_channels: 1, threshold: 0.5}",
+        HEAD + ".loss_decode={type: CrossEntropyLoss, use_sigmoid: true}",
+        AUXILIARY + ".loss_decode={use_sigmoid: true, avg_non_ignore: true}",
+    ),
+    "beit": ("beit_tiny",),
+    "beit_norms_and_attention_dropout": (
+        "beit_tiny",
+        "model.backbone={patch_size: 8, patch_norm: true, final_norm: true, qv_bias: false}",
+        "model.backbone={attn_drop_rate: 0.2, init_values: 0.5, mlp_ratio: 2}",
+        "model.neck.rescales=[2, 1, 0.5, 0.25]",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_losses_gradients_and_predictions_in_float64(case, data, tmp_path):
+    config = small_config(CASES[case][0], data, *CASES[case][1:])
+    config["val_evaluator"]["output_dir"] = str(tmp_path / "ours")
+    ours = run_keel(config, tmp_path)
+    config["val_evaluator"]["output_dir"] = str(tmp_path / "theirs")
+    theirs = run_mmengine(config, tmp_path, ours.start, prepare=drop_as_keel_did(tmp_path))
+
+    if case == "binary_entropy":  # Upstream's accuracy of one channel always answers class 0.
+        for step in theirs.train:
+            del step["decode.acc_seg"]
+    assert_same_training(ours, theirs)
+    for number in range(6):
+        own, other = (Image.open(tmp_path / side / f"{number}.png") for side in ("ours", "theirs"))
+        np.testing.assert_array_equal(own, other)
+    assert ours.val[0]["mIoU"] == pytest.approx(theirs.val[0]["mIoU"], abs=0.011)
+
+
+@pytest.mark.parametrize("model", NARROW)
+def test_first_losses_in_float32(model, data, tmp_path):
+    config = small_config(model, data)
+    ours = run_keel(config, tmp_path, "fp32")
+    theirs = run_mmengine(config, tmp_path, ours.start, torch.float32, drop_as_keel_did(tmp_path))
+    assert_same_first_losses(ours, theirs)
+
+
+def test_position_tables_are_resized_as_upstream_does(data, tmp_path, monkeypatch):
+    def interp2d(x, y, z, kind):
+        """SciPy has dropped it, and names this as its equal on a grid."""
+        assert kind == "cubic"
+        spline = scipy.interpolate.RectBivariateSpline(x, y, z.T)
+        return lambda columns, rows: spline(columns, rows).T
+
+    monkeypatch.setattr(scipy.interpolate, "interp2d", interp2d)
+    small = build_runner(small_config("beit_tiny", data, "crop=[80, 80]"), tmp_path).model.backbone
+    for parameter in small.parameters():
+        torch.nn.init.normal_(parameter, std=0.1)
+    torch.save(small.state_dict(), tmp_path / "small.pth")
+
+    pretrained = f"model.pretrained={tmp_path}/small.pth"
+    config = small_config("beit_tiny", data, "crop=[144, 144]", pretrained)
+    ours = run_keel(config, tmp_path, "fp32").start
+    backbone = build_runner(config, tmp_path).model.backbone
+    backbone.init_weights()
+    theirs = backbone.state_dict(prefix="backbone.")
+    assert_same_tensors({name: ours[name] for name in theirs}, theirs)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("pspnet/pspnet_r50-d8_4xb4-80k_ade20k-512x512", 49.08),
+        ("beit/beit-base_upernet_8xb2-160k_ade20k-640x640", 163.41),
+    ],
+)
+def test_upstream_config_takes_a_step_from_the_same_distributions(name, parameters, tmp_path):
+    random = np.random.default_rng(0)
+    for split in ("training", "validation"):
+        for folder, suffix, shape in (
+            ("images", "jpg", (90, 90, 3)),
+            ("annotations", "png", (90, 90)),
+        ):
+            (tmp_path / folder / split).mkdir(parents=True)
+            pixels = random.integers(0, 151, shape, dtype=np.uint8)
+            Image.fromarray(pixels).save(tmp_path / folder / split / f"0.{suffix}")
+    path = Path(mmseg.__file__).parent / f".mim/configs/{name}.py"
+    places = [f"{use}_dataloader.dataset.data_root={tmp_path}" for use in ("train", "val", "test")]
+    model = build_runner(resolved_config(path, [*places, "model.pretrained=null"]), tmp_path).model
+    model.init_weights()
+    torch.save(model.backbone.state_dict(), tmp_path / "backbone.pth")
+
+    places.append(f"model.pretrained={tmp_path}/backbone.pth")
+    dump = f"custom_hooks=[{{type: Dump, folder: {tmp_path}, gradient_steps: 0}}]"
+    short = [
+        "train_cfg.max_iters=1",
+        "train_dataloader.batch_size=2",
+        "default_hooks.checkpoint=null",
+    ]
+    command = [BUILD / "test_trainer", "--config", path, "--work-dir", tmp_path / "keel"]
+    subprocess.run([*command, "--cfg-options", *places, dump, *short], check=True)
+    assert read_metrics(tmp_path / "keel", "train")[0]["decode.loss_ce"] < 6
+    assert "mIoU" in read_metrics(tmp_path / "keel", "val")[0]
+    assert sum(p.numel() for p in model.parameters()) / 1e6 == pytest.approx(parameters, abs=0.005)
+    assert_same_distributions(load_file(tmp_path / "weights.safetensors"), model.state_dict())
