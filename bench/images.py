@@ -45,3 +45,13 @@ def annotate(folder: Path, classes: int = 80, mean_count: int = 7) -> None:
     categories = [{"id": i, "name": f"class_{i}"} for i in range(classes)]
     content = {"images": images, "annotations": annotations, "categories": categories}
     (folder / "boxes.json").write_text(json.dumps(content))
+
+
+def draw_masks(folder: Path, masks: Path, classes: int = 150) -> None:
+    """Gives each image in `folder` a mask of a dozen regions, numbered as ADE20K's are."""
+    random = np.random.default_rng(0)
+    for path in sorted(folder.glob("*/*.jpg")):
+        cells = Image.fromarray(random.integers(0, classes + 1, (3, 4), dtype=np.uint8))
+        target = masks / path.relative_to(folder).with_suffix(".png")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        cells.resize((WIDTH, HEIGHT), Image.Resampling.NEAREST).save(target)

@@ -50,7 +50,8 @@ def with_tuples(value: Any, key: str = "") -> Any:
     if isinstance(value, dict):
         return {name: with_tuples(item, name) for name, item in value.items()}
     if isinstance(value, list):
-        return tuple(value) if key == "scale" else [with_tuples(item) for item in value]
+        is_size = key in ("scale", "crop_size", "img_size", "size")
+        return tuple(value) if is_size else [with_tuples(item) for item in value]
     return value
 
 

@@ -41,13 +41,15 @@ class Device:
     classifier_batch: int
     #: What the detectors' images are scaled to fit.
     detector_scale: list[int]
+    #: The side of the segmentors' crops, where it is not their recipe's.
+    segmentor_crop: int | None
 
 
 # Without the instructions, PyTorch emulates bf16 so slowly that beating it would say nothing.
 CPU_HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 DEVICES = {
-    "cpu": Device("cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, 16, [448, 336]),
-    "cuda": Device("cuda", "bf16", max(1, CPUS * 3 // 4), 40, 100, 128, [1333, 800]),
+    "cpu": Device("cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, 16, [448, 336], 160),
+    "cuda": Device("cuda", "bf16", max(1, CPUS * 3 // 4), 40, 100, 128, [1333, 800], None),
 }
 
 
@@ -58,13 +60,15 @@ class Comparison:
     processes: int = 1
 
 
+DETECTORS = ("retinanet", "faster_rcnn")
+SEGMENTORS = ("pspnet", "beit")
 COMPARISONS = {
     "stock": Comparison("resnet50", "stock"),
     "tuned": Comparison("resnet50", "tuned"),
     "ddp": Comparison("resnet50", "stock", processes=2),
     **{
-        f"{detector}-{peer}": Comparison(detector, peer)
-        for detector in ("retinanet", "faster_rcnn")
+        f"{workload}-{peer}": Comparison(workload, peer)
+        for workload in (*DETECTORS, *SEGMENTORS)
         for peer in ("stock", "tuned")
     },
 }
@@ -117,7 +121,7 @@ def tuned(setup: Setup) -> Contender:
     with path.open("w") as file:
         command = [TRAINER, "config", "--config", setup.config, "--cfg-options", *setup.overrides]
         subprocess.run(command, check=True, stdout=file)
-    name = "tuned.py" if setup.case.workload == "resnet50" else "tuned_detector.py"
+    name = "tuned.py" if setup.case.workload == "resnet50" else "tuned_toolbox.py"
     script = [str(HERE / name), str(path), setup.precision, setup.device.name]
     environment = CACHING_MALLOC if setup.device.name == "cpu" else {}
     return Contender([sys.executable, *script], "step done", environment)
@@ -127,10 +131,12 @@ def set_up(case: Comparison, device: Device, scratch: Path, overrides: list[str]
     own = [f"train_dataloader.num_workers={device.workers}"]
     if case.workload == "resnet50":
         own += [f"train_dataloader.batch_size={device.classifier_batch // case.processes}"]
-    else:
+    elif case.workload in DETECTORS:
         names = [f"class_{i}" for i in range(80)]
         own += [f"train_dataloader.dataset.metainfo.classes={json.dumps(names)}"]
         own += [f"scale={device.detector_scale}"]
+    elif case.workload in SEGMENTORS and (side := device.segmentor_crop):
+        own += [f"crop={[side, side]}", f"scale={[4 * side, side]}"]
     if case.peer == "tuned" and device.name == "cuda":
         own += ["env_cfg.cudnn_benchmark=true"]
     return Setup(case, device, scratch, [*overrides, *own])
@@ -199,6 +205,7 @@ def main() -> None:
         generated = scratch / "images"
         images.generate(generated)
         images.annotate(generated)
+        images.draw_masks(generated, scratch / "masks")
 
         def overrides(case: Comparison) -> list[str]:
             data = arguments.data if arguments.data and case.workload == "resnet50" else generated

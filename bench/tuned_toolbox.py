@@ -1,11 +1,12 @@
-"""The tuned peer for detectors: MMDetection's model and loader in a bare loop, with channels-last,
-bf16 autocast and a fused optimiser.
+"""The tuned peer for all but classifiers: the toolbox's model and loader in a bare loop, with
+channels-last, bf16 autocast and a fused optimiser.
 
 It is called like tuned.py.
 """
 
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +18,9 @@ from peer import build_runner
 from tuned import announce_step
 
 
-def main(path: str, precision: str, device: str) -> None:
-    config = yaml.safe_load(Path(path).read_text())
-    with tempfile.TemporaryDirectory() as folder:
-        runner = build_runner(config, Path(folder))
-    model = runner.model
-    model.init_weights()
-    model.to(memory_format=torch.channels_last).train()
-    torch.backends.cudnn.benchmark = True
+def autocast_detector(model: torch.nn.Module, autocast: Callable[[Any], Any]) -> None:
+    """MMCV's operators have no bf16 form, so the losses and RoIAlign get float32."""
 
-    # MMCV's operators have no bf16 form, so the losses and RoIAlign get float32.
     def widen(_module: object, _inputs: object, outputs: Any) -> Any:
         return tree_map(torch.Tensor.float, outputs)
 
@@ -40,12 +34,30 @@ def main(path: str, precision: str, device: str) -> None:
     else:
         heads = [model.bbox_head]
     for part in [model.backbone, model.neck, *heads]:
-        part.forward = torch.autocast(device, torch.bfloat16, precision == "bf16")(part.forward)
+        part.forward = autocast(part.forward)
     for head in heads:
         head.register_forward_hook(widen)
 
+
+def main(path: str, precision: str, device: str) -> None:
+    config = yaml.safe_load(Path(path).read_text())
+    with tempfile.TemporaryDirectory() as folder:
+        runner = build_runner(config, Path(folder))
+    model = runner.model
+    model.init_weights()
+    model.to(memory_format=torch.channels_last).train()
+    torch.backends.cudnn.benchmark = True
+
+    def autocast(function: Any) -> Any:
+        return torch.autocast(device, torch.bfloat16, precision == "bf16")(function)
+
+    if config["default_scope"] == "mmdet":
+        autocast_detector(model, autocast)
+    else:
+        model.loss = autocast(model.loss)
+
     rule = config["optim_wrapper"]["optimizer"]
-    rule["lr"] *= config["param_scheduler"][0]["start_factor"]
+    rule["lr"] *= config["param_scheduler"][0].get("start_factor", 1)
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = getattr(torch.optim, rule.pop("type"))(trained, fused=True, **rule)
     batches = runner.build_dataloader(runner.cfg.train_dataloader)
