@@ -5,6 +5,8 @@ option(KEEL_BUILD_TESTS "Build the tests, which need GoogleTest, and the benchma
 option(KEEL_WITH_ONEDNN "Call oneDNN directly for CPU convolutions, where it is installed" ON)
 option(KEEL_WITH_CURL "Download weights, where libcurl and OpenSSL are installed" ON)
 option(KEEL_WITH_OPENCV "Read more image formats through OpenCV, where it is installed" ON)
+option(KEEL_WITH_GEOS "Work with polygons, for text detection, where GEOS is installed" ON)
+option(KEEL_WITH_LMDB "Read LMDB datasets, where LMDB is installed" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

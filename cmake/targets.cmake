@@ -38,6 +38,17 @@ function(keel_library target)
   keel_configure(${target} ${ARGN})
 endfunction()
 
+# Gives `target` a source file that needs `library` and any further ones, or if that was not found,
+# its twin no_NAME.cpp.
+function(keel_optional target source library)
+  if(TARGET ${library})
+    target_link_libraries(${target} PRIVATE ${library} ${ARGN})
+  else()
+    string(REGEX REPLACE "[^/]+$" "no_\\0" source ${source})
+  endif()
+  target_sources(${target} PRIVATE ${source})
+endfunction()
+
 function(keel_executable target)
   add_executable(${target})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)  # -fPIC, not -fPIE.

@@ -3,7 +3,8 @@ add_subdirectory(ops/kernels)
 # What the tasks share.
 file(GLOB shared CONFIGURE_DEPENDS ops/*.cpp layers/*.cpp backbones/*.cpp necks/*.cpp vision/*.cpp)
 list(FILTER shared EXCLUDE REGEX "(onednn|opencv)\\.cpp$")
-keel_library(keel_vision ${shared} LINK keel_runtime keel_kernels hwy::hwy JPEG::JPEG PNG::PNG)
+keel_library(keel_vision ${shared} LINK keel_runtime keel_kernels hwy::hwy JPEG::JPEG PNG::PNG
+  simdjson::simdjson)
 set_source_files_properties(ops/batch_norm_kernels.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 if(dnnl_FOUND)
   target_sources(keel_vision PRIVATE ops/onednn.cpp ops/convolution_onednn.cpp)
@@ -11,23 +12,34 @@ if(dnnl_FOUND)
 else()
   target_sources(keel_vision PRIVATE ops/convolution_no_onednn.cpp)
 endif()
-if(OpenCV_FOUND)
-  target_sources(keel_vision PRIVATE vision/opencv.cpp)
-  target_link_libraries(keel_vision PRIVATE opencv_core opencv_imgcodecs opencv_imgproc)
-else()
-  target_sources(keel_vision PRIVATE vision/no_opencv.cpp)
-endif()
+keel_optional(keel_vision vision/opencv.cpp opencv_core opencv_imgcodecs opencv_imgproc)
+
+# What the two tasks of text share.
+file(GLOB text CONFIGURE_DEPENDS text/*.cpp)
+list(FILTER text EXCLUDE REGEX "(geos|lmdb)\\.cpp$")
+keel_library(keel_text ${text} LINK keel_vision)
+keel_optional(keel_text text/geos.cpp GEOS::geos_c)
+keel_optional(keel_text text/lmdb.cpp LMDB::library)
 
 # One library for each task. None links another.
 file(GLOB classification CONFIGURE_DEPENDS classification/*.cpp)
 keel_library(keel_classification ${classification} LINK keel_vision ZLIB::ZLIB)
 
 file(GLOB_RECURSE detection CONFIGURE_DEPENDS detection/*.cpp)
-keel_library(keel_detection ${detection} LINK keel_vision pugixml::pugixml simdjson::simdjson)
+keel_library(keel_detection ${detection} LINK keel_vision pugixml::pugixml)
 
 file(GLOB_RECURSE segmentation CONFIGURE_DEPENDS segmentation/*.cpp)
 keel_library(keel_segmentation ${segmentation} LINK keel_vision)
 set_source_files_properties(segmentation/transforms/distortion_kernels.cpp
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
-keel_library(keel_models models.cpp LINK keel_classification keel_detection keel_segmentation)
+file(GLOB text_detection CONFIGURE_DEPENDS text_detection/*.cpp)
+list(FILTER text_detection EXCLUDE REGEX "contours\\.cpp$")
+keel_library(keel_text_detection ${text_detection} LINK keel_text)
+keel_optional(keel_text_detection text_detection/contours.cpp opencv_imgproc)
+
+file(GLOB text_recognition CONFIGURE_DEPENDS text_recognition/*.cpp)
+keel_library(keel_text_recognition ${text_recognition} LINK keel_text)
+
+keel_library(keel_models models.cpp LINK keel_classification keel_detection keel_segmentation
+  keel_text_detection keel_text_recognition)

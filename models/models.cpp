@@ -3,6 +3,9 @@
 #include "models/classification/classification.h"
 #include "models/detection/detection.h"
 #include "models/segmentation/segmentation.h"
+#include "models/text/text.h"
+#include "models/text_detection/text_detection.h"
+#include "models/text_recognition/text_recognition.h"
 #include "models/vision/transforms.h"
 
 namespace keel {
@@ -12,6 +15,9 @@ void register_models(Registry& registry) {
   register_classification(registry);
   register_detection(registry);
   register_segmentation(registry);
+  register_text(registry);
+  register_text_detection(registry);
+  register_text_recognition(registry);
 }
 
 }  // namespace keel

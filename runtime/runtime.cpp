@@ -1,6 +1,7 @@
 #include "runtime/runtime.h"
 
 #include "runtime/data/wrappers.h"
+#include "runtime/engine/metrics_by_dataset.h"
 #include "runtime/hooks/hooks.h"
 #include "runtime/optim/optimizer.h"
 #include "runtime/optim/scheduler.h"
@@ -9,6 +10,7 @@ namespace keel {
 
 void register_runtime(Registry& registry) {
   register_dataset_wrappers(registry);
+  register_metrics_by_dataset(registry);
   register_optimizers(registry);
   register_curves(registry);
   register_plateau(registry);

@@ -23,7 +23,7 @@ std::string read_prefix(const Options& options) {
 }  // namespace
 
 LabelledImages::LabelledImages(const Options& options, const Context& context)
-    : pipeline_(options, context.registry),
+    : pipeline_(options, context),
       root_(expand_home(options.get_or<std::string>("data_root", ""))),
       prefix_(root_ / expand_home(read_prefix(options))) {
   const Options holder = options.has("classes") ? options : options.section("metainfo");
@@ -60,14 +60,11 @@ void LabelledImages::set_items(const Options& options, std::vector<std::int64_t>
 Sample LabelledImages::load(std::int64_t index, RandomKey key) const {
   const std::int64_t item = items_[index];
   Sample sample{item_name(item), {{kLabel, at::scalar_tensor(labels_[item], at::kLong)}}};
-  try {
+  blame(sample.name, [&] {
     fill(item, sample);
     pipeline_.apply(sample, key);
     image_of(sample);
-  } catch (const InputError& error) {
-    if (std::string_view(error.what()).starts_with(sample.name)) throw;
-    throw InputError("{}: {}", sample.name, error.what());
-  }
+  });
   return sample;
 }
 

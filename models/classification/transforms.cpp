@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "models/classification/parts.h"
-#include "models/vision/colour.h"
+#include "models/vision/colour_jitter.h"
 #include "runtime/data/transform.h"
 
 namespace keel::classification {
@@ -105,51 +105,6 @@ class ResizeEdge final : public Transform {
   std::int64_t length_;
   std::string edge_;
   Resampling resampling_;
-};
-
-class ColorJitter final : public Transform {
- public:
-  explicit ColorJitter(const Options& options) {
-    add(options, "brightness", adjust_brightness, 1, kNonNegative);
-    add(options, "contrast", adjust_contrast, 1, kNonNegative);
-    add(options, "saturation", adjust_saturation, 1, kNonNegative);
-    add(options, "hue", adjust_hue, 0, {-0.5, 0.5});
-    options.inapplicable({"backend"});
-  }
-
-  void apply(Sample& sample, Random& random) const override {
-    at::Tensor& image = image_of(sample);
-    if (image.is_floating_point()) {
-      throw InputError("ColorJitter needs bytes\nPut it before PhotoMetricDistortion.");
-    }
-    for (const std::int64_t i : random.permutation(std::ssize(changes_))) {
-      image = changes_[i].adjust(image, changes_[i].range.draw(random));
-    }
-  }
-
- private:
-  using Adjust = at::Tensor (*)(const at::Tensor&, double);
-  struct Change {
-    Adjust adjust;
-    Range range;
-  };
-
-  // The key holds a range, or how far to stray from `neutral`.
-  void add(const Options& options, std::string_view key, Adjust adjust, double neutral,
-           const Bounds& bounds) {
-    const Node* node = options.take(key);
-    if (!node) return;
-    Range range{neutral, neutral};
-    if (node->get_if<Node::List>()) {
-      range = read_range(options, key, range, bounds);
-    } else {
-      const auto spread = options.get<double>(key, kNonNegative);
-      range = {std::max(neutral - spread, bounds.low), std::min(neutral + spread, bounds.high)};
-    }
-    if (range.low != neutral || range.high != neutral) changes_.push_back({adjust, range});
-  }
-
-  std::vector<Change> changes_;
 };
 
 // Upstream needs it to wrap a sample for the model. Here a sample is ready as it is.

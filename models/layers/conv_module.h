@@ -11,7 +11,9 @@ namespace keel {
 /// MMCV's ConvModule: a convolution, then a BatchNorm or else a bias, then perhaps a ReLU.
 class ConvModule final : public Layer {
  public:
-  ConvModule(const ConvShape& shape, const std::optional<NormConfig>& norm, bool relu);
+  /// `bias` overrides that rule.
+  ConvModule(const ConvShape& shape, const std::optional<NormConfig>& norm, bool relu,
+             std::optional<bool> bias = {});
 
   /// Of a tensor, or of JoinedMaps.
   template <class Input>

@@ -31,6 +31,8 @@ const Named<bool (*)(const Layer&)>& layer_kinds() {
                                                    {"_BatchNorm", is_a<BatchNorm>},
                                                    {"BatchNorm2d", is_a<BatchNorm>},
                                                    {"SyncBatchNorm", is_a<BatchNorm>},
+                                                   {"Conv", kNone},
+                                                   {"BatchNorm", kNone},
                                                    {"Conv1d", kNone},
                                                    {"Conv3d", kNone},
                                                    {"GroupNorm", kNone},

@@ -2,16 +2,9 @@
 
 #include <ATen/ATen.h>
 
+#include "models/ops/resample.h"
+
 namespace keel {
-namespace {
-
-// Autocast would resize in float32 on a GPU, though copying pixels loses nothing.
-at::Tensor add_coarser(const at::Tensor& map, const at::Tensor& coarser) {
-  const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
-  return map + at::upsample_nearest2d(coarser, {map.size(2), map.size(3)});
-}
-
-}  // namespace
 
 Fpn::Fpn(const Options& options, const Context& context)
     : init_(options, "{type: Xavier, layer: Conv2d, distribution: uniform}"),
@@ -80,7 +73,9 @@ Features Fpn::forward(Features features, const ForwardContext& context) const {
   for (std::size_t i = 0; i < count; ++i) {
     merged.push_back(laterals_[i]->forward(features[first_input_ + i], context));
   }
-  for (std::size_t i = count - 1; i > 0; --i) merged[i - 1] = add_coarser(merged[i - 1], merged[i]);
+  for (std::size_t i = count - 1; i > 0; --i) {
+    merged[i - 1] = merged[i - 1] + resize_nearest(merged[i], map_size(merged[i - 1]));
+  }
 
   Features pyramid;
   for (std::size_t i = 0; i < count; ++i)

@@ -69,6 +69,12 @@ at::Tensor resize_bilinear(const at::Tensor& maps, at::IntArrayRef size, bool al
                : at::upsample_bilinear2d(maps, size, align_corners);
 }
 
+// Autocast would resize in float32 on a GPU, though copying pixels loses nothing.
+at::Tensor resize_nearest(const at::Tensor& maps, at::IntArrayRef size) {
+  const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+  return map_size(maps) == size ? maps : at::upsample_nearest2d(maps, size);
+}
+
 at::Tensor adaptive_average_pool(const at::Tensor& maps, at::IntArrayRef size, bool tuned) {
   return tuned ? resample_maps(maps, size, Axis::Rule::average)
                : at::adaptive_avg_pool2d(maps, size);

@@ -15,7 +15,10 @@ at::Tensor resize_bilinear(const at::Tensor& maps, at::IntArrayRef size, bool al
                            bool tuned);
 at::Tensor adaptive_average_pool(const at::Tensor& maps, at::IntArrayRef size, bool tuned);
 
-/// The step that both are made of.
+/// Repeats pixels, in the input's type and layout.
+at::Tensor resize_nearest(const at::Tensor& maps, at::IntArrayRef size);
+
+/// The step that the first two are made of.
 at::Tensor resample_axis(const at::Tensor& input, std::int64_t dimension, std::int64_t size,
                          kernels::Axis::Rule rule);
 

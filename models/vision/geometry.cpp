@@ -10,6 +10,7 @@ namespace {
 
 // MMCV's names, which every toolbox uses.
 constexpr const char* kBoxes = "gt_bboxes";
+constexpr const char* kPolygons = "gt_polygons";
 constexpr const char* kLabelMap = "gt_seg_map";
 constexpr const char* kScaleFactor = "scale_factor";
 
@@ -35,7 +36,10 @@ void move_sides(float* sides, Motion motion, std::int64_t extent, Overhang overh
 }
 
 // Called once the sample has its new image.
-void move_boxes(Sample& sample, Motion x, Motion y, Overhang overhang) {
+void move_outlines(Sample& sample, Motion x, Motion y, Overhang overhang) {
+  if (at::Tensor* corners = sample.fields.find(kPolygons)) {
+    *corners = *corners * at::tensor({x.scale, y.scale}) + at::tensor({x.shift, y.shift});
+  }
   at::Tensor* boxes = sample.fields.find(kBoxes);
   if (!boxes) return;
   *boxes = boxes->clone(at::MemoryFormat::Contiguous);
@@ -98,7 +102,7 @@ void resize_sample(Sample& sample, Size size, const Resampling& resampling, Over
   image = resize(image, size, resampling);
   const double x = ratio(image.size(1), before.width);
   const double y = ratio(image.size(0), before.height);
-  move_boxes(sample, {static_cast<float>(x)}, {static_cast<float>(y)}, overhang);
+  move_outlines(sample, {static_cast<float>(x)}, {static_cast<float>(y)}, overhang);
   if (at::Tensor* mask = find_mask(sample)) {
     const Resampling nearest{Resampling::Filter::nearest, resampling.like_pillow};
     *mask = resize(mask->unsqueeze(2), size, nearest).squeeze(2);
@@ -106,6 +110,11 @@ void resize_sample(Sample& sample, Size size, const Resampling& resampling, Over
   at::Tensor& total = sample.fields[kScaleFactor];
   const at::Tensor factors = at::tensor({x, y}, at::kDouble);
   total = total.defined() ? total * factors : factors;
+}
+
+Point scale_factor_of(const Sample& sample) {
+  const at::Tensor* factors = sample.fields.find(kScaleFactor);
+  return factors ? Point{(*factors)[0].item<double>(), (*factors)[1].item<double>()} : Point{1, 1};
 }
 
 void flip_sample(Sample& sample, Flip flip) {
@@ -117,14 +126,14 @@ void flip_sample(Sample& sample, Flip flip) {
   const auto mirror = [&](bool wanted, int axis) {
     return wanted ? Motion{-1, static_cast<float>(image.size(axis))} : Motion{};
   };
-  move_boxes(sample, mirror(flip.horizontal, 1), mirror(flip.vertical, 0), Overhang::keep);
+  move_outlines(sample, mirror(flip.horizontal, 1), mirror(flip.vertical, 0), Overhang::keep);
 }
 
 void crop_sample(Sample& sample, const Box& box, Overhang overhang) {
   at::Tensor& image = image_of(sample);
   if (at::Tensor* mask = find_matching_mask(sample)) *mask = crop(*mask, box);
   image = crop(image, box);
-  move_boxes(sample, shift_by(-box.left), shift_by(-box.top), overhang);
+  move_outlines(sample, shift_by(-box.left), shift_by(-box.top), overhang);
 }
 
 void pad_sample(Sample& sample, const Margins& margins, const Filling& filling) {
@@ -135,7 +144,7 @@ void pad_sample(Sample& sample, const Margins& margins, const Filling& filling) 
     *mask = pad(mask->unsqueeze(2), margins, label).squeeze(2);
   }
   image = pad(image, margins, filling);
-  move_boxes(sample, shift_by(margins.left), shift_by(margins.top), Overhang::keep);
+  move_outlines(sample, shift_by(margins.left), shift_by(margins.top), Overhang::keep);
 }
 
 Size scale_size(Size size, double vertical, double horizontal) {

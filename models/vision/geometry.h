@@ -15,13 +15,17 @@ at::Tensor* find_mask(Sample& sample);
 /// The same, for a change that would part the two if their sizes differed. Throws InputError then.
 at::Tensor* find_matching_mask(Sample& sample);
 
-/// What becomes of the part of a box that is outside the new image. No box is removed.
+/// What becomes of the part of a box that is outside the new image. No box is removed, and
+/// no polygon is cut.
 enum class Overhang : std::uint8_t { clip, keep };
 
 /// A mask takes the nearest labels. Also multiplies the sample's scale factor, which leads back to
 /// the original image.
 void resize_sample(Sample& sample, Size size, const Resampling& resampling,
                    Overhang overhang = Overhang::clip);
+
+/// The width and height of the sample's image over those before it was resized.
+Point scale_factor_of(const Sample& sample);
 
 struct Flip {
   bool horizontal;

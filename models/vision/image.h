@@ -26,6 +26,13 @@ struct Size {
   bool operator==(const Size&) const = default;
 };
 
+/// A place in an image, in pixels from its top left corner.
+struct Point {
+  double x;
+  double y;
+  bool operator==(const Point&) const = default;
+};
+
 struct Box {
   std::int64_t top;
   std::int64_t left;

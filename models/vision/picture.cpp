@@ -65,6 +65,20 @@ void Picture::frame(Point top_left, Point bottom_right, std::int64_t label, bool
   }
 }
 
+void Picture::outline(std::span<const Point> corners, std::int64_t label, bool ignored) {
+  const at::Tensor colour = colour_of(label, ignored);
+  for (std::size_t i = 0; i < corners.size(); ++i) {
+    const Box from = place(corners[i], {kLineWidth, kLineWidth});
+    const Box to = place(corners[(i + 1) % corners.size()], from.size);
+    const std::int64_t steps = std::max(std::abs(to.top - from.top), std::abs(to.left - from.left));
+    for (std::int64_t step = 0; step < steps; ++step) {
+      crop(pixels_, {from.top + (to.top - from.top) * step / steps,
+                     from.left + (to.left - from.left) * step / steps, from.size})
+          .copy_(colour);
+    }
+  }
+}
+
 void Picture::tint(const at::Tensor& labels, std::int64_t ignored) {
   constexpr std::int64_t kStripe = 4;
   std::vector<at::Tensor> colours(256);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,16 +21,13 @@ std::string png_file_of(const at::Tensor& pixels);
 /// factor, so that its writing can be read. Places are in the pixels of the sample's image.
 class Picture {
  public:
-  struct Point {
-    double x;
-    double y;
-  };
-
   /// `class_names` may be empty, and then classes go by their numbers.
   Picture(const at::Tensor& image, std::vector<std::string> class_names);
 
   /// A rectangle in the colour of the class, or in grey if it is `ignored`.
   void frame(Point top_left, Point bottom_right, std::int64_t label, bool ignored = false);
+  /// The same for a polygon.
+  void outline(std::span<const Point> corners, std::int64_t label, bool ignored = false);
   /// Tints each pixel with the colour of its class, and stripes those of `ignored`. `labels` is
   /// [H, W] uint8, of the image's size.
   void tint(const at::Tensor& labels, std::int64_t ignored);

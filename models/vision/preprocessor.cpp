@@ -53,6 +53,16 @@ bool read_channel_swap(const Options& options) {
   return options.get_or("rgb_to_bgr", false) || to_rgb;
 }
 
+ImagePreprocessor read_image_preprocessor(const Options& model, const Model::Context& context,
+                                          const std::vector<std::string>& types) {
+  const Options options = preprocessor_section(model, context.data_preprocessor);
+  options.one_of("type", types);
+  options.supports_only("batch_augments", "null");
+  PreprocessorSettings settings = PreprocessorSettings::read(options, image_channels(context.data));
+  settings.swap_red_and_blue = read_channel_swap(options);
+  return {settings, image_channels(context.data)};
+}
+
 ImagePreprocessor::ImagePreprocessor(PreprocessorSettings settings, std::int64_t channels)
     : settings_(std::move(settings)), channels_(channels) {
   settings_.swap_red_and_blue = settings_.swap_red_and_blue && channels == 3;

@@ -4,9 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/config/options.h"
-#include "runtime/data/dataset.h"
-#include "runtime/device/compute.h"
+#include "runtime/model/model.h"
 
 namespace keel {
 
@@ -51,5 +49,9 @@ class ImagePreprocessor {
   PreprocessorSettings settings_;
   std::int64_t channels_;
 };
+
+/// For a model whose `data_preprocessor`, of one of these `types`, does what MMEngine's does.
+ImagePreprocessor read_image_preprocessor(const Options& model, const Model::Context& context,
+                                          const std::vector<std::string>& types);
 
 }  // namespace keel

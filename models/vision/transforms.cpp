@@ -6,7 +6,6 @@
 
 #include <ATen/ATen.h>
 
-#include "models/vision/decode.h"
 #include "runtime/core/files.h"
 #include "runtime/core/timeline.h"
 #include "runtime/data/transform.h"
@@ -19,13 +18,10 @@ constexpr std::uintmax_t kMaxImageFile = kGibibyte;
 class LoadImageFromFile final : public Transform {
  public:
   explicit LoadImageFromFile(const Options& options)
-      : decoding_(options.choice<DecodeOptions>("color_type",
-                                                {{"color", {false, true}},
-                                                 {"grayscale", {true, true}},
-                                                 {"color_ignore_orientation", {false, false}},
-                                                 {"grayscale_ignore_orientation", {true, false}}},
-                                                {})) {
-    options.inapplicable({"imdecode_backend", "to_float32", "ignore_empty"});
+      : decoding_(read_decoding(options, "color_type")),
+        least_side_(options.get_or<std::int64_t>("min_size", 0, kNonNegative)),
+        skips_small_(options.get_or("ignore_empty", false)) {
+    options.inapplicable({"imdecode_backend", "to_float32"});
     options.supports_only("backend_args", "null");
   }
 
@@ -37,6 +33,12 @@ class LoadImageFromFile final : public Transform {
     }
     const std::string bytes = read_file(*path, kMaxImageFile);
     const at::Tensor image = decode_image(bytes, decoding_);
+    if (std::min(image.size(0), image.size(1)) < least_side_) {
+      const std::string problem = fmt::format("the image is {} x {}, and min_size is {}",
+                                              image.size(1), image.size(0), least_side_);
+      if (skips_small_) throw RejectedSample(problem);
+      throw InputError("{}", problem);
+    }
     if (const at::Tensor* annotated = sample.fields.find(kOriginalSize)) {
       const auto sides = annotated->accessor<std::int64_t, 1>();
       if (const Size size{sides[0], sides[1]}; size != size_of(image)) {
@@ -62,6 +64,8 @@ class LoadImageFromFile final : public Transform {
   }
 
   DecodeOptions decoding_;
+  std::int64_t least_side_;
+  bool skips_small_;
 };
 
 class CenterCrop final : public Transform {
@@ -192,6 +196,15 @@ Size read_size(const Options& options, std::string_view key, Order order) {
   if (sides.empty() || sides.size() > 2) options.fail(key, "must be one number or two");
   return order == Order::height_first ? Size{sides.front(), sides.back()}
                                       : Size{sides.back(), sides.front()};
+}
+
+DecodeOptions read_decoding(const Options& options, std::string_view key) {
+  return options.choice<DecodeOptions>(key,
+                                       {{"color", {false, true}},
+                                        {"grayscale", {true, true}},
+                                        {"color_ignore_orientation", {false, false}},
+                                        {"grayscale_ignore_orientation", {true, false}}},
+                                       {});
 }
 
 Resampling read_resampling(const Options& options) {

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "models/vision/decode.h"
 #include "models/vision/geometry.h"
 #include "runtime/config/registry.h"
 
@@ -20,6 +21,8 @@ inline constexpr Bounds kMaskLabel{0, 255};
 enum class Order : std::uint8_t { height_first, width_first };
 /// A size given as one number or as two.
 Size read_size(const Options& options, std::string_view key, Order order);
+/// One of MMCV's colour types.
+DecodeOptions read_decoding(const Options& options, std::string_view key);
 /// `interpolation` and `backend`.
 Resampling read_resampling(const Options& options);
 /// Clips unless the key is false.

@@ -21,7 +21,7 @@ Monitor make_monitor(const Options& options, std::string_view key, const std::st
   const std::string name = lower_case(metric);
   if (name.ends_with("mae")) return {metric, false};
   for (const char* part : {"acc", "top", "ar@", "auc", "precision", "map", "mdice", "miou",
-                           "mfscore", "mrecall", "maxf"}) {
+                           "mfscore", "recall", "maxf", "hmean", "1-n.e.d"}) {
     if (name.find(part) != std::string::npos) return {metric, true};
   }
   if (name.find("loss") == std::string::npos) {

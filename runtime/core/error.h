@@ -40,6 +40,17 @@ using NumericalError = TypedError<Fault::numerical>;  ///< A guard halted the ru
 using ResourceError = TypedError<Fault::resource>;    ///< Device, memory or disk.
 using PeerError = TypedError<Fault::peer>;            ///< Another rank was lost.
 
+/// Calls `action`, and puts `name` in front of any InputError that does not already start with it.
+template <class Action>
+auto blame(std::string_view name, const Action& action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    if (std::string_view(error.what()).starts_with(name)) throw;
+    throw InputError("{}: {}", name, error.what());
+  }
+}
+
 /// An exception's message, without the stack trace that LibTorch puts in its own.
 std::string_view plain_message(const std::exception& exception);
 

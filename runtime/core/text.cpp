@@ -2,30 +2,22 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <numeric>
 
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/fmt/ranges.h>
 
+#include "runtime/core/unicode.h"
+
 namespace keel {
 namespace {
 
 // The length of the printable UTF-8 character that `text` starts with, or 0.
 std::size_t printable_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
-  if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7f ? 1 : 0;
-  const auto length = static_cast<std::size_t>(std::countl_one(byte(0)));
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  char32_t code = byte(0) & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xc0U) != 0x80) return 0;
-    code = code << 6U | (byte(i) & 0x3fU);
-  }
-  constexpr std::array<char32_t, 5> kLowest{0, 0, 0xa0, 0x800, 0x10000};  // 0x80-0x9f are controls.
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
-  return code >= kLowest[length] && code <= 0x10ffff && !surrogate ? length : 0;
+  const auto [code, length] = first_code_point(text);
+  const bool is_control = code < 0x20 || (code >= 0x7f && code < 0xa0);
+  return is_control ? 0 : length;
 }
 
 }  // namespace

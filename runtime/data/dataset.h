@@ -49,6 +49,8 @@ class Dataset {
     Log& log;
     /// The names that labels must be numbered by, if the training set has already fixed them.
     std::vector<std::string> class_names{};
+    /// The options of a wrapper whose `pipeline` stands in for this dataset's.
+    std::optional<Options> pipeline_owner{};
   };
 
   virtual ~Dataset() = default;
@@ -63,6 +65,9 @@ class Dataset {
 
   /// The `Sample::record` that `load` gives, without decoding anything.
   virtual std::any record(std::int64_t /*index*/) const { return {}; }
+
+  /// The datasets that it joins end to end, or else itself.
+  virtual std::vector<const Dataset*> parts() const { return {this}; }
 
   virtual Classes classes() const = 0;
   /// Throws InputError, naming the place, for a label that a model of `class_count` classes lacks.

@@ -117,7 +117,10 @@ Sample Loader::load(PlannedSample planned, std::vector<BadSample>& replaced) con
   Random stand_ins(planned.key.fold("replacement"));
   for (int rejected = 0;;) {
     try {
-      return dataset_.load(planned.index, planned.key);
+      Sample sample = dataset_.load(planned.index, planned.key);
+      sample.index = planned.index;
+      if (settings_.finish) blame(sample.name, [&] { settings_.finish(sample); });
+      return sample;
     } catch (const RejectedSample&) {
       if (!settings_.replace_bad_samples || ++rejected == RejectedSample::kMaxInARow) throw;
       planned = {stand_ins.below(dataset_.size()), planned.key.fold(rejected)};
@@ -136,6 +139,7 @@ void Loader::collate(Job& job) const {
     if (slot.error) std::rethrow_exception(slot.error);
     job.batch.names.push_back(samples[i].name);
     job.batch.records.push_back(samples[i].record);
+    job.batch.indices.push_back(samples[i].index);
     job.batch.replaced.insert(job.batch.replaced.end(), slot.replaced.begin(), slot.replaced.end());
   }
   job.batch.fields = collate_(samples);

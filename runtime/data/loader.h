@@ -23,6 +23,8 @@ struct LoaderSettings {
   std::size_t bytes_ahead = 1U << 30U;
   /// Whether another sample, chosen by the bad one's key, stands in for one that fails to load.
   bool replace_bad_samples = false;
+  /// A last step for each sample, which may fail or reject it as a transform may.
+  std::function<void(Sample&)> finish{};
 };
 
 /// Loads and collates the steps `first` to `last`. What it returns, errors included, does not

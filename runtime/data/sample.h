@@ -18,6 +18,8 @@ struct Sample {
   Named<std::string> texts{};
   /// What its dataset knows of it, for transforms and metrics. It never goes to the device.
   std::any record{};
+  /// Its place in the loader's dataset.
+  std::int64_t index = 0;
 };
 
 struct BadSample {
@@ -37,8 +39,9 @@ struct Batch {
   std::vector<BadSample> replaced{};
   /// It is no part of the step, and only lets a rank take part in the collectives of SyncBN.
   bool is_filler = false;
-  /// Each sample's `record`.
+  /// Each sample's `record` and `index`.
   std::vector<std::any> records{};
+  std::vector<std::int64_t> indices{};
 
   std::int64_t size() const { return std::ssize(names); }
 };

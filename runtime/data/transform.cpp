@@ -7,8 +7,16 @@ constexpr int kMaxDraws = 10;
 
 }  // namespace
 
-Pipeline::Pipeline(const Options& dataset, const Registry& registry)
-    : Pipeline(dataset.sections("pipeline"), registry) {}
+Pipeline::Pipeline(const Options& dataset, const Dataset::Context& context)
+    : Pipeline(context.pipeline_owner.value_or(dataset).sections("pipeline"), context.registry) {
+  const Node* own = dataset.take("pipeline");
+  if (!context.pipeline_owner || !own || !own->child("0")) return;
+  if (!context.pipeline_owner->get_or("force_apply", false)) {
+    dataset.fail("pipeline", fmt::format("clashes with {}\nRemove one, or set force_apply beside "
+                                         "that one to let it win.",
+                                         context.pipeline_owner->path("pipeline")));
+  }
+}
 
 Pipeline::Pipeline(const std::vector<Options>& transforms, const Registry& registry) {
   for (const Options& transform : transforms) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/config/registry.h"
-#include "runtime/data/sample.h"
+#include "runtime/data/dataset.h"
 
 namespace keel {
 
@@ -38,7 +38,7 @@ class Transform {
 /// The transforms that a dataset's `pipeline` key lists.
 class Pipeline {
  public:
-  Pipeline(const Options& dataset, const Registry& registry);
+  Pipeline(const Options& dataset, const Dataset::Context& context);
   Pipeline(const std::vector<Options>& transforms, const Registry& registry);
 
   /// If a transform rejects the sample, it starts over with the key's further numbers, and passes

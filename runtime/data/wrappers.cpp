@@ -99,8 +99,10 @@ class Wrapper : public Dataset {
 
 class ConcatDataset final : public Wrapper {
  public:
-  ConcatDataset(const Options& options, const Context& context) : Wrapper(options) {
-    options.inapplicable({"ignore_keys"});
+  ConcatDataset(const Options& options, Context context) : Wrapper(options) {
+    options.inapplicable({"ignore_keys", "verify_meta"});
+    options.get_or("force_apply", false);
+    if (!options.sections("pipeline").empty()) context.pipeline_owner = options;
     for (const Options& dataset : options.sections("datasets")) {
       starts_.push_back(starts_.back() + add_part(dataset, context).size());
     }
@@ -109,6 +111,12 @@ class ConcatDataset final : public Wrapper {
   }
 
   std::int64_t size() const override { return starts_.back(); }
+
+  std::vector<const Dataset*> parts() const override {
+    std::vector<const Dataset*> all(starts_.size() - 1);
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = &part(i);
+    return all;
+  }
 
  private:
   Location locate(std::int64_t index) const override {

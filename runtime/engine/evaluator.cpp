@@ -35,8 +35,8 @@ Evaluator::Evaluator(const Options& config, const std::string& name, DataSource 
   }
   const Classes classes{source_.dataset->classes().names, model.class_count()};
   for (const Options& metric : config.one_or_many_sections(key)) {
-    metrics_.push_back(
-        host.registry.build<Metric>(metric, {classes, host.log, source_.dataset.get()}));
+    metrics_.push_back(host.registry.build<Metric>(
+        metric, {classes, host.log, source_.dataset.get(), &host.registry}));
   }
   std::vector<std::string> names = metric_names();
   std::ranges::sort(names);

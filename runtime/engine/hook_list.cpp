@@ -8,7 +8,7 @@ namespace {
 
 // The loop does the work of these itself, and the last is accepted only if it draws nothing.
 constexpr auto kIgnored = std::to_array<std::string_view>(
-    {"runtime_info", "timer", "sampler_seed", "param_scheduler", "visualization"});
+    {"runtime_info", "timer", "sampler_seed", "param_scheduler", "sync_buffer", "visualization"});
 
 std::optional<int> read_priority(const Options& options) {
   const Node* node = options.take("priority");

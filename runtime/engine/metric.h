@@ -19,6 +19,8 @@ class Metric {
     Log& log;
     /// The data that is scored. It outlives the metric. Only `score_file` may have to do without.
     const Dataset* dataset = nullptr;
+    /// For a metric that is made of others.
+    const Registry* registry = nullptr;
   };
 
   virtual ~Metric() = default;

@@ -42,7 +42,8 @@ Scalars score_predictions(const Node& config, const fs::path& predictions, const
   const Classes classes = dataset ? dataset->classes() : Classes{};
   Scalars scores;
   for (const Options& section : sections) {
-    const auto metric = host.registry.build<Metric>(section, {classes, host.log, dataset.get()});
+    const auto metric =
+        host.registry.build<Metric>(section, {classes, host.log, dataset.get(), &host.registry});
     for (const auto& [key, value] : metric->score_file(predictions)) {
       if (scores.contains(key)) {
         section.fail({}, fmt::format("also reports '{}'\nGive it a `prefix`.", key));

@@ -69,6 +69,7 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
   require_same_data("train_dataloader", source.dataset->size(), data_fingerprint, host.group);
   source.dataset->check_labels(model->class_count());
   source.loader.replace_bad_samples = true;
+  source.loader.finish = [&network = *model](Sample& sample) { network.add_targets(sample); };
   if (resumed && settings.global_batch_size.value_or(batch.total()) != batch.total()) {
     config.section("runtime").fail(
         "global_batch_size",

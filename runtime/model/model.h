@@ -12,7 +12,7 @@
 namespace keel {
 
 struct Predictions {
-  /// What the task's metrics read.
+  /// What the task's metrics read. Each has a row for each sample.
   Fields fields;
   /// The batch's mean losses, where they come at little cost. They become validation metrics.
   Fields losses{};
@@ -40,6 +40,9 @@ class Model : public Layer {
     Options data_preprocessor;
   };
 
+  /// Gives a training sample what its loss needs beyond its annotations. Loader threads call it
+  /// concurrently, and it may throw what a transform may.
+  virtual void add_targets(Sample& /*sample*/) const {}
   /// Stacks samples into a batch on the host. Loader threads call it concurrently.
   virtual Fields collate(std::span<const Sample> samples) const = 0;
 

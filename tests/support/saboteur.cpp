@@ -66,6 +66,7 @@ class Saboteur final : public Model {
     armed_by_ = fault.get_or<std::string>("armed_by", "");
   }
 
+  void add_targets(Sample& sample) const override { net_->add_targets(sample); }
   Fields collate(std::span<const Sample> samples) const override { return net_->collate(samples); }
   std::vector<std::string> validation_losses() const override { return net_->validation_losses(); }
   std::int64_t class_count() const override { return net_->class_count(); }

@@ -117,6 +117,17 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> convolution_backward(
   return {back(dx), back(dweight), back(dbias)};
 }
 
+// LibTorch gives every accelerator's LSTM this kernel, and has none for the CPU.
+std::tuple<at::Tensor, at::Tensor, at::Tensor> lstm_cell(
+    const at::Tensor& from_input, const at::Tensor& from_state, const at::Tensor& cell,
+    const std::optional<at::Tensor>& input_bias, const std::optional<at::Tensor>& state_bias) {
+  at::Tensor sums = from_input + from_state;
+  if (input_bias && state_bias) sums = sums + *input_bias + *state_bias;
+  const auto gates = sums.chunk(4, 1);
+  const at::Tensor next = gates[1].sigmoid() * cell + gates[0].sigmoid() * gates[2].tanh();
+  return {gates[3].sigmoid() * next.tanh(), next, sums};
+}
+
 // CUDA lets a CPU tensor in only as one number, or as an index.
 void check_devices(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> arguments) {
   for (const c10::IValue& argument : arguments) {
@@ -156,6 +167,7 @@ void register_kernels() {
   aten.impl("convolution_backward_overrideable", convolution_backward);
   aten.impl("_has_compatible_shallow_copy_type",
             [](const at::Tensor& /*self*/, const at::Tensor& /*from*/) { return true; });
+  library("aten", c10::DispatchKey::AutogradPrivateUse1).impl("_thnn_fused_lstm_cell", lstm_cell);
   library("_", c10::DispatchKey::PrivateUse1)
       .fallback(torch::CppFunction::makeFromBoxedFunction<fall_back>());
   library("_", c10::DispatchKey::AutocastPrivateUse1)

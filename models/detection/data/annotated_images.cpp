@@ -35,7 +35,7 @@ bool overhangs(const Corners& box, Size image) {
 }  // namespace
 
 AnnotatedImages::AnnotatedImages(const Options& options, const Context& context)
-    : pipeline_(options, context.registry),
+    : pipeline_(options, context),
       root_(expand_home(options.get_or<std::string>("data_root", ""))),
       test_mode_(options.get_or("test_mode", false)),
       drop_empty_(options.section("filter_cfg").get_or("filter_empty_gt", false)),
@@ -139,15 +139,12 @@ void AnnotatedImages::fill(const ImageRecord& image, Sample& sample) const {
 Sample AnnotatedImages::load(std::int64_t index, RandomKey key) const {
   const ImageRecord& annotated = image(index);
   Sample sample{.name = annotated.name, .record = &annotated};
-  try {
+  blame(sample.name, [&] {
     fill(annotated, sample);
     pipeline_.apply(sample, key);
     drop_degenerate_boxes(sample);
     image_of(sample);
-  } catch (const InputError& error) {
-    if (std::string_view(error.what()).starts_with(annotated.name)) throw;
-    throw InputError("{}: {}", annotated.name, error.what());
-  }
+  });
   return sample;
 }
 

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "models/detection/data/json_reader.h"
+#include "models/vision/json_reader.h"
 #include "runtime/core/text.h"
 
 namespace keel::detection {

@@ -2,14 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/core/json.h"
-
 namespace keel::detection {
-
-std::string to_text(const Id& id) {
-  const auto* number = std::get_if<std::int64_t>(&id);
-  return number ? std::to_string(*number) : json_text(std::get<std::string>(id));
-}
 
 Corners Corners::clipped(Size size) const {
   const auto clip = [](double value, std::int64_t side) {

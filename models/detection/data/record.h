@@ -5,18 +5,14 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "models/vision/image.h"
+#include "models/vision/json_id.h"
 
 namespace keel::detection {
 
-/// The id of an image or a category, as its file spells it: 7 and "7" differ.
-using Id = std::variant<std::int64_t, std::string>;
-
-/// As JSON.
-std::string to_text(const Id& id);
+using Id = JsonId;
 
 struct Corners {
   double left;

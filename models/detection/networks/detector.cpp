@@ -4,14 +4,11 @@ namespace keel::detection {
 namespace {
 
 ImagePreprocessor read_preprocessor(const Options& model, const Model::Context& context) {
-  const Options options = preprocessor_section(model, context.data_preprocessor);
-  options.one_of("type", {"DetDataPreprocessor", "mmdet.DetDataPreprocessor"});
-  options.supports_only("batch_augments", "null");
-  options.inapplicable(
-      {"pad_mask", "mask_pad_value", "pad_seg", "seg_pad_value", "boxtype2tensor", "non_blocking"});
-  auto settings = PreprocessorSettings::read(options, image_channels(context.data));
-  settings.swap_red_and_blue = read_channel_swap(options);
-  return {std::move(settings), image_channels(context.data)};
+  preprocessor_section(model, context.data_preprocessor)
+      .inapplicable({"pad_mask", "mask_pad_value", "pad_seg", "seg_pad_value", "boxtype2tensor",
+                     "non_blocking"});
+  return read_image_preprocessor(model, context,
+                                 {"DetDataPreprocessor", "mmdet.DetDataPreprocessor"});
 }
 
 }  // namespace

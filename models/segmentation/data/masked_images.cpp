@@ -75,7 +75,7 @@ MaskRecord mask_record(const std::any& record) {
 }
 
 MaskedImages::MaskedImages(const Options& options, const Context& context, const Preset& preset)
-    : pipeline_(options, context.registry), coding_(options, preset, context.class_names) {
+    : pipeline_(options, context), coding_(options, preset, context.class_names) {
   // Upstream's datasets of masks filter nothing, so these change nothing there either.
   options.inapplicable({"test_mode", "filter_cfg", "serialize_data", "lazy_init", "max_refetch"});
   options.supports_only("backend_args", "null");

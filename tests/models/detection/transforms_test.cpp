@@ -18,7 +18,7 @@ Pipeline make_pipeline(const std::string& steps) {
   register_models(registry);
   const InlineConfig config("pipeline: [" + steps + "]");
   config.options.set_scope("mmdet");
-  return {config.options, registry};
+  return {config.options.sections("pipeline"), registry};
 }
 
 // A black image in which box i fills channel i, and has the label i. The odd ones are ignored.

@@ -15,7 +15,7 @@ Pipeline mask_pipeline(const std::string& steps) {
   register_models(registry);
   const InlineConfig config("pipeline: [" + steps + "]");
   config.options.set_scope("mmseg");
-  return {config.options, registry};
+  return {config.options.sections("pipeline"), registry};
 }
 
 // Every channel of its image is the mask.

@@ -4,16 +4,19 @@
 #include <bit>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <simdjson.h>
 
-#include "models/detection/data/record.h"
+#include "models/vision/json_id.h"
+#include "runtime/core/error.h"
 #include "runtime/core/files.h"
 
-namespace keel::detection {
+namespace keel {
 
 /// Walks once through a large JSON file without building a tree, and knows where it is when
 /// something is wrong. What nobody asks for is skipped.
@@ -22,6 +25,8 @@ class JsonReader {
   using Value = simdjson::ondemand::value;
 
   explicit JsonReader(const fs::path& path);
+  /// Of one line of a file.
+  JsonReader(std::string_view text, const fs::path& path, std::int64_t line);
 
   /// Calls `visit(root)`. `shape` is what the file should be, which opens with `bracket`.
   void read(char bracket, std::string_view shape, const auto& visit) {
@@ -54,22 +59,23 @@ class JsonReader {
   /// Calls `visit(value)` for each entry of a list, which messages call `name`.
   void entries(Value list, std::string_view name, const auto& visit) {
     expect(list, simdjson::ondemand::json_type::array, "a list");
-    list_ = name;
-    entry_ = 0;
+    lists_.emplace_back(name, 0);
     for (Value entry : list.get_array()) {
       key_ = {};
       visit(entry);
-      ++entry_;
+      ++lists_.back().second;
     }
-    list_ = {};
+    lists_.pop_back();
   }
 
   /// Also takes a number in quotes, true, false, and the NaN and Infinity that Python writes.
   double number(Value value);
   /// Fills `numbers` from a list of exactly that length. Returns false for an empty list.
   bool numbers(Value list, std::span<double> numbers);
+  /// Of a list of at most `most` numbers, or of lists of them.
+  std::vector<double> flat_numbers(Value list, std::size_t most);
   std::string_view text(Value value);
-  Id id(Value value);
+  JsonId id(Value value);
 
   /// Throws "file:line: images[3].width problem", about the value that was read last.
   [[noreturn]] void fail(std::string_view problem) const;
@@ -80,18 +86,20 @@ class JsonReader {
   simdjson::ondemand::json_type enter(Value& value);
   void expect(Value& value, simdjson::ondemand::json_type type, std::string_view name);
   std::string place() const;
+  /// "data_list[3].instances[0]".
+  std::string entry_path() const;
   [[noreturn]] void fail_syntax(simdjson::error_code code);
 
   std::string path_;
+  std::optional<std::int64_t> line_;
   std::string text_;
   simdjson::ondemand::parser parser_;
   simdjson::ondemand::document document_;
   bool is_open_ = false;
 
   const char* position_ = nullptr;
-  std::string_view list_;
-  std::int64_t entry_ = 0;
+  std::vector<std::pair<std::string_view, std::int64_t>> lists_;  // Each with its current entry.
   std::string_view key_;
 };
 
-}  // namespace keel::detection
+}  // namespace keel

@@ -1,10 +1,10 @@
-#include "models/detection/data/json_reader.h"
+#include "models/vision/json_reader.h"
 
 #include <cmath>
 
 #include "runtime/core/text.h"
 
-namespace keel::detection {
+namespace keel {
 namespace {
 
 using Type = simdjson::ondemand::json_type;
@@ -28,17 +28,22 @@ JsonReader::JsonReader(const fs::path& path)
   text_.reserve(text_.size() + simdjson::SIMDJSON_PADDING);
 }
 
+JsonReader::JsonReader(std::string_view text, const fs::path& path, std::int64_t line)
+    : path_(path.string()), line_(line), text_(text) {
+  text_.reserve(text_.size() + simdjson::SIMDJSON_PADDING);
+}
+
 JsonReader::Value JsonReader::open(char bracket, std::string_view shape) {
   const std::size_t first = text_.find_first_not_of(" \t\n");
   if (first == std::string::npos || text_[first] != bracket) {
-    throw InputError("{}: {} {}", path_, first == std::string::npos ? "empty, and not" : "not",
+    throw InputError("{}: {} {}", place(), first == std::string::npos ? "empty, and not" : "not",
                      shape);
   }
   document_ = parser_.iterate(text_.data(), text_.size(), text_.capacity());
   is_open_ = true;
   if (text_[text_.find_last_not_of(" \t\n")] != (bracket == '{' ? '}' : ']')) {
     throw InputError("{}: not valid JSON: it ends in the middle\nIt may have been cut short.",
-                     path_);
+                     place());
   }
   return document_.get_value();
 }
@@ -78,13 +83,30 @@ bool JsonReader::numbers(Value list, std::span<double> numbers) {
   return count != 0;
 }
 
+std::vector<double> JsonReader::flat_numbers(Value list, std::size_t most) {
+  std::vector<double> numbers;
+  const auto add = [&](Value item) {
+    if (numbers.size() == most) fail(fmt::format("has more than the limit of {} numbers", most));
+    numbers.push_back(number(item));
+  };
+  expect(list, Type::array, "a list");
+  for (Value item : list.get_array()) {
+    if (enter(item) != Type::array) {
+      add(item);
+      continue;
+    }
+    for (Value inner : item.get_array()) add(inner);
+  }
+  return numbers;
+}
+
 std::string_view JsonReader::text(Value value) {
   if (enter(value) == Type::number) return token_of(value);
   expect(value, Type::string, "a text");
   return value.get_string();
 }
 
-Id JsonReader::id(Value value) {
+JsonId JsonReader::id(Value value) {
   const Type type = enter(value);
   if (type == Type::string) return std::string(text(value));
   if (std::int64_t whole = 0; value.get(whole) == simdjson::SUCCESS) return whole;
@@ -97,14 +119,23 @@ Id JsonReader::id(Value value) {
 }
 
 std::string JsonReader::place() const {
+  if (line_) return fmt::format("{}:{}", path_, *line_);
   if (!position_) return path_;
   return fmt::format("{}:{}", path_, 1 + std::count(text_.data(), position_, '\n'));
 }
 
+std::string JsonReader::entry_path() const {
+  std::vector<std::string> parts;
+  parts.reserve(lists_.size());
+  for (const auto& [name, entry] : lists_) parts.push_back(fmt::format("{}[{}]", name, entry));
+  return fmt::to_string(fmt::join(parts, "."));
+}
+
 void JsonReader::fail(std::string_view problem) const {
-  std::string subject = list_.empty() ? "" : fmt::format("{}[{}]", list_, entry_);
+  std::string subject = entry_path();
   if (!key_.empty()) subject += fmt::format("{}{}", subject.empty() ? "" : ".", key_);
-  throw InputError("{}: {} {}", place(), subject.empty() ? "the file" : subject, problem);
+  if (subject.empty()) subject = line_ ? "the line" : "the file";
+  throw InputError("{}: {} {}", place(), subject, problem);
 }
 
 void JsonReader::fail_syntax(simdjson::error_code code) {
@@ -113,8 +144,8 @@ void JsonReader::fail_syntax(simdjson::error_code code) {
   if (const char* at = nullptr; is_open_ && !document_.current_location().get(at)) position_ = at;
   const std::string_view message = simdjson::error_message(code);
   throw InputError("{}: not valid JSON{}\n{}", place(),
-                   list_.empty() ? "" : fmt::format(", at {}[{}]", list_, entry_),
+                   lists_.empty() ? "" : ", at " + entry_path(),
                    trim(message.substr(message.find(':') + 1)));
 }
 
-}  // namespace keel::detection
+}  // namespace keel

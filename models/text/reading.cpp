@@ -1,0 +1,46 @@
+#include "models/text/reading.h"
+
+#include "runtime/core/text.h"
+#include "runtime/core/unicode.h"
+
+namespace keel::text {
+
+void for_each_line(const fs::path& path,
+                   const std::function<void(std::string_view, std::int64_t)>& visit) {
+  const std::string text = read_text_file(path, 4 * kGibibyte);
+  for (std::int64_t number = 1; const std::string_view line : split(text, '\n')) {
+    if (!is_utf8(line)) {
+      throw InputError("{}:{}: not UTF-8\nSave the file as UTF-8.", path.string(), number);
+    }
+    if (!trim(line).empty()) visit(trim(line), number);
+    ++number;
+  }
+}
+
+const char* flaw_of_label(std::string_view text) {
+  static_assert(kMaxLabelBytes == 4096);
+  if (text.size() > kMaxLabelBytes) return "is longer than the limit of 4096 bytes";
+  return is_utf8(text) ? nullptr : "is not UTF-8";
+}
+
+std::string read_label(JsonReader& reader, JsonReader::Value value) {
+  const std::string_view text = reader.text(value);
+  if (const char* flaw = flaw_of_label(text)) reader.fail(flaw);
+  return std::string(text);
+}
+
+Polygon read_polygon(JsonReader& reader, JsonReader::Value list) {
+  const std::vector<double> coordinates = reader.flat_numbers(list, 2 * kMaxCorners);
+  if (coordinates.empty() || coordinates.size() % 2 != 0) {
+    reader.fail(fmt::format("must have pairs of x and y, not {} numbers", coordinates.size()));
+  }
+  return polygon_from(coordinates);
+}
+
+std::int64_t read_side(JsonReader& reader, JsonReader::Value value) {
+  const double side = reader.number(value);
+  if (!(side >= 0 && side <= kMaxPixels)) reader.fail(fmt::format("cannot be {}", side));
+  return static_cast<std::int64_t>(side);
+}
+
+}  // namespace keel::text

@@ -1,0 +1,30 @@
+// The pieces that files of text annotations are made of.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "models/text/polygon.h"
+#include "models/vision/json_reader.h"
+
+namespace keel::text {
+
+/// Far longer than a line of print.
+inline constexpr std::size_t kMaxLabelBytes = 4096;
+
+/// Calls `visit` with each line that is not blank, and its number. The file must be UTF-8.
+void for_each_line(const fs::path& path,
+                   const std::function<void(std::string_view, std::int64_t)>& visit);
+
+/// Why a text cannot be a label, or null.
+const char* flaw_of_label(std::string_view text);
+std::string read_label(JsonReader& reader, JsonReader::Value value);
+
+/// From a list of x, y, x, y and so on, or a list of pairs.
+Polygon read_polygon(JsonReader& reader, JsonReader::Value list);
+/// A side of an image.
+std::int64_t read_side(JsonReader& reader, JsonReader::Value value);
+
+}  // namespace keel::text

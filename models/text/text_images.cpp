@@ -1,0 +1,168 @@
+#include "models/text/text_images.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <ATen/ATen.h>
+
+#include "models/text/geos.h"
+#include "models/vision/picture.h"
+#include "runtime/core/text.h"
+#include "runtime/core/unicode.h"
+#include "runtime/data/dataset_options.h"
+
+namespace keel::text {
+namespace {
+
+// Far outside any image, and still exact in float32.
+constexpr double kFarthest = 1 << 24;
+
+bool is_near(Point corner) {
+  return std::abs(corner.x) <= kFarthest && std::abs(corner.y) <= kFarthest;
+}
+
+// The label goes in a margin below the image, in the font's ASCII.
+std::string picture_of_word(const at::Tensor& image, const std::string& label) {
+  std::string legible;
+  for (const char32_t code : decode_utf8(label)) {
+    legible += code >= ' ' && code <= '~' ? static_cast<char>(code) : '?';
+  }
+  const at::Tensor framed = at::constant_pad_nd(image, {0, 0, 0, 0, 0, image.size(0) / 2});
+  Picture picture(framed, {legible});
+  picture.caption({0, static_cast<double>(framed.size(0))}, 0);
+  return picture.to_png();
+}
+
+}  // namespace
+
+TextImages::TextImages(const Options& options, const Context& context)
+    : pipeline_(options, context),
+      root_(expand_home(options.get_or<std::string>("data_root", ""))),
+      image_folder_(
+          under_root(options.section("data_prefix").get_or<std::string>("img_path", ""))) {
+  const Options filter = options.section("filter_cfg");
+  drop_empty_ = filter.get_or("filter_empty_gt", false);
+  least_side_ = filter.get_or<std::int64_t>("min_size", 0, kNonNegative);
+  if (options.get_or("test_mode", false)) {
+    drop_empty_ = false;
+    least_side_ = 0;
+  }
+  options.inapplicable({"serialize_data", "lazy_init", "max_refetch", "metainfo"});
+  options.supports_only("backend_args", "null");
+}
+
+fs::path TextImages::annotation_file(const Options& options) const {
+  return under_root(options.get<std::string>("ann_file"));
+}
+
+std::string TextImages::locate(std::string_view name) const {
+  std::string portable(name);
+  std::ranges::replace(portable, '\\', '/');
+  return image_folder_ / portable;
+}
+
+bool TextImages::examine(const TextImage& image, const Polygon& polygon, std::size_t number) {
+  const auto note = [&](const char* kind) {
+    report({image.name, kind,
+            fmt::format("text {}, from ({:g}, {:g})", number, polygon[0].x, polygon[0].y)});
+  };
+  if (polygon.size() < 3 || !std::ranges::all_of(polygon, is_near)) {
+    note(polygon.size() < 3 ? "polygon of fewer than 3 corners, dropped"
+                            : "polygon that is not finite, dropped");
+    return false;
+  }
+  if (!is_simple(polygon)) {
+    note(convex_hull(polygon).empty()
+             ? "polygon without area, not trained on"
+             : "polygon that crosses itself, trained on as its convex hull");
+  } else if (image.size.width > 0 && clip(polygon, image.size).empty()) {
+    note("polygon outside the image, not trained on");
+  }
+  return true;
+}
+
+void TextImages::add_image(TextImage image) {
+  if (image.size.height <= 0 || image.size.width <= 0) image.size = {0, 0};
+  std::vector<Region> kept;
+  kept.reserve(image.regions.size());
+  for (std::size_t number = 1; Region& region : image.regions) {
+    has_polygons_ |= !region.polygon.empty();
+    if (region.polygon.empty() || examine(image, region.polygon, number)) {
+      kept.push_back(std::move(region));
+    }
+    ++number;
+  }
+  image.regions = std::move(kept);
+  const std::int64_t side = std::min(image.size.height, image.size.width);
+  if ((drop_empty_ && image.regions.empty()) || (side > 0 && side < least_side_)) {
+    ++filtered_;
+  } else {
+    images_.push_back(std::move(image));
+  }
+}
+
+void TextImages::finish(const Options& options, const Context& context) {
+  const std::string filtered =
+      fmt::format("filter_cfg leaves out {} images that are too small or have no text", filtered_);
+  if (images_.empty()) {
+    options.fail({}, fmt::format("has no samples\n{}.",
+                                 filtered_ > 0 ? filtered : "Its annotations list no images"));
+  }
+  if (filtered_ > 0) context.log.info("{}: {}", options.path(), filtered);
+  items_ = read_indices(options, std::ssize(images_));
+  if (items_.empty()) options.fail("indices", "leaves no samples");
+}
+
+void TextImages::fill(std::int64_t number, Sample& sample) const {
+  sample.texts[kImagePath] = sample.name;
+  if (const auto [height, width] = images_[number].size; width > 0) {
+    sample.fields[kOriginalSize] = at::tensor({height, width}, at::kLong);
+  }
+}
+
+Sample TextImages::load(std::int64_t index, RandomKey key) const {
+  Sample sample{.name = name(index), .record = record(index)};
+  blame(sample.name, [&] {
+    fill(items_[index], sample);
+    pipeline_.apply(sample, key);
+    image_of(sample);
+  });
+  return sample;
+}
+
+std::vector<std::int64_t> TextImages::categories(std::int64_t index) const {
+  return std::vector<std::int64_t>(has_polygons_ ? image(index).regions.size() : 0);
+}
+
+Classes TextImages::classes() const { return has_polygons_ ? Classes{{"text"}, 1} : Classes{}; }
+
+Measurements TextImages::measure(std::int64_t index, const Sample& sample) const {
+  const std::vector<Region>& regions = image(index).regions;
+  Measurements sizes = measure_image(sample);
+  if (has_polygons_) sizes["texts per image"] = {static_cast<double>(regions.size())};
+  for (const Region& region : regions) {
+    if (region.polygon.empty()) {
+      sizes["label length"].push_back(static_cast<double>(decode_utf8(region.text).size()));
+    } else {
+      const Extent extent(region.polygon);
+      sizes["text width"].push_back(extent.high.x - extent.low.x);
+      sizes["text height"].push_back(extent.high.y - extent.low.y);
+    }
+  }
+  return sizes;
+}
+
+std::string TextImages::picture(std::int64_t index, const Sample& sample) const {
+  const at::Tensor& pixels = sample.fields.at(kImage);
+  const std::vector<Region>& annotated = image(index).regions;
+  if (!has_polygons_ && annotated.size() == 1) return picture_of_word(pixels, annotated[0].text);
+  Picture picture(pixels, {});
+  if (sample.fields.contains(kPolygons)) {
+    for (const Region& region : regions_of(sample)) {
+      picture.outline(region.polygon, 0, region.ignored);
+    }
+  }
+  return picture.to_png();
+}
+
+}  // namespace keel::text

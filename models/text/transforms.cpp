@@ -1,0 +1,85 @@
+// MMOCR's transforms that serve both of its tasks.
+
+#include "models/vision/transforms.h"
+
+#include <ATen/ATen.h>
+
+#include "models/text/geos.h"
+#include "models/text/parts.h"
+#include "models/text/record.h"
+#include "models/vision/colour_jitter.h"
+#include "runtime/data/transform.h"
+
+namespace keel::text {
+namespace {
+
+// Labels stay in the sample's record, where the model and the metrics find them.
+class LoadOcrAnnotations final : public Transform {
+ public:
+  explicit LoadOcrAnnotations(const Options& options)
+      : with_polygon_(options.get_or("with_polygon", false)) {
+    options.inapplicable({"with_bbox", "with_label", "with_text"});
+  }
+
+  void apply(Sample& sample, Random& /*random*/) const override {
+    if (!with_polygon_) return;
+    const Size size = size_of(image_of(sample));
+    const Point scale = scale_factor_of(sample);
+    std::vector<Region> regions = text_image_of(sample.record).regions;
+    for (Region& region : regions) {
+      if (region.polygon.empty()) {
+        throw InputError("a text has no polygon\nThese are annotations for recognition.");
+      }
+      if (!is_simple(region.polygon)) region.polygon = convex_hull(region.polygon);
+      for (Point& corner : region.polygon) corner = {corner.x * scale.x, corner.y * scale.y};
+      region.polygon = clip(region.polygon, size);
+    }
+    set_regions(sample, regions);
+  }
+
+ private:
+  bool with_polygon_;
+};
+
+// For a dataset that has decoded the image itself.
+class LoadImageFromArray final : public Transform {
+ public:
+  explicit LoadImageFromArray(const Options& options)
+      : grey_(options.one_of("color_type", {"color", "grayscale"}) == "grayscale") {
+    options.inapplicable({"imdecode_backend", "to_float32", "ignore_empty", "min_size"});
+  }
+
+  void apply(Sample& sample, Random& /*random*/) const override {
+    at::Tensor& image = image_of(sample);
+    // Upstream takes the channels for RGB, and its weights were trained on that grey.
+    if (grey_ && image.size(2) == 3) image = bgr_to_grey(image.flip(2));
+  }
+
+ private:
+  bool grey_;
+};
+
+// Upstream needs it to wrap a sample for the model. Here a sample is ready as it is.
+class PackTextInputs final : public Transform {
+ public:
+  explicit PackTextInputs(const Options& options) { options.inapplicable({"meta_keys"}); }
+
+  void apply(Sample& sample, Random& /*random*/) const override { image_of(sample); }
+};
+
+}  // namespace
+
+void register_transforms(Registry& registry) {
+  registry.add<Transform, LoadOcrAnnotations>("mmocr.LoadOCRAnnotations");
+  registry.add<Transform, LoadImageFromArray>("mmocr.LoadImageFromNDArray");
+  registry.add<Transform, PackTextInputs>("mmocr.PackTextDetInputs");
+  registry.add<Transform, PackTextInputs>("mmocr.PackTextRecogInputs");
+  registry.add<Transform>("mmocr.TorchVisionWrapper",
+                          [](const Options& options, const Transform::Context& /*context*/) {
+                            if (!options.has("op")) options.fail_missing("op");
+                            options.one_of("op", {"ColorJitter"});
+                            return std::make_unique<ColorJitter>(options);
+                          });
+}
+
+}  // namespace keel::text

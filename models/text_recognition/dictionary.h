@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/config/options.h"
+
+namespace keel::text_recognition {
+
+/// Numbers the characters that a recogniser can read, and after them its special tokens.
+class Dictionary {
+ public:
+  explicit Dictionary(const Options& options);
+
+  std::int64_t size() const { return std::ssize(tokens_); }
+  const std::u32string& token(std::int64_t index) const { return tokens_[index]; }
+  /// Of a character, or of "padding", "end" or "unknown", if it has that.
+  std::optional<std::int64_t> find(const std::string& name) const;
+  /// CTC's blank, which is the padding token.
+  std::int64_t blank() const { return blank_; }
+
+  /// Throws InputError for a character that it lacks, unless it is `with_unknown`.
+  std::vector<std::int64_t> encode(const std::u32string& text) const;
+
+ private:
+  void add_character(char32_t code, const std::string& place);
+  void read_characters(const Options& options);
+  std::int64_t add_token(const std::string& token);
+
+  std::string where_;
+  std::vector<std::u32string> tokens_;
+  std::unordered_map<char32_t, std::int64_t> indices_;
+  std::int64_t blank_ = 0;
+  std::optional<std::int64_t> end_;
+  std::optional<std::int64_t> unknown_;
+  bool drops_unknown_ = false;
+};
+
+}  // namespace keel::text_recognition

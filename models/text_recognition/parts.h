@@ -1,0 +1,16 @@
+#pragma once
+
+#include "runtime/config/registry.h"
+
+namespace keel::text_recognition {
+
+/// Of a sample that PadToWidth has padded: one float64, the share of its width that is image.
+inline constexpr const char* kValidRatio = "valid_ratio";
+/// Of the predictions for N images: [N, L] int64 code points, padded with -1.
+inline constexpr const char* kFoundText = "text";
+
+void register_transforms(Registry& registry);
+void register_metrics(Registry& registry);
+void register_crnn(Registry& registry);
+
+}  // namespace keel::text_recognition
