@@ -1,10 +1,18 @@
 #include "runtime/config/lookup.h"
 
+#include <algorithm>
+
 namespace keel {
 namespace {
 
 bool is_shared_scope(std::string_view scope) {
   return scope.empty() || scope == "mmengine" || scope == "mmcv" || scope == "keel";
+}
+
+// A config without a scope must keep its meaning when a further toolbox takes up one of these
+// names.
+bool comes_first(const Registry::Entry* entry) {
+  return entry->scope == "mmpretrain" || entry->scope == "mmdet";
 }
 
 }  // namespace
@@ -35,6 +43,9 @@ Lookup look_up(const Registry& registry, std::string_view kind, std::string_view
   if (shared && scope_is_known) return chosen(*shared);
   // Toolboxes give one name different defaults, so a stated scope is never swapped for another.
   if (is_shared_scope(scope) && elsewhere.size() == 1) return chosen(*elsewhere.front());
+  if (is_shared_scope(scope) && std::ranges::count_if(elsewhere, comes_first) == 1) {
+    return chosen(**std::ranges::find_if(elsewhere, comes_first));
+  }
 
   if (shared) elsewhere.push_back(shared);
   for (const Registry::Entry* entry : elsewhere)
