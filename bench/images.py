@@ -1,6 +1,7 @@
 """Generates JPEG files of ImageNet's usual size and weight, so that the benchmark needs no data."""
 
 import json
+import string
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,37 @@ def annotate(folder: Path, classes: int = 80, mean_count: int = 7) -> None:
     categories = [{"id": i, "name": f"class_{i}"} for i in range(classes)]
     content = {"images": images, "annotations": annotations, "categories": categories}
     (folder / "boxes.json").write_text(json.dumps(content))
+
+
+def transcribe(folder: Path, pages: Path, mean_count: int = 12) -> None:
+    """Gives the images in `folder` as many random texts as ICDAR 2015's have, in its format."""
+    random = np.random.default_rng(0)
+    for part in ("images", "gt"):
+        (pages / part).mkdir(parents=True)
+    for number, path in enumerate(sorted(folder.glob("*/*.jpg"))):
+        with Image.open(path) as image:
+            image.resize((1280, 720)).save(pages / f"images/{number}.jpg")
+        lines = []
+        for _ in range(1 + random.poisson(mean_count - 1)):
+            left, top = random.integers(0, [1120, 670])
+            right, bottom = random.integers([30, 14], [160, 50]) + np.array([left, top])
+            text = "###" if random.random() < 0.6 else "word"
+            lines.append(f"{left},{top},{right},{top},{right},{bottom},{left},{bottom},{text}\n")
+        (pages / f"gt/gt_{number}.txt").write_text("".join(lines))
+
+
+def cut_words(folder: Path, words: Path, each: int = 32) -> None:
+    """Cuts strips of MJSynth's usual size from the images in `folder`, with random labels."""
+    random = np.random.default_rng(0)
+    words.mkdir()
+    lines = []
+    for number, path in enumerate(sorted(folder.glob("*/*.jpg"))):
+        with Image.open(path) as image:
+            image.crop((0, 0, random.integers(60, 180), 31)).save(words / f"{number}.jpg")
+        for _ in range(each):
+            label = "".join(random.choice(list(string.ascii_lowercase), random.integers(4, 13)))
+            lines.append(f"{number}.jpg {label}\n")
+    (words / "list.txt").write_text("".join(lines))
 
 
 def draw_masks(folder: Path, masks: Path, classes: int = 150) -> None:

@@ -3,6 +3,7 @@
 As a program: peer.py CONFIG WORK_DIR [KEY=VALUE ...] trains the config and prints the last metrics.
 """
 
+import importlib
 import json
 import os
 import subprocess
@@ -59,6 +60,8 @@ def build_runner(config: dict[str, Any], work_dir: Path) -> Runner:
     """MMEngine's runner, with the default that MMPreTrain's own training script adds."""
     settings = Config(with_tuples(config))
     settings.work_dir = str(work_dir)
+    if settings.get("default_scope") == "mmocr":
+        importlib.import_module("ocr_peer").write_dictionary(settings.model, work_dir)
     for name in ("train_dataloader", "val_dataloader", "test_dataloader"):
         if settings.get(name) and settings.get("default_scope") == "mmpretrain":
             settings[name].setdefault("collate_fn", {"type": "default_collate"})
@@ -78,7 +81,7 @@ def read_metrics(work_dir: Path, phase: str) -> list[dict[str, Any]]:
 def main(config: str, work_dir: str, *overrides: str) -> None:
     runner = build_runner(resolved_config(Path(config), overrides), Path(work_dir))
     runner.train()
-    print(json.dumps(runner.val()))
+    print(json.dumps(runner.val(), default=float))
 
 
 if __name__ == "__main__":

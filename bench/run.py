@@ -43,13 +43,14 @@ class Device:
     detector_scale: list[int]
     #: The side of the segmentors' crops, where it is not their recipe's.
     segmentor_crop: int | None
+    dbnet_batch: int
 
 
 # Without the instructions, PyTorch emulates bf16 so slowly that beating it would say nothing.
 CPU_HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 DEVICES = {
-    "cpu": Device("cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, 16, [448, 336], 160),
-    "cuda": Device("cuda", "bf16", max(1, CPUS * 3 // 4), 40, 100, 128, [1333, 800], None),
+    "cpu": Device("cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, 16, [448, 336], 160, 2),
+    "cuda": Device("cuda", "bf16", max(1, CPUS * 3 // 4), 40, 100, 128, [1333, 800], None, 16),
 }
 
 
@@ -68,7 +69,7 @@ COMPARISONS = {
     "ddp": Comparison("resnet50", "stock", processes=2),
     **{
         f"{workload}-{peer}": Comparison(workload, peer)
-        for workload in (*DETECTORS, *SEGMENTORS)
+        for workload in (*DETECTORS, *SEGMENTORS, "dbnet", "crnn")
         for peer in ("stock", "tuned")
     },
 }
@@ -137,6 +138,8 @@ def set_up(case: Comparison, device: Device, scratch: Path, overrides: list[str]
         own += [f"scale={device.detector_scale}"]
     elif case.workload in SEGMENTORS and (side := device.segmentor_crop):
         own += [f"crop={[side, side]}", f"scale={[4 * side, side]}"]
+    elif case.workload == "dbnet":
+        own += [f"train_dataloader.batch_size={device.dbnet_batch}"]
     if case.peer == "tuned" and device.name == "cuda":
         own += ["env_cfg.cudnn_benchmark=true"]
     return Setup(case, device, scratch, [*overrides, *own])
@@ -206,6 +209,8 @@ def main() -> None:
         images.generate(generated)
         images.annotate(generated)
         images.draw_masks(generated, scratch / "masks")
+        images.transcribe(generated, scratch / "pages")
+        images.cut_words(generated, scratch / "words")
 
         def overrides(case: Comparison) -> list[str]:
             data = arguments.data if arguments.data and case.workload == "resnet50" else generated

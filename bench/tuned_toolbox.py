@@ -57,9 +57,10 @@ def main(path: str, precision: str, device: str) -> None:
         model.loss = autocast(model.loss)
 
     rule = config["optim_wrapper"]["optimizer"]
-    rule["lr"] *= config["param_scheduler"][0].get("start_factor", 1)
+    rule["lr"] *= (config.get("param_scheduler") or [{}])[0].get("start_factor", 1)
+    rule |= {"foreach" if rule["type"] == "Adadelta" else "fused": True}  # It has no fused form.
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer = getattr(torch.optim, rule.pop("type"))(trained, fused=True, **rule)
+    optimizer = getattr(torch.optim, rule.pop("type"))(trained, **rule)
     batches = runner.build_dataloader(runner.cfg.train_dataloader)
     queued = None
     for _, batch in zip(range(config["steps"]), batches, strict=False):
