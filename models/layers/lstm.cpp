@@ -51,7 +51,7 @@ at::Tensor BidirectionalLstm::forward(const at::Tensor& input,
   const auto outputs = at::lstm(input.to(dtype).contiguous(), {start, start}, weights,
                                 /*has_biases=*/true, /*num_layers=*/1, /*dropout=*/0, is_training(),
                                 /*bidirectional=*/true, /*batch_first=*/false);
-  return context.output(*this, std::get<0>(outputs));
+  return context.output(*this, std::get<0>(outputs).to(input.dtype()));
 }
 
 }  // namespace keel

@@ -13,6 +13,7 @@ CrnnDecoder::CrnnDecoder(const Options& options, const Context& context)
   options.inapplicable({"max_seq_len"});
   std::int64_t channels = read_shared_channels(options, "in_channels", {context.in_channels});
   if (!options.get_or("rnn_flag", false)) {
+    options.inapplicable({"hidden_channels"});
     convolution_ =
         add<Conv2d>("decoder", ConvShape{channels, dictionary_.size(), 1}, ConvStyle{.bias = true});
     return;

@@ -99,7 +99,9 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(TinyModel{"retinanet", "coco/bbox_mAP", "neck.fpn_convs.0.conv"},
                     TinyModel{"faster_rcnn", "coco/bbox_mAP", "neck.fpn_convs.0.conv"},
                     TinyModel{"pspnet", "mIoU", "decode_head.psp_modules.0.1.conv"},
-                    TinyModel{"beit", "mIoU", "backbone.layers.1.attn.qkv"}),
+                    TinyModel{"beit", "mIoU", "backbone.layers.1.attn.qkv"},
+                    TinyModel{"dbnet", "icdar/hmean", "det_head.threshold.3"},
+                    TinyModel{"crnn", "recog/char_recall", "decoder.decoder.1.rnn"}),
     testing::PrintToStringParamName());
 
 struct DemoTarget {
@@ -124,7 +126,9 @@ TEST_P(Demo, Learns) {
 
 INSTANTIATE_TEST_SUITE_P(Shipped, Demo,
                          testing::Values(DemoTarget{"detection", "coco/bbox_mAP_50", 0.8},
-                                         DemoTarget{"segmentation", "mIoU", 70}),
+                                         DemoTarget{"segmentation", "mIoU", 70},
+                                         DemoTarget{"text_detection", "icdar/hmean", 0.8},
+                                         DemoTarget{"text_recognition", "recog/word_acc", 0.8}),
                          testing::PrintToStringParamName());
 
 }  // namespace

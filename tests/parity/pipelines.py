@@ -36,7 +36,8 @@ class KeelRandom:
         return np.array([self.uniform() for _ in range(count)]) if count else self.uniform()
 
     def randint(self, low, high=None):
-        return self.bits() % low if high is None else low + self.bits() % (high - low)
+        low, high = (0, int(low)) if high is None else (int(low), int(high))
+        return low + self.bits() % (high - low)
 
     def choice(self, items, p=None):
         if p is None:

@@ -161,6 +161,7 @@ void register_kernels() {
   aten.impl("_copy_from_and_resize", copy_and_resize);
   aten.impl("_to_cpu", to_cpu);
   aten.impl("as_strided", as_strided);
+  aten.impl("unfold", at::native::unfold);
   aten.impl("view", at::native::view);
   aten.impl("_reshape_alias", at::native::_reshape_alias);
   aten.impl("convolution_overrideable", convolution);

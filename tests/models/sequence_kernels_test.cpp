@@ -1,0 +1,66 @@
+#include "models/ops/ctc.h"
+#include "models/ops/largest.h"
+#include "tests/models/numerics.h"
+
+namespace keel {
+namespace {
+
+using SequenceKernels = OnEachDevice;
+
+TEST_P(SequenceKernels, CtcIsAtensWithNoLossWhereALabelCannotFit) {
+  int too_long = 0;
+  for (int trial = 0; trial < 120; ++trial) {
+    const c10::ScalarType dtype = kTypes[trial % kTypes.size()];
+    const std::int64_t count = 1 + random.below(5);
+    const std::int64_t frames = 1 + random.below(12);
+    const std::int64_t blank = 1 + random.below(4);
+    const at::Tensor lengths = integers(1, frames + 1, {count});
+    const at::Tensor symbols = integers(0, 7, {count});
+    const at::Tensor labels = integers(0, blank, {count, 6});
+    const at::Tensor padded = labels.masked_fill(at::arange(6) >= symbols.unsqueeze(1), -1);
+    const Tensors logits{2 * noise({count, frames, blank + 1}, random, dtype)};
+    const at::Tensor weights = noise({count}, random);
+
+    const auto ours = [&](const Tensors& in) -> Tensors {
+      return {ctc_loss(there(in[0]), there(padded), there(lengths), blank)};
+    };
+    const auto atens = [&](const Tensors& in) -> Tensors {
+      return {at::ctc_loss(in[0].log_softmax(2).transpose(0, 1), labels, lengths, symbols, blank,
+                           at::Reduction::None, /*zero_infinity=*/true)};
+    };
+    const Tensors exact = with_gradients(atens, logits, weights, true);
+    expect_close(with_gradients(ours, logits, weights, false), exact, dtype);
+    for (std::int64_t n = 0; n < count; ++n) {
+      const std::span label(labels[n].const_data_ptr<std::int64_t>(),
+                            symbols[n].item<std::int64_t>());
+      const bool fits = ctc_frames_needed(label) <= lengths[n].item<std::int64_t>();
+      EXPECT_EQ(fits, exact[0][n].item<double>() > 0);
+      too_long += !fits;
+    }
+  }
+  EXPECT_GT(too_long, 30);
+}
+
+TEST_P(SequenceKernels, CtcPassesOnANan) {
+  const at::Tensor logits = at::zeros({1, 5, 3});
+  logits[0][2][1] = NAN;
+  const at::Tensor label = at::tensor({0L, 1L}).view({1, 2});
+  EXPECT_TRUE(
+      ctc_loss(there(logits), there(label), there(at::tensor({5L})), 2).isnan().item<bool>());
+}
+
+TEST_P(SequenceKernels, TheMarkedValuesSumAsTheLargestDo) {
+  for (int trial = 0; trial < 100; ++trial) {
+    const at::Tensor values = integers(-9, 9, {3, 1 + random.below(20)}).to(at::kDouble);
+    const std::int64_t count = random.below(values.numel() + 1);
+    const at::Tensor marks = mark_largest(there(values), there(at::tensor(count))).cpu();
+    EXPECT_NEAR(marks.sum().item<double>(), static_cast<double>(count), 1e-9);
+    EXPECT_NEAR((marks * values).sum().item<double>(),
+                std::get<0>(values.flatten().topk(count)).sum().item<double>(), 1e-9);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, SequenceKernels, testing::Values(at::kCPU, at::kCUDA), device_name);
+
+}  // namespace
+}  // namespace keel
