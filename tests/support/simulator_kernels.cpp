@@ -1,5 +1,6 @@
 #include <ATen/ATen.h>
 #include <ATen/EmptyTensor.h>
+#include <ATen/autocast_mode.h>
 #include <ATen/native/CPUFallback.h>
 #include <torch/library.h>
 
@@ -151,6 +152,21 @@ torch::Library& library(const char* space, c10::DispatchKey key) {
   return *new torch::Library(torch::Library::IMPL, space, key, __FILE__, __LINE__);
 }
 
+// It casts for the same operators as CUDA does, from ATen's own lists.
+void register_autocast() {
+  library("_", c10::DispatchKey::AutocastPrivateUse1)
+      .fallback(torch::CppFunction::makeFallthrough());
+  torch::Library& m = library("aten", c10::DispatchKey::AutocastPrivateUse1);  // ATen's name.
+#define KEEL_NARROW(...) KERNEL_PRIVATEUSEONE(__VA_ARGS__, lower_precision_fp)
+#define KEEL_WIDE(...) KERNEL_PRIVATEUSEONE(__VA_ARGS__, fp32)
+#define KEEL_WIDE_RESULT(...) KERNEL_PRIVATEUSEONE(__VA_ARGS__, fp32_set_opt_dtype)
+#define KEEL_WIDEST(...) KERNEL_PRIVATEUSEONE(__VA_ARGS__, promote)
+  AT_FORALL_LOWER_PRECISION_FP(KEEL_NARROW)
+  AT_FORALL_FP32(KEEL_WIDE)
+  AT_FORALL_FP32_SET_OPT_DTYPE(KEEL_WIDE_RESULT)
+  AT_FORALL_PROMOTE(KEEL_WIDEST)
+}
+
 }  // namespace
 
 void register_kernels() {
@@ -171,8 +187,7 @@ void register_kernels() {
   library("aten", c10::DispatchKey::AutogradPrivateUse1).impl("_thnn_fused_lstm_cell", lstm_cell);
   library("_", c10::DispatchKey::PrivateUse1)
       .fallback(torch::CppFunction::makeFromBoxedFunction<fall_back>());
-  library("_", c10::DispatchKey::AutocastPrivateUse1)
-      .fallback(torch::CppFunction::makeFallthrough());
+  register_autocast();
 }
 
 }  // namespace keel::simulator
