@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "models/layers/fill.h"
+#include "runtime/model/recompute.h"
 
 namespace keel {
 namespace {
@@ -121,7 +122,11 @@ Features Beit::forward(const at::Tensor& images, const ForwardContext& context) 
       at::cat({class_token_.expand({images.size(0), 1, -1}), tokens.to(class_token_.dtype())}, 1);
   Features features;
   for (std::int64_t i = 0; i < std::ssize(blocks_); ++i) {
-    tokens = blocks_[i]->forward(tokens, grid, context);
+    const auto& block = *blocks_[i];
+    tokens = run_segment(block, {tokens}, context,
+                         [&block, grid](const auto& inputs, const auto& inner) {
+                           return std::vector{block.forward(inputs[0], grid, inner)};
+                         })[0];
     if (final_norm_ && i + 1 == std::ssize(blocks_)) tokens = final_norm_->forward(tokens, context);
     const at::Tensor patches = tokens.slice(1, 1).unflatten(1, {grid.rows, grid.columns});
     features.insert(features.end(), std::ranges::count(out_indices_, i),

@@ -4,6 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "runtime/model/recompute.h"
+
 namespace keel {
 namespace {
 
@@ -53,10 +55,10 @@ ResNet::ResNet(const Options& options, const Context& context, Variant variant, 
       init_(read_init(options, toolbox)),
       pools_(variant != Variant::cifar),
       norm_eval_(options.get_or("norm_eval", toolbox == Toolbox::mmdet)),
-      zero_init_residual_(options.get_or("zero_init_residual", true)) {
+      zero_init_residual_(options.get_or("zero_init_residual", true)),
+      with_cp_(options.get_or("with_cp", false)) {
   const bool dense = toolbox != Toolbox::mmpretrain;  // The toolboxes that need every stage.
   if (dense && options.has("init_cfg")) zero_init_residual_ = false;
-  options.supports_only("with_cp", "false");
   options.supports_only("conv_cfg", "null");
   read_backbone_basics(options, context, init_);
   if (variant == Variant::cifar) options.supports_only("deep_stem", "false");
@@ -165,7 +167,9 @@ Features ResNet::forward(const at::Tensor& images, const ForwardContext& context
   if (pools_) x = at::max_pool2d(x, 3, 2, 1);
   Features features;
   for (std::int64_t i = 0; i < std::ssize(stages_); ++i) {
-    for (const auto& block : stages_[i].blocks) x = block->forward(x, context);
+    for (const auto& block : stages_[i].blocks) {
+      x = run_block(*block, x, context.recomputing_if(with_cp_));
+    }
     features.insert(features.end(), std::ranges::count(out_indices_, i), x);
   }
   return features;

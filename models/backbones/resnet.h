@@ -44,6 +44,7 @@ class ResNet final : public Backbone {
   bool pools_;
   bool norm_eval_;
   bool zero_init_residual_;
+  bool with_cp_;
   std::int64_t frozen_stages_ = -1;
   std::vector<std::int64_t> out_indices_;
   std::vector<ConvNorm> stem_;

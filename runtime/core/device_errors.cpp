@@ -66,4 +66,9 @@ std::string explain_device_error(std::string_view text) {
   return {};
 }
 
+bool tells_of_no_memory(std::string_view text) {
+  return text.find("can't allocate memory") != std::string::npos ||
+         explain_device_error(text).find("out of memory") != std::string::npos;
+}
+
 }  // namespace keel

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -45,6 +46,10 @@ std::string read_text_file(const fs::path& path, std::uintmax_t limit);
 
 /// The lines of a short text file, such as a list of names: trimmed, and without the blank ones.
 std::vector<std::string> read_lines(const fs::path& path);
+
+/// Calls `visit` with each of those, and its number, for a file of UTF-8 of up to 4 GiB.
+void for_each_line(const fs::path& path,
+                   const std::function<void(std::string_view, std::int64_t)>& visit);
 
 /// A file being written, unbuffered. Every failure throws a ResourceError that names it.
 class OutputFile {

@@ -20,6 +20,8 @@ class RandomKey {
 
   std::uint64_t bits() const { return bits_; }
   static RandomKey from_bits(std::uint64_t bits);
+  /// Under this key, a transform that draws a size takes the largest.
+  static RandomKey worst_case() { return from_bits(~std::uint64_t{0}); }
 
  private:
   std::uint64_t bits_;
@@ -29,7 +31,10 @@ class RandomKey {
 /// every standard library.
 class Random {
  public:
-  explicit Random(RandomKey key) : counter_(key.bits()) {}
+  explicit Random(RandomKey key)
+      : counter_(key.bits()), is_worst_case_(key.bits() == RandomKey::worst_case().bits()) {}
+
+  bool wants_worst_case() const { return is_worst_case_; }
 
   std::uint64_t bits();
   /// In [low, high).
@@ -41,6 +46,7 @@ class Random {
 
  private:
   std::uint64_t counter_;
+  bool is_worst_case_;
 };
 
 }  // namespace keel

@@ -142,6 +142,17 @@ std::string format_duration(double seconds) {
   return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
+std::optional<std::uintmax_t> parse_bytes(std::string_view text) {
+  const std::size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
+  const Named<double> units{{"b", 1},        {"kb", 1e3},     {"mb", 1e6},
+                            {"gb", 1e9},     {"tb", 1e12},    {"kib", 0x1p10},
+                            {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
+  const double* unit = units.find(lower_case(trim(text.substr(end))));
+  const double bytes = parse_number<double>(text.substr(0, end)).value_or(0) * (unit ? *unit : 0);
+  if (bytes < 1 || bytes > 0x1p60) return std::nullopt;
+  return static_cast<std::uintmax_t>(bytes);
+}
+
 std::string format_bytes(std::uintmax_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   auto value = static_cast<double>(bytes) / 1024;

@@ -58,5 +58,7 @@ std::string format_duration(double seconds);
 
 /// "812 B" or "97.5 MiB".
 std::string format_bytes(std::uintmax_t bytes);
+/// Of a positive size with its unit, from "B" to "TB" and "TiB".
+std::optional<std::uintmax_t> parse_bytes(std::string_view text);
 
 }  // namespace keel

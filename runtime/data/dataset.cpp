@@ -8,9 +8,11 @@
 namespace keel {
 namespace {
 
+constexpr std::int64_t kTries = 8;
+
 // A bad file or two says nothing about the pipeline, so samples from all over are tried.
 Sample first_good_sample(const Dataset& dataset) {
-  const std::int64_t tries = std::min<std::int64_t>(dataset.size(), 8);
+  const std::int64_t tries = std::min(dataset.size(), kTries);
   Random random{RandomKey()};
   for (std::int64_t i = 0, bad = 0;; ++i) {
     try {
@@ -43,6 +45,19 @@ DataInfo describe_data(const Dataset& dataset) {
   const Sample sample = first_good_sample(dataset);
   for (const auto& [name, field] : sample.fields) info.shapes[name] = field.sizes().vec();
   return info;
+}
+
+std::vector<Sample> some_good_samples(const Dataset& dataset) {
+  const std::int64_t tries = std::min(dataset.size(), kTries);
+  std::vector<Sample> samples;
+  for (std::int64_t i = 0; i < tries; ++i) {
+    try {
+      samples.push_back(dataset.load(i * dataset.size() / tries, RandomKey()));
+    } catch (const Error& error) {
+      if (error.fault() != Fault::input) throw;
+    }
+  }
+  return samples;
 }
 
 std::string fingerprint(const Dataset& dataset) {

@@ -78,6 +78,9 @@ class Dataset {
   /// For AspectRatioBatchSampler: 0 if the image is taller than wide, and otherwise 1. Nothing if
   /// the annotations do not say.
   virtual std::optional<int> aspect_group(std::int64_t /*index*/) const { return std::nullopt; }
+  /// For the memory guard: a size that makes a sample costly however it is resized, such as its
+  /// count of frames. 0 if there is none.
+  virtual std::int64_t bulk(std::int64_t /*index*/) const { return 0; }
   /// The file that `load` starts from, or nothing if the sample is in memory.
   virtual std::string file(std::int64_t /*index*/) const { return {}; }
 
@@ -103,6 +106,9 @@ struct DataInfo {
 
 /// Runs a sample through the pipeline, which also shows early whether the pipeline works.
 DataInfo describe_data(const Dataset& dataset);
+
+/// Up to eight from all over the dataset. Bad ones are left to the checks that name them.
+std::vector<Sample> some_good_samples(const Dataset& dataset);
 
 /// Changes when samples are added, removed, reordered or relabelled, but not when their folder
 /// moves.

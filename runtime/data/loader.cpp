@@ -4,6 +4,7 @@
 
 #include "runtime/core/single_threaded.h"
 #include "runtime/data/transform.h"
+#include "runtime/device/memory.h"
 
 namespace keel {
 namespace {
@@ -89,6 +90,7 @@ Loader::Job* Loader::find_job() {
 }
 
 void Loader::advance(Job& job, std::unique_lock<std::mutex>& lock) {
+  const Unmetered unmetered;
   const std::size_t i = job.claimed++;
   lock.unlock();
   try {

@@ -18,6 +18,8 @@ struct Sample {
   Named<std::string> texts{};
   /// What its dataset knows of it, for transforms and metrics. It never goes to the device.
   std::any record{};
+  /// What it is being read from, such as an open video, until a transform has read it.
+  std::any source{};
   /// Its place in the loader's dataset.
   std::int64_t index = 0;
 };

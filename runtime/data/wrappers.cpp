@@ -59,6 +59,11 @@ class Wrapper : public Dataset {
     return part->aspect_group(inner);
   }
 
+  std::int64_t bulk(std::int64_t index) const override {
+    const auto [part, inner] = locate(index);
+    return part->bulk(inner);
+  }
+
   std::string file(std::int64_t index) const override {
     const auto [part, inner] = locate(index);
     return part->file(inner);

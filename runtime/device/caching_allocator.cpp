@@ -1,17 +1,21 @@
 #include "runtime/device/caching_allocator.h"
 
-#include <cstring>
 #include <new>
 
 #include <c10/core/CPUAllocator.h>
 
 #include "runtime/core/files.h"
 #include "runtime/device/arena.h"
+#include "runtime/device/memory.h"
 
 namespace keel {
 namespace {
 
-// oneDNN frees by pointer alone, so each block starts with a header that holds its size.
+// oneDNN frees by pointer alone, so each block starts with a header.
+struct Header {
+  std::size_t size;
+  bool is_counted;
+};
 constexpr std::size_t kHeader = Arena::kAlignment;
 constexpr std::size_t kSmallestArenaBlock = 1U << 16U;
 constexpr std::align_val_t kAlignment{Arena::kAlignment};
@@ -25,8 +29,8 @@ Arena& arena() {
 void release(void* data) {
   if (!data) return;
   std::byte* block = static_cast<std::byte*>(data) - kHeader;
-  std::size_t size = 0;
-  std::memcpy(&size, block, sizeof size);
+  const auto [size, is_counted] = *reinterpret_cast<const Header*>(block);
+  if (is_counted) refund_host_memory(size);
   if (size < kSmallestArenaBlock) {
     operator delete(block, kAlignment);
   } else {
@@ -39,10 +43,11 @@ class CachingAllocator final : public c10::Allocator {
   c10::DataPtr allocate(std::size_t bytes) override {
     if (bytes == 0) return {nullptr, nullptr, &release, c10::kCPU};
     const std::size_t size = kHeader + (bytes + kHeader - 1) / kHeader * kHeader;
+    require_host_memory(size);
     std::byte* block = size < kSmallestArenaBlock
                            ? static_cast<std::byte*>(operator new(size, kAlignment))
                            : arena().allocate(size);
-    std::memcpy(block, &size, sizeof size);
+    new (block) Header{size, count_host_memory(size)};
     return {block + kHeader, block + kHeader, &release, c10::kCPU};
   }
 

@@ -1,8 +1,12 @@
 #include "runtime/device/cuda.h"
 
+#include <algorithm>
+
 #include <cuda_runtime_api.h>
 
+#include <ATen/cuda/CUDAContextLight.h>
 #include <ATen/detail/CUDAHooksInterface.h>
+#include <c10/cuda/CUDACachingAllocator.h>
 #include <spdlog/fmt/fmt.h>
 #include <torch/csrc/cuda/nccl.h>
 
@@ -45,6 +49,13 @@ CudaSurvey survey_cuda() {
         fmt::format("CUDA error {}: {}", static_cast<int>(status), cudaGetErrorString(status));
   }
   return survey;
+}
+
+void limit_cuda_memory(int device, std::uintmax_t bytes) {
+  const auto index = static_cast<c10::DeviceIndex>(device);
+  const auto whole = static_cast<double>(at::cuda::getDeviceProperties(index)->totalGlobalMem);
+  c10::cuda::CUDACachingAllocator::setMemoryFraction(
+      std::min(static_cast<double>(bytes) / whole, 1.0), index);
 }
 
 }  // namespace keel

@@ -30,4 +30,7 @@ struct CudaSurvey {
 /// Creates no context on any GPU.
 CudaSurvey survey_cuda();
 
+/// Keeps LibTorch's allocator for that GPU within `bytes`, from now on.
+void limit_cuda_memory(int device, std::uintmax_t bytes);
+
 }  // namespace keel

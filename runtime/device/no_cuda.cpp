@@ -5,5 +5,6 @@
 namespace keel {
 
 CudaSurvey survey_cuda() { return {}; }
+void limit_cuda_memory(int /*device*/, std::uintmax_t /*bytes*/) {}
 
 }  // namespace keel

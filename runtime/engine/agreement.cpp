@@ -16,7 +16,7 @@ namespace {
 bool belongs_to_the_machine(std::string_view path) {
   static constexpr auto kKeys = std::to_array<std::string_view>(
       {"work_dir", "load_from", "checkpoint", "data_root", "data_prefix", "ann_file", "threads",
-       "num_workers", "prefetch_factor", "log_level", "resume"});
+       "num_workers", "prefetch_factor", "log_level", "resume", "memory_limit"});
   const auto keys = split(path, '.');
   return !is_section(keys.front()) || std::ranges::count(kKeys, keys.back()) > 0;
 }

@@ -7,8 +7,9 @@ namespace keel {
 namespace {
 
 // The loop does the work of these itself, and the last is accepted only if it draws nothing.
-constexpr auto kIgnored = std::to_array<std::string_view>(
-    {"runtime_info", "timer", "sampler_seed", "param_scheduler", "sync_buffer", "visualization"});
+constexpr auto kIgnored =
+    std::to_array<std::string_view>({"runtime_info", "timer", "sampler_seed", "param_scheduler",
+                                     "sync_buffer", "sync_buffers", "visualization"});
 
 std::optional<int> read_priority(const Options& options) {
   const Node* node = options.take("priority");

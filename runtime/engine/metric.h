@@ -40,4 +40,10 @@ class Metric {
   }
 };
 
+/// What a metric's names start with: its `prefix` and a slash, or nothing.
+inline std::string read_metric_prefix(const Options& options, std::string_view fallback) {
+  const std::string prefix = options.get_or("prefix", std::string(fallback));
+  return prefix.empty() ? prefix : prefix + "/";
+}
+
 }  // namespace keel

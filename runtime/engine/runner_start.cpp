@@ -133,6 +133,12 @@ void Runner::start_afresh() {
   } else {
     host_.log.info("Starting a new run in {}", folder_.path().string());
   }
+  if (training_->tries_worst_case) {
+    model.train();
+    try_worst_case({model, *training_->source.dataset, training_->batch.micro_batch_size,
+                    settings_.compute, settings_.memory, !training_->step.is_in_lockstep()},
+                   host_.log);
+  }
   training_->hooks.call(&Hook::before_run, *run_);
   if (host_.group.is_leader()) folder_.checkpoints().rewind_to(0, host_.log);
   metrics_.rewind_to(0, /*validation_due=*/false);

@@ -20,7 +20,6 @@ fs::path open_config(const Options& config, Log& log) {
   }
   config.inapplicable({"compile", "custom_imports", "efficient_conv_bn_eval", "experiment_name",
                        "find_unused_parameters", "launcher", "model_wrapper_cfg", "visualizer"});
-  config.supports_only("activation_checkpointing", "null");
   config.supports_only("sync_bn", "null");
   config.section("env_cfg").inapplicable({"mp_cfg", "dist_cfg", "resource_limit"});
   config.section("randomness").inapplicable({"diff_rank_seed"});
@@ -42,12 +41,16 @@ Settings::Settings(const Options& config, const Host& host)
       reduction(config.section("runtime")),
       verify_interval(
           config.section("runtime").get_or<std::int64_t>("verify_interval", 1000, kCount)),
+      memory(config),
       compute(choose_compute(config, host.group.placement().local_rank, host.log)) {
   if (const auto path = config.find<std::string>("load_from")) {
     load_from = {.path = *path, .where = config.where("load_from")};
   }
   const Options runtime = config.section("runtime");
   if (!compute.device.is_cuda()) runtime.inapplicable({"tf32"});
+  if (memory.limit && !compute.device.is_cuda() && !compute.device.is_cpu()) {
+    runtime.fail("memory_limit", "can be enforced only on the CPU and with CUDA");
+  }
   if (host.group.size() == 1) {
     runtime.inapplicable({"gradient_bucket_mb", "gradient_compression", "verify_interval"});
   }
@@ -57,8 +60,8 @@ Settings::Settings(const Options& config, const Host& host)
 Process::Claim Settings::claim_process(const Host& host, std::optional<int> usual_threads) const {
   const int fallback = host.process.default_threads(host.group.placement().cpu_sharers);
   const int count = threads ? static_cast<int>(*threads) : usual_threads.value_or(fallback);
-  Process::Claim claim =
-      host.process.claim({count, deterministic, cudnn_benchmark, tf32, compute.tuned});
+  Process::Claim claim = host.process.claim(
+      {count, deterministic, cudnn_benchmark, tf32, compute.tuned || memory.limit});
   require_same_compute(compute, host.group);
   warm_up(compute.device);
   host.group.attach(compute.device);

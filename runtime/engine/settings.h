@@ -8,6 +8,7 @@
 #include "runtime/device/compute.h"
 #include "runtime/dist/gradient_reducer.h"
 #include "runtime/engine/host.h"
+#include "runtime/guards/memory_guard.h"
 
 namespace keel {
 
@@ -36,6 +37,7 @@ struct Settings {
   ReductionSettings reduction;
   /// The steps between checks that the ranks' weights agree.
   std::int64_t verify_interval;
+  MemorySettings memory;
   Compute compute;
 };
 

@@ -1,8 +1,9 @@
 #include "runtime/engine/train_step.h"
 
 #include <cmath>
-#include <map>
 #include <ranges>
+
+#include "runtime/device/memory.h"
 
 namespace keel {
 namespace {
@@ -22,7 +23,9 @@ TrainStep::TrainStep(const Options& config, const Settings& settings, const Host
                      Model& model, const Scheduler::Context& schedule, double lr_scale)
     : model_(model),
       group_(host.group),
+      log_(host.log),
       compute_(settings.compute),
+      memory_(settings.memory),
       lockstep_(group_.size() > 1 && has_synchronized_norm(model)),
       uploader_(compute_.device),
       parameters_(model, compute_),
@@ -53,25 +56,50 @@ std::vector<Rates> TrainStep::base_rates(double lr_scale) const {
 }
 
 ForwardContext TrainStep::context_for(std::int64_t step, const Batch& batch) {
-  return {compute_, batch.key,      step, &group_, batch.is_filler ? nullptr : &statistics_,
-          nullptr,  batch.is_filler};
+  return {compute_, batch.key,       step,       &group_, batch.is_filler ? nullptr : &statistics_,
+          nullptr,  batch.is_filler, recomputes_};
+}
+
+std::string TrainStep::run_passes(std::int64_t step, std::span<const Batch> batches,
+                                  std::int64_t micro_batches, Entries& entries) {
+  parameters_.gradients().zero_();
+  statistics_.sums().zero_();
+  std::string shortage;
+  for (const Batch& batch : batches) {
+    const MemoryLimit limit(compute_.device, memory_.limit);
+    const auto complaint = try_in_memory([&] {
+      LossPass pass =
+          forward_loss(model_, uploader_.upload(batch.fields), context_for(step, batch));
+      // Buckets could fall between a layer's own collectives differently on each rank.
+      if (&batch == &batches.back() && !lockstep_) reducer_.overlap_next_backward();
+      const double share = batch.is_filler ? 0 : 1 / static_cast<double>(micro_batches);
+      (pass.total * (scaler_.scale() * share)).backward();
+      if (!batch.is_filler) entries[batch.number] = std::move(pass.values);
+    });
+    if (!complaint) continue;
+    shortage = fmt::format("step {}: out of memory on rank {}, for {}\n{}", step, group_.rank(),
+                           describe_batch(batch.names, batch.fields), *complaint);
+    // The others wait within a layer, where only the news of this rank's end can reach them.
+    if (lockstep_) throw ResourceError("{}\n{}", shortage, advice_on_memory(recomputes_));
+    break;
+  }
+  reducer_.finish();
+  for (const Json& report : group_.gather(shortage)) {
+    if (!report.get_ref<const std::string&>().empty()) return report;
+  }
+  return {};
 }
 
 void TrainStep::compute_gradients(std::int64_t step, std::span<const Batch> batches,
                                   std::int64_t micro_batches) {
   computed_ = {};
-  parameters_.gradients().zero_();
-  statistics_.sums().zero_();
-  std::map<std::int64_t, Fields> entries;
-  for (const Batch& batch : batches) {
-    LossPass pass = forward_loss(model_, uploader_.upload(batch.fields), context_for(step, batch));
-    // Buckets could fall between a layer's own collectives differently on each rank.
-    if (&batch == &batches.back() && !lockstep_) reducer_.overlap_next_backward();
-    const double share = batch.is_filler ? 0 : 1 / static_cast<double>(micro_batches);
-    (pass.total * (scaler_.scale() * share)).backward();
-    if (!batch.is_filler) entries[batch.number] = std::move(pass.values);
+  Entries entries;
+  for (recomputes_ = memory_.recomputes;; recomputes_ = true) {
+    const std::string shortage = run_passes(step, batches, micro_batches, entries);
+    if (shortage.empty()) break;
+    if (recomputes_) throw ResourceError("{}\n{}", shortage, advice_on_memory(recomputes_));
+    log_.warn("{}\nThe step is run again with activation checkpointing.", shortage);
   }
-  reducer_.finish();
   if (scaler_.enabled()) parameters_.gradients().div_(scaler_.scale());
 
   const at::Tensor table = tabulate(entries, micro_batches);
@@ -82,8 +110,7 @@ void TrainStep::compute_gradients(std::int64_t step, std::span<const Batch> batc
   computed_ = {step, scaler_.scale()};
 }
 
-at::Tensor TrainStep::tabulate(const std::map<std::int64_t, Fields>& entries,
-                               std::int64_t micro_batches) {
+at::Tensor TrainStep::tabulate(const Entries& entries, std::int64_t micro_batches) {
   if (entry_names_.empty()) {
     // The leader has the first micro-batch. Another rank may have none.
     group_.gather(entries.empty() ? Json() : Json(entries.begin()->second.names()))[0].get_to(

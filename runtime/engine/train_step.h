@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/device/transfer.h"
@@ -38,7 +40,8 @@ class TrainStep {
             const Scheduler::Context& schedule, double lr_scale);
 
   /// Runs this rank's share of the step's `micro_batches` forward and backward, and leaves every
-  /// rank with the mean gradient.
+  /// rank with the mean gradient. If any rank runs out of memory, all try again with activation
+  /// checkpointing. If that cannot help, it throws ResourceError.
   void compute_gradients(std::int64_t step, std::span<const Batch> batches,
                          std::int64_t micro_batches);
   /// Whether they are computed, and under the present loss scale.
@@ -69,12 +72,20 @@ class TrainStep {
 
  private:
   std::vector<Rates> base_rates(double lr_scale) const;
+  using Entries = std::map<std::int64_t, Fields>;
+  /// Returns what a rank that ran out of memory has to say, or nothing.
+  std::string run_passes(std::int64_t step, std::span<const Batch> batches,
+                         std::int64_t micro_batches, Entries& entries);
   /// A row for each micro-batch and a column for each entry, with zeros for other ranks' rows.
-  at::Tensor tabulate(const std::map<std::int64_t, Fields>& entries, std::int64_t micro_batches);
+  at::Tensor tabulate(const Entries& entries, std::int64_t micro_batches);
 
   Model& model_;
   ProcessGroup& group_;
+  Log& log_;
   Compute compute_;
+  MemorySettings memory_;
+  /// Whether the latest passes had activation checkpointing.
+  bool recomputes_ = false;
   bool lockstep_;
   BatchUploader uploader_;
   Parameters parameters_;

@@ -64,7 +64,9 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
       hooks(config, host.registry,
             {loop.timeline(), metric_names(validator), config.section("log_processor")}),
       guards(config.section("guards")),
-      bad_samples(config.section("guards").section("bad_samples"), source.dataset->size()) {
+      bad_samples(config.section("guards").section("bad_samples"), source.dataset->size()),
+      tries_worst_case(config.section("guards").section("memory").get_or(
+          "trial", settings.memory.limit || !settings.compute.device.is_cpu())) {
   data_fingerprint = fingerprint(*source.dataset);
   require_same_data("train_dataloader", source.dataset->size(), data_fingerprint, host.group);
   source.dataset->check_labels(model->class_count());

@@ -37,6 +37,8 @@ struct Training {
   HookList hooks;
   Guards guards;
   BadSampleBudget bad_samples;
+  /// `guards.memory.trial`.
+  bool tries_worst_case;
   std::string data_fingerprint;
 };
 

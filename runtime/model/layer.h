@@ -38,6 +38,15 @@ struct ForwardContext {
   LayerObserver* observer = nullptr;
   /// The batch only keeps this rank in step with the others, and must add nothing to collectives.
   bool is_filler = false;
+  /// Activation checkpointing is on: see recompute.h.
+  bool recomputes = false;
+
+  /// For a part with upstream's `with_cp`.
+  ForwardContext recomputing_if(bool wanted) const {
+    ForwardContext own = *this;
+    own.recomputes = recomputes || wanted;
+    return own;
+  }
 
   /// Layers return their output through this, so that a fault can be traced to one of them.
   at::Tensor output(const Layer& layer, at::Tensor tensor) const {

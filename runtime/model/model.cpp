@@ -24,8 +24,9 @@ std::unique_ptr<Model> build_model(const Options& config, const Registry& regist
   const at::NoGradGuard no_grad;
   for (const auto& [name, tensor] : model->weights()) {
     const auto dtype = tensor.is_floating_point() ? compute.weight_dtype() : tensor.scalar_type();
-    const auto layout = compute.tuned && tensor.dim() == 4 ? at::MemoryFormat::ChannelsLast
-                                                           : at::MemoryFormat::Contiguous;
+    auto layout = at::MemoryFormat::Contiguous;
+    if (compute.tuned && tensor.dim() == 4) layout = at::MemoryFormat::ChannelsLast;
+    if (compute.tuned && tensor.dim() == 5) layout = at::MemoryFormat::ChannelsLast3d;
     tensor.set_data(
         at::empty(tensor.sizes(), at::device(compute.device).dtype(dtype), layout).zero_());
   }

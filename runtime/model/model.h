@@ -43,6 +43,9 @@ class Model : public Layer {
   /// Gives a training sample what its loss needs beyond its annotations. Loader threads call it
   /// concurrently, and it may throw what a transform may.
   virtual void add_targets(Sample& /*sample*/) const {}
+  /// For the memory guard: halves what a training sample takes, and returns the setting that would
+  /// hold every sample to that size. Nothing if there is no such setting.
+  virtual std::string halve(Sample& /*sample*/) const { return {}; }
   /// Stacks samples into a batch on the host. Loader threads call it concurrently.
   virtual Fields collate(std::span<const Sample> samples) const = 0;
 

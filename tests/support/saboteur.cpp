@@ -28,7 +28,8 @@ class Spoiler final : public LayerObserver {
 
   void observe(const Layer& layer, const at::Tensor& output) override {
     if (layer.path() == layer_ && gradient_) {
-      output.register_hook([value = value_](const at::Tensor& grad) { return grad + value; });
+      if (output.requires_grad())
+        output.register_hook([value = value_](const at::Tensor& grad) { return grad + value; });
     } else if (layer.path() == layer_) {
       output.data()[0].fill_(value_);
     }
@@ -48,8 +49,8 @@ class Saboteur final : public Model {
   Saboteur(const Options& options, const Context& context)
       : net_(adopt("net", context.registry.build<Model>(options.section("net"), context))) {
     const Options fault = options.section("fault");
-    kind_ = fault.one_of(
-        "kind", {"output", "gradient", "loss", "signal", "sleep", "operator", "drift", "branch"});
+    kind_ = fault.one_of("kind", {"output", "gradient", "loss", "signal", "sleep", "operator",
+                                  "drift", "branch", "memory"});
     steps_ = fault.one_or_many<std::int64_t>("steps");
     rank_ = fault.find<std::int64_t>("rank");
     layer_ = fault.get_or<std::string>("layer", "");
@@ -67,6 +68,7 @@ class Saboteur final : public Model {
   }
 
   void add_targets(Sample& sample) const override { net_->add_targets(sample); }
+  std::string halve(Sample& sample) const override { return net_->halve(sample); }
   Fields collate(std::span<const Sample> samples) const override { return net_->collate(samples); }
   std::vector<std::string> validation_losses() const override { return net_->validation_losses(); }
   std::int64_t class_count() const override { return net_->class_count(); }
@@ -82,9 +84,12 @@ class Saboteur final : public Model {
   Fields loss(const Fields& batch, const ForwardContext& context) override {
     const bool strikes = is_due(context);
     if (strikes) disrupt();
-    Spoiler spoiler(layer_, kind_ == "gradient", value_, context.observer);
+    // What cuDNN says when it has no room to work in. Activation checkpointing makes the room.
+    TORCH_CHECK(!strikes || kind_ != "memory" || context.recomputes,
+                "Unable to find a valid cuDNN algorithm");
+    spoiler_.emplace(layer_, kind_ == "gradient", value_, context.observer);
     ForwardContext inner = context;
-    if (strikes) inner.observer = &spoiler;
+    if (strikes) inner.observer = &*spoiler_;
     Fields losses = net_->loss(batch, inner);
     if (kind_ == "loss") losses["loss_extra"] = losses.at("loss") * (strikes ? value_ : 0);
     // A parameter that only some micro-batches use.
@@ -111,6 +116,7 @@ class Saboteur final : public Model {
   }
 
   std::shared_ptr<Model> net_;
+  std::optional<Spoiler> spoiler_;  // Activation checkpointing calls it in backward too.
   at::Tensor branch_;
   std::string kind_;
   std::vector<std::int64_t> steps_;
