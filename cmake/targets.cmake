@@ -24,12 +24,31 @@ target_precompile_headers(keel_precompiled PRIVATE
   <ATen/ATen.h> <ATen/Parallel.h> <torch/csrc/autograd/custom_function.h> <torch/nn/module.h>
   <nlohmann/json.hpp> <spdlog/spdlog.h> <spdlog/fmt/ranges.h> <filesystem> <future> <ranges>)
 
+# Every file instantiates much the same templates, so those of a folder are compiled eight at a time.
+# Their private names must therefore differ. Highway's kernels, which include themselves, and files
+# with a twin go alone.
+function(keel_group_sources)
+  set(sources ${ARGN})
+  list(FILTER sources EXCLUDE REGEX "(_kernels|cuda|nccl|download)\\.cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    list(LENGTH in_${folder} count)
+    list(APPEND in_${folder} ${source})
+    math(EXPR batch "${count} / 8")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${batch})
+  endforeach()
+endfunction()
+
 # keel_library(name SOURCES... LINK libraries...), and likewise keel_executable.
 function(keel_configure target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LINK)
   target_sources(${target} PRIVATE ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${target} PUBLIC ${arg_LINK})
   keel_set_flags(${target})
+  keel_group_sources(${arg_UNPARSED_ARGUMENTS})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${KEEL_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
   target_precompile_headers(${target} REUSE_FROM keel_precompiled)
 endfunction()
 

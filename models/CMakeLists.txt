@@ -4,8 +4,9 @@ add_subdirectory(ops/kernels)
 file(GLOB shared CONFIGURE_DEPENDS ops/*.cpp layers/*.cpp backbones/*.cpp necks/*.cpp vision/*.cpp)
 list(FILTER shared EXCLUDE REGEX "(onednn|opencv)\\.cpp$")
 keel_library(keel_vision ${shared} LINK keel_runtime keel_kernels hwy::hwy JPEG::JPEG PNG::PNG
-  simdjson::simdjson)
-set_source_files_properties(ops/batch_norm_kernels.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  simdjson::simdjson ZLIB::ZLIB)
+set_source_files_properties(ops/batch_norm_kernels.cpp ops/depthwise_kernels.cpp
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 if(dnnl_FOUND)
   target_sources(keel_vision PRIVATE ops/onednn.cpp ops/convolution_onednn.cpp)
   target_link_libraries(keel_vision PRIVATE DNNL::dnnl)
@@ -21,9 +22,15 @@ keel_library(keel_text ${text} LINK keel_vision)
 keel_optional(keel_text text/geos.cpp GEOS::geos_c)
 keel_optional(keel_text text/lmdb.cpp LMDB::library)
 
+# What video and sign recognition share.
+file(GLOB clips CONFIGURE_DEPENDS clips/*.cpp)
+list(FILTER clips EXCLUDE REGEX "ffmpeg\\.cpp$")
+keel_library(keel_clips ${clips} LINK keel_vision libzip::library)
+keel_optional(keel_clips clips/ffmpeg.cpp FFmpeg::libraries)
+
 # One library for each task. None links another.
 file(GLOB classification CONFIGURE_DEPENDS classification/*.cpp)
-keel_library(keel_classification ${classification} LINK keel_vision ZLIB::ZLIB)
+keel_library(keel_classification ${classification} LINK keel_vision)
 
 file(GLOB_RECURSE detection CONFIGURE_DEPENDS detection/*.cpp)
 keel_library(keel_detection ${detection} LINK keel_vision pugixml::pugixml)
@@ -41,5 +48,10 @@ keel_optional(keel_text_detection text_detection/contours.cpp opencv_imgproc)
 file(GLOB text_recognition CONFIGURE_DEPENDS text_recognition/*.cpp)
 keel_library(keel_text_recognition ${text_recognition} LINK keel_text)
 
+foreach(task video sign)
+  file(GLOB sources CONFIGURE_DEPENDS ${task}/*.cpp)
+  keel_library(keel_${task} ${sources} LINK keel_clips)
+endforeach()
+
 keel_library(keel_models models.cpp LINK keel_classification keel_detection keel_segmentation
-  keel_text_detection keel_text_recognition)
+  keel_text_detection keel_text_recognition keel_video keel_sign)

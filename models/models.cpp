@@ -1,11 +1,14 @@
 #include "models/models.h"
 
 #include "models/classification/classification.h"
+#include "models/clips/clips.h"
 #include "models/detection/detection.h"
 #include "models/segmentation/segmentation.h"
+#include "models/sign/sign.h"
 #include "models/text/text.h"
 #include "models/text_detection/text_detection.h"
 #include "models/text_recognition/text_recognition.h"
+#include "models/video/video.h"
 #include "models/vision/transforms.h"
 
 namespace keel {
@@ -18,6 +21,9 @@ void register_models(Registry& registry) {
   register_text(registry);
   register_text_detection(registry);
   register_text_recognition(registry);
+  register_clip_transforms(registry);
+  register_video(registry);
+  register_sign(registry);
 }
 
 }  // namespace keel

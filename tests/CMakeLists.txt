@@ -17,9 +17,8 @@ add_dependencies(test_trainer print_configs)
 
 file(GLOB_RECURSE units CONFIGURE_DEPENDS runtime/*.cpp models/*.cpp launch/*.cpp)
 keel_executable(unit_tests ${units} LINK keel_test_support keel_launch keel_models)
-if(TARGET LMDB::library)
-  target_link_libraries(unit_tests PRIVATE LMDB::library)
-endif()
+target_link_libraries(unit_tests PRIVATE
+  $<TARGET_NAME_IF_EXISTS:LMDB::library> $<TARGET_NAME_IF_EXISTS:FFmpeg::libraries>)
 add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)
 
 file(GLOB end_to_end CONFIGURE_DEPENDS end_to_end/*.cpp)

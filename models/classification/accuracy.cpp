@@ -10,7 +10,7 @@ namespace {
 class Accuracy final : public Metric {
  public:
   Accuracy(const Options& options, const Context& context) {
-    const auto prefix = options.get_or<std::string>("prefix", "accuracy");
+    const std::string prefix = read_metric_prefix(options, "accuracy");
     const double none = options.is_set_to_null("thrs") ? -1 : 0;
     const auto thresholds = options.one_or_many<double>("thrs", {none}, kFraction);
     for (const std::int64_t k : options.one_or_many<std::int64_t>("topk", {1}, kCount)) {
@@ -19,7 +19,7 @@ class Accuracy final : public Metric {
                                          context.classes.count));
       }
       for (const double threshold : thresholds) {
-        std::string name = fmt::format("{}{}top{}", prefix, prefix.empty() ? "" : "/", k);
+        std::string name = fmt::format("{}top{}", prefix, k);
         if (thresholds.size() > 1) name += fmt::format("_thr-{:.2f}", threshold);
         rules_[name] = {k, threshold};
       }

@@ -28,17 +28,9 @@ class RandomResizedCrop final : public Transform {
 
  private:
   Box choose(Size whole, Random& random) const {
+    if (const auto box = draw_crop(whole, area_, aspect_, attempts_, random)) return *box;
     const auto height = static_cast<double>(whole.height);
     const auto width = static_cast<double>(whole.width);
-    for (std::int64_t i = 0; i < attempts_; ++i) {
-      const double area = area_.draw(random) * height * width;
-      const double aspect = std::exp(random.uniform(std::log(aspect_.low), std::log(aspect_.high)));
-      const Size size{std::lrint(std::sqrt(area / aspect)), std::lrint(std::sqrt(area * aspect))};
-      if (size.height > 0 && size.height <= whole.height && size.width > 0 &&
-          size.width <= whole.width) {
-        return random_box(whole, size, random);
-      }
-    }
     // Otherwise, the largest central crop of an allowed shape.
     const Size size{std::clamp(std::lrint(width / aspect_.low), 1L, whole.height),
                     std::clamp(std::lrint(height * aspect_.high), 1L, whole.width)};

@@ -9,7 +9,7 @@ NormConfig NormConfig::read(const Options& options) {
   return {.eps = options.get_or("eps", 1e-5, kPositive),
           .momentum = options.get_or("momentum", 0.1, kFraction),
           .requires_grad = options.get_or("requires_grad", true),
-          .synchronized = options.one_of("type", {"BN", "BN2d", "SyncBN"}) == "SyncBN"};
+          .synchronized = options.one_of("type", {"BN", "BN2d", "BN3d", "SyncBN"}) == "SyncBN"};
 }
 
 BatchNorm::BatchNorm(std::int64_t channels, const NormConfig& config)
@@ -31,9 +31,14 @@ void BatchNorm::reset(RandomKey /*key*/) {
 
 at::Tensor BatchNorm::forward(const at::Tensor& input, const ForwardContext& context,
                               const Epilogue& epilogue) const {
-  BatchNormArguments arguments{input, weight_,           bias_,        eps_, {},
-                               {},    epilogue.residual, epilogue.relu};
-  const bool shared = synchronized_ && is_training() && context.group && context.group->size() > 1;
+  // A clip's frames, one above the other, are an image.
+  const bool is_clip = input.dim() == 5;
+  const auto as_images = [&](const at::Tensor& x) {
+    return is_clip && x.defined() ? x.flatten(2, 3) : x;
+  };
+  BatchNormArguments arguments{
+      as_images(input), weight_, bias_, eps_, {}, {}, as_images(epilogue.residual), epilogue.relu};
+  const bool shared = shares_statistics(context);
   if (!is_training() || (!shared && input.numel() == input.size(1))) {
     arguments.mean = running_.mean;
     arguments.variance = running_.variance;
@@ -46,7 +51,19 @@ at::Tensor BatchNorm::forward(const at::Tensor& input, const ForwardContext& con
   if (result.mean.defined() && context.statistics) {
     context.statistics->record(*this, result.mean, result.variance);
   }
-  return context.output(*this, result.output);
+  return context.output(
+      *this, is_clip ? result.output.unflatten(2, input.sizes().slice(2, 2)) : result.output);
+}
+
+at::Tensor BatchNorm::forward_masked(const at::Tensor& input, const at::Tensor& is_real,
+                                     const ForwardContext& context) const {
+  const at::Tensor rows = input.to(weight_.dtype()).flatten(0, 1);
+  if (!is_training()) return forward(rows, context).view_as(input);
+  const at::Tensor counts = is_real.flatten().bitwise_and(!context.is_filler);
+  const BatchNormResult result = batch_norm_masked(
+      {rows, weight_, bias_, eps_}, counts, shares_statistics(context) ? context.group : nullptr);
+  if (context.statistics) context.statistics->record(*this, result.mean, result.variance);
+  return context.output(*this, result.output.view_as(input));
 }
 
 }  // namespace keel

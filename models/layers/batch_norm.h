@@ -31,11 +31,20 @@ class BatchNorm final : public Norm {
   std::optional<RunningStatistics> running_statistics() const override { return running_; }
   bool is_synchronized() const override { return synchronized_; }
 
-  /// A training batch with one value per channel has no variance, so it uses the running averages.
+  /// Of images or of clips. A training batch with one value per channel has no variance, so it uses
+  /// the running averages.
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context,
                      const Epilogue& epilogue = {}) const;
+  /// Of [N, T, C], where only the steps that are true in [N, T] `is_real` count. The result is in
+  /// the weights' precision. In training the other steps pass unchanged, as in SLRT.
+  at::Tensor forward_masked(const at::Tensor& input, const at::Tensor& is_real,
+                            const ForwardContext& context) const;
 
  private:
+  bool shares_statistics(const ForwardContext& context) const {
+    return synchronized_ && is_training() && context.group && context.group->size() > 1;
+  }
+
   double eps_;
   bool synchronized_;
   at::Tensor weight_;

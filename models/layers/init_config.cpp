@@ -6,6 +6,7 @@
 
 #include "models/layers/batch_norm.h"
 #include "models/layers/conv2d.h"
+#include "models/layers/conv3d.h"
 #include "models/layers/fill.h"
 #include "models/layers/layer_norm.h"
 #include "models/layers/linear.h"
@@ -34,7 +35,8 @@ const Named<bool (*)(const Layer&)>& layer_kinds() {
                                                    {"Conv", kNone},
                                                    {"BatchNorm", kNone},
                                                    {"Conv1d", kNone},
-                                                   {"Conv3d", kNone},
+                                                   {"Conv3d", is_a<Conv3d>},
+                                                   {"BatchNorm3d", is_a<BatchNorm>},
                                                    {"GroupNorm", kNone},
                                                    {"LayerNorm", is_a<LayerNorm>},
                                                    {"ConvTranspose2d", is_a<UpConv>}};

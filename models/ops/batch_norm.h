@@ -43,4 +43,9 @@ BatchNormKernel fastest_batch_norm(const BatchNormArguments& arguments);
 BatchNormResult batch_norm_synchronized(BatchNormArguments arguments, BatchNormKernel kernel,
                                         ProcessGroup& group, bool counts);
 
+/// Of [rows, C], on the statistics of the rows that are true in `counts`, over the ranks of `group`
+/// if there is one. The other rows pass unchanged. It never waits for the device.
+BatchNormResult batch_norm_masked(const BatchNormArguments& arguments, const at::Tensor& counts,
+                                  ProcessGroup* group);
+
 }  // namespace keel

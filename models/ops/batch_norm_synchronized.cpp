@@ -73,7 +73,45 @@ struct ThroughStatistics : torch::autograd::Function<ThroughStatistics> {
   }
 };
 
+// The sum over the ranks, whose gradient is such a sum too.
+struct SumOverRanks : torch::autograd::Function<SumOverRanks> {
+  static at::Tensor forward(AutogradContext* context, const at::Tensor& own, ProcessGroup* group) {
+    context->saved_data["peers"] =
+        c10::IValue::make_capsule(c10::make_intrusive<Peers>(*group, true));
+    return summed(own, *group);
+  }
+
+  static variable_list backward(AutogradContext* context, variable_list gradients) {
+    const auto peers =
+        c10::static_intrusive_pointer_cast<Peers>(context->saved_data["peers"].toCapsule());
+    return {summed(gradients[0], peers->group), {}};
+  }
+
+  static at::Tensor summed(const at::Tensor& own, ProcessGroup& group) {
+    at::Tensor total = own.clone(at::MemoryFormat::Contiguous);
+    group.sum(total);
+    return total;
+  }
+};
+
 }  // namespace
+
+BatchNormResult batch_norm_masked(const BatchNormArguments& arguments, const at::Tensor& counts,
+                                  ProcessGroup* group) {
+  const at::Tensor& x = arguments.input;
+  const at::Tensor chosen = counts.unsqueeze(1).expand_as(x);
+  const at::Tensor wide = at::where(chosen, x, 0).to(at::kDouble);
+  at::Tensor sums =
+      at::stack({chosen.sum(0, false, at::kDouble), wide.sum(0), wide.square().sum(0)});
+  if (group) sums = SumOverRanks::apply(sums, group);
+  const at::Tensor count = sums[0].detach().clamp_min(1);
+  const at::Tensor mean = sums[1] / count;
+  const at::Tensor variance = (sums[2] / count - mean.square()).clamp_min(0);
+  const at::Tensor scale = (variance + arguments.eps).rsqrt().to(x.dtype()) * arguments.weight;
+  return {at::where(chosen, (x - mean.to(x.dtype())) * scale + arguments.bias, x),
+          mean.detach().to(x.dtype()),
+          (variance.detach() * count / (count - 1).clamp_min(1)).to(x.dtype())};
+}
 
 BatchNormResult batch_norm_synchronized(BatchNormArguments arguments, BatchNormKernel kernel,
                                         ProcessGroup& group, bool counts) {

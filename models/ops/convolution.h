@@ -40,6 +40,13 @@ at::Tensor conv2d_direct(const at::Tensor& input, const at::Tensor& weight,
                          const ConvGeometry& geometry, c10::ScalarType dtype,
                          const ConvEpilogue& epilogue = {});
 
+/// The same for clips, padded by half the kernel, and its transpose onto a clip of `size`.
+at::Tensor conv3d_direct(const at::Tensor& input, const at::Tensor& weight, at::IntArrayRef stride,
+                         c10::ScalarType dtype);
+at::Tensor conv3d_transposed_direct(const at::Tensor& input, const at::Tensor& weight,
+                                    at::IntArrayRef stride, at::IntArrayRef size,
+                                    c10::ScalarType dtype);
+
 /// The form that suits `compute`.
 inline at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight,
                          const ConvGeometry& geometry, const Compute& compute,

@@ -3,13 +3,29 @@
 #include "models/ops/convolution.h"
 
 namespace keel {
+namespace {
+
+[[noreturn]] void refuse() { throw InternalError("internal error: this build has no oneDNN"); }
+
+}  // namespace
 
 bool has_direct_conv2d(const Compute& /*compute*/) { return false; }
 
 at::Tensor conv2d_direct(const at::Tensor& /*input*/, const at::Tensor& /*weight*/,
                          const ConvGeometry& /*geometry*/, c10::ScalarType /*dtype*/,
                          const ConvEpilogue& /*epilogue*/) {
-  throw InternalError("internal error: this build has no oneDNN");
+  refuse();
+}
+
+at::Tensor conv3d_direct(const at::Tensor& /*input*/, const at::Tensor& /*weight*/,
+                         at::IntArrayRef /*stride*/, c10::ScalarType /*dtype*/) {
+  refuse();
+}
+
+at::Tensor conv3d_transposed_direct(const at::Tensor& /*input*/, const at::Tensor& /*weight*/,
+                                    at::IntArrayRef /*stride*/, at::IntArrayRef /*size*/,
+                                    c10::ScalarType /*dtype*/) {
+  refuse();
 }
 
 }  // namespace keel

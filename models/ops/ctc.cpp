@@ -53,6 +53,10 @@ at::Tensor ctc_loss(const at::Tensor& logits, const at::Tensor& labels, const at
   return CtcLoss::apply(scores.contiguous(), labels.contiguous(), lengths.contiguous(), blank);
 }
 
+at::Tensor pad_labels(const std::vector<at::Tensor>& labels) {
+  return at::pad_sequence(labels, /*batch_first=*/true, -1);
+}
+
 std::int64_t ctc_frames_needed(std::span<const std::int64_t> label) {
   std::int64_t frames = std::ssize(label);
   for (std::size_t i = 1; i < label.size(); ++i) frames += label[i] == label[i - 1];

@@ -17,10 +17,18 @@ namespace keel {
 at::Tensor ctc_loss(const at::Tensor& logits, const at::Tensor& labels, const at::Tensor& lengths,
                     std::int64_t blank);
 
+/// [N, L] int64, padded with -1.
+at::Tensor pad_labels(const std::vector<at::Tensor>& labels);
+
 /// The fewest frames that can spell a label: a blank must part two equal symbols.
 std::int64_t ctc_frames_needed(std::span<const std::int64_t> label);
 
 /// The label that a path of symbols spells.
 std::vector<std::int64_t> ctc_collapse(std::span<const std::int64_t> path, std::int64_t blank);
+
+/// The likeliest label for [T, C] log-probabilities on the host, summed over its paths, as far as a
+/// search that keeps `beam` beginnings can tell.
+std::vector<std::int64_t> ctc_beam_search(const at::Tensor& log_probabilities, std::int64_t blank,
+                                          std::int64_t beam);
 
 }  // namespace keel

@@ -1,21 +1,8 @@
 #include "models/text/reading.h"
 
-#include "runtime/core/text.h"
 #include "runtime/core/unicode.h"
 
 namespace keel::text {
-
-void for_each_line(const fs::path& path,
-                   const std::function<void(std::string_view, std::int64_t)>& visit) {
-  const std::string text = read_text_file(path, 4 * kGibibyte);
-  for (std::int64_t number = 1; const std::string_view line : split(text, '\n')) {
-    if (!is_utf8(line)) {
-      throw InputError("{}:{}: not UTF-8\nSave the file as UTF-8.", path.string(), number);
-    }
-    if (!trim(line).empty()) visit(trim(line), number);
-    ++number;
-  }
-}
 
 const char* flaw_of_label(std::string_view text) {
   static_assert(kMaxLabelBytes == 4096);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <string_view>
 
@@ -13,10 +12,6 @@ namespace keel::text {
 
 /// Far longer than a line of print.
 inline constexpr std::size_t kMaxLabelBytes = 4096;
-
-/// Calls `visit` with each line that is not blank, and its number. The file must be UTF-8.
-void for_each_line(const fs::path& path,
-                   const std::function<void(std::string_view, std::int64_t)>& visit);
 
 /// Why a text cannot be a label, or null.
 const char* flaw_of_label(std::string_view text);

@@ -61,14 +61,14 @@ const TextImage* find_prediction(const PredictionsByName& images, std::string_vi
 
 TextMetric::TextMetric(const Options& options, const Context& context,
                        const std::string& default_prefix)
-    : prefix_(options.get_or("prefix", default_prefix)), dataset_(context.dataset) {
+    : prefix_(read_metric_prefix(options, default_prefix)), dataset_(context.dataset) {
   options.inapplicable({"collect_device"});
 }
 
 Scalars TextMetric::scores(std::span<const double> sums) const {
   Scalars named;
   for (const auto& [name, value] : conclude(sums)) {
-    named[prefix_.empty() ? name : prefix_ + "/" + name] = value;
+    named[prefix_ + name] = value;
   }
   return named;
 }

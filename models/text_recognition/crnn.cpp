@@ -67,7 +67,7 @@ class Crnn final : public Model {
     }
     backbone_->check_size(size);
     batch[kFrames] = at::tensor(frames);
-    if (!labels.empty()) batch[kLabel] = pad_sequences(labels);
+    if (!labels.empty()) batch[kLabel] = pad_labels(labels);
     return batch;
   }
 

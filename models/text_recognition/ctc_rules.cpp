@@ -48,11 +48,7 @@ at::Tensor CtcReader::operator()(const at::Tensor& logits, const at::Tensor& len
     }
     texts.push_back(at::tensor(codes));
   }
-  return pad_sequences(texts);
-}
-
-at::Tensor pad_sequences(const std::vector<at::Tensor>& sequences) {
-  return at::pad_sequence(sequences, /*batch_first=*/true, -1);
+  return pad_labels(texts);
 }
 
 }  // namespace keel::text_recognition

@@ -51,7 +51,4 @@ class CtcReader {
   std::vector<bool> silent_;
 };
 
-/// [N, L] int64, padded with -1.
-at::Tensor pad_sequences(const std::vector<at::Tensor>& sequences);
-
 }  // namespace keel::text_recognition

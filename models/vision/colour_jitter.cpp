@@ -6,23 +6,22 @@
 
 namespace keel {
 
-ColorJitter::ColorJitter(const Options& options) {
-  add(options, "brightness", adjust_brightness, 1, kNonNegative);
-  add(options, "contrast", adjust_contrast, 1, kNonNegative);
-  add(options, "saturation", adjust_saturation, 1, kNonNegative);
-  add(options, "hue", adjust_hue, 0, {-0.5, 0.5});
+ColorJitter::ColorJitter(const Options& options, const std::array<double, 4>& defaults) {
+  add(options, "brightness", adjust_brightness, 1, defaults[0], kNonNegative);
+  add(options, "contrast", adjust_contrast, 1, defaults[1], kNonNegative);
+  add(options, "saturation", adjust_saturation, 1, defaults[2], kNonNegative);
+  add(options, "hue", adjust_hue, 0, defaults[3], {-0.5, 0.5});
   options.inapplicable({"backend"});
 }
 
 void ColorJitter::add(const Options& options, std::string_view key, Adjust adjust, double neutral,
-                      const Bounds& bounds) {
+                      double spread, const Bounds& bounds) {
   const Node* node = options.take(key);
-  if (!node) return;
   Range range{neutral, neutral};
-  if (node->get_if<Node::List>()) {
+  if (node && node->get_if<Node::List>()) {
     range = read_range(options, key, range, bounds);
   } else {
-    const auto spread = options.get<double>(key, kNonNegative);
+    spread = options.get_or(key, spread, kNonNegative);
     range = {std::max(neutral - spread, bounds.low), std::min(neutral + spread, bounds.high)};
   }
   if (range.low != neutral || range.high != neutral) changes_.push_back({adjust, range});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string_view>
 #include <vector>
 
@@ -11,7 +12,8 @@ namespace keel {
 /// Random changes of brightness, contrast, saturation and hue, in a random order.
 class ColorJitter final : public Transform {
  public:
-  explicit ColorJitter(const Options& options);
+  /// `defaults` are how far those four stray if their keys are absent.
+  explicit ColorJitter(const Options& options, const std::array<double, 4>& defaults = {});
 
   void apply(Sample& sample, Random& random) const override;
 
@@ -24,7 +26,7 @@ class ColorJitter final : public Transform {
 
   /// The key holds a range, or how far to stray from `neutral`.
   void add(const Options& options, std::string_view key, Adjust adjust, double neutral,
-           const Bounds& bounds);
+           double spread, const Bounds& bounds);
 
   std::vector<Change> changes_;
 };

@@ -79,9 +79,11 @@ class RandomResize final : public Resizer {
 
  private:
   Size choose_scale(Size /*size*/, Random& random) const override {
-    const double ratio = scales_.size() == 1 ? ratios_.draw(random) : 1;
+    double ratio = scales_.size() == 1 ? ratios_.draw(random) : 1;
+    if (random.wants_worst_case()) ratio = ratios_.high;
     const auto side = [&](std::int64_t first, std::int64_t last) {
       if (scales_.size() == 1) return static_cast<std::int64_t>(static_cast<double>(first) * ratio);
+      if (random.wants_worst_case()) return std::max(first, last);
       return std::min(first, last) + random.below(std::abs(last - first) + 1);
     };
     const std::int64_t width = side(scales_.front().width, scales_.back().width);
@@ -99,6 +101,9 @@ class RandomChoiceResize final : public Resizer {
 
  private:
   Size choose_scale(Size /*size*/, Random& random) const override {
+    if (random.wants_worst_case()) {
+      return std::ranges::max(scales_, {}, [](Size size) { return size.height * size.width; });
+    }
     return scales_[random.below(std::ssize(scales_))];
   }
 

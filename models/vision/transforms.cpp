@@ -244,4 +244,19 @@ Range read_range(const Options& options, std::string_view key, Range fallback,
   return {ends[0], ends[1]};
 }
 
+std::optional<Box> draw_crop(Size whole, Range area, Range aspect, std::int64_t attempts,
+                             Random& random) {
+  for (std::int64_t i = 0; i < attempts; ++i) {
+    const double pixels =
+        area.draw(random) * static_cast<double>(whole.height) * static_cast<double>(whole.width);
+    const double ratio = std::exp(random.uniform(std::log(aspect.low), std::log(aspect.high)));
+    const Size size{std::lrint(std::sqrt(pixels / ratio)), std::lrint(std::sqrt(pixels * ratio))};
+    if (size.height > 0 && size.height <= whole.height && size.width > 0 &&
+        size.width <= whole.width) {
+      return random_box(whole, size, random);
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace keel

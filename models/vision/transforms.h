@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -40,5 +41,10 @@ struct Range {
 };
 Range read_range(const Options& options, std::string_view key, Range fallback,
                  const Bounds& bounds);
+
+/// A box whose share of the area and whose width over height are drawn from those ranges, if one of
+/// the `attempts` fits.
+std::optional<Box> draw_crop(Size whole, Range area, Range aspect, std::int64_t attempts,
+                             Random& random);
 
 }  // namespace keel

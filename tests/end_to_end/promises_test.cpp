@@ -77,6 +77,14 @@ TEST_P(EveryModel, TwoProcessesTrainAsOneDoes) {
   expect_same_scores("one", "two");
 }
 
+TEST_P(EveryModel, ActivationCheckpointingChangesNothing) {
+  const Words brief{"train_cfg.max_epochs=1"};
+  ASSERT_THAT(train("plain", brief), exits(0));
+  ASSERT_THAT(train("recomputed", brief + Words{"runtime.activation_checkpointing=true"}),
+              exits(0));
+  expect_same_run("plain", "recomputed");
+}
+
 TEST_P(EveryModel, RunsOnTheSimulatorAsOnTheCpu) { expect_as_on_the_cpu("sim"); }
 
 TEST_P(EveryModel, RunsOnAGpuAsOnTheCpu) {
@@ -101,13 +109,16 @@ INSTANTIATE_TEST_SUITE_P(
                     TinyModel{"pspnet", "mIoU", "decode_head.psp_modules.0.1.conv"},
                     TinyModel{"beit", "mIoU", "backbone.layers.1.attn.qkv"},
                     TinyModel{"dbnet", "icdar/hmean", "det_head.threshold.3"},
-                    TinyModel{"crnn", "recog/char_recall", "decoder.decoder.1.rnn"}),
+                    TinyModel{"crnn", "recog/char_recall", "decoder.decoder.1.rnn"},
+                    TinyModel{"csn", "acc/top3", "backbone.layer2.0.conv2.0.conv"},
+                    TinyModel{"two_stream", "wer", "recognition_network.visual_head_fuse.fc1"}),
     testing::PrintToStringParamName());
 
 struct DemoTarget {
   std::string task;
   std::string score;
-  double least;
+  double low;
+  double high = 100;
 
   friend std::ostream& operator<<(std::ostream& out, const DemoTarget& demo) {
     return out << demo.task;
@@ -117,18 +128,21 @@ struct DemoTarget {
 class Demo : public TrainerTest, public testing::WithParamInterface<DemoTarget> {};
 
 TEST_P(Demo, Learns) {
-  const auto& [task, score, least] = GetParam();
+  const auto& [task, score, low, high] = GetParam();
   ASSERT_THAT(trainer({"--config", source_path("configs/" + task + "/demo.yaml"), "--work-dir",
                        "run", "--seed", "1", "--cfg-options", "runtime.threads=1"}),
               exits(0));
-  EXPECT_GT(series("run", "val", score).back(), least);
+  EXPECT_THAT(series("run", "val", score).back(),
+              testing::AllOf(testing::Ge(low), testing::Le(high)));
 }
 
 INSTANTIATE_TEST_SUITE_P(Shipped, Demo,
                          testing::Values(DemoTarget{"detection", "coco/bbox_mAP_50", 0.8},
                                          DemoTarget{"segmentation", "mIoU", 70},
                                          DemoTarget{"text_detection", "icdar/hmean", 0.8},
-                                         DemoTarget{"text_recognition", "recog/word_acc", 0.8}),
+                                         DemoTarget{"text_recognition", "recog/word_acc", 0.8},
+                                         DemoTarget{"video", "acc/top1", 0.9},
+                                         DemoTarget{"sign", "wer", 0, 20}),
                          testing::PrintToStringParamName());
 
 }  // namespace

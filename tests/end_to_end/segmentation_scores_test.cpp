@@ -24,7 +24,7 @@ train_dataloader:
     {type: GeneratedRegions, size: 32, num_classes: 2,
      pipeline: [{type: LoadAnnotations}, {type: Resize, scale: 32}]}
 optim_wrapper: {optimizer: {type: SGD, lr: 0.1}}
-train_cfg: {by_epoch: true, max_epochs: 2, val_interval: 2}
+train_cfg: {by_epoch: true, max_epochs: 8, val_interval: 8}
 val_dataloader:
   batch_size: 2
   num_workers: 1

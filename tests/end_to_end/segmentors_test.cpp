@@ -58,7 +58,7 @@ TEST_F(BeitWindow, ALargerImageIsRefusedBeforeTheFirstStep) {
   config = source_path("tests/fixtures/tiny_beit.yaml");
   EXPECT_THAT(train("run", {"net.test_cfg.mode=whole"}),
               exits(2, "img_size of [32, 32]", "mode: slide, crop_size: [32, 32]"));
-  EXPECT_THAT(metrics("run", "train"), testing::IsEmpty());
+  EXPECT_FALSE(fs::exists(scratch / "run/metrics.jsonl"));
 }
 
 }  // namespace

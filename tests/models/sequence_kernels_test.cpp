@@ -1,3 +1,6 @@
+#include <cmath>
+#include <map>
+
 #include "models/ops/ctc.h"
 #include "models/ops/largest.h"
 #include "tests/models/numerics.h"
@@ -58,6 +61,32 @@ TEST_P(SequenceKernels, TheMarkedValuesSumAsTheLargestDo) {
     EXPECT_NEAR((marks * values).sum().item<double>(),
                 std::get<0>(values.flatten().topk(count)).sum().item<double>(), 1e-9);
   }
+}
+
+TEST(CtcProperty, AWideBeamFindsTheLikeliestLabel) {
+  constexpr std::int64_t kFrames = 5;
+  constexpr std::int64_t kClasses = 3;
+  Random random(RandomKey(4));
+  int unlike_the_best_path = 0;
+  for (int trial = 0; trial < 60; ++trial) {
+    const at::Tensor scores = noise({kFrames, kClasses}, random, at::kDouble).log_softmax(1);
+    const auto score_of = scores.accessor<double, 2>();
+    std::map<std::vector<std::int64_t>, double> labels;
+    std::vector<std::int64_t> path(kFrames);
+    for (std::int64_t code = 0; code < std::lround(std::pow(kClasses, kFrames)); ++code) {
+      double sum = 0;
+      for (std::int64_t t = 0, rest = code; t < kFrames; ++t, rest /= kClasses) {
+        sum += score_of[t][path[t] = rest % kClasses];
+      }
+      labels[ctc_collapse(path, 0)] += std::exp(sum);
+    }
+    const auto best =
+        std::ranges::max_element(labels, {}, [](const auto& entry) { return entry.second; })->first;
+    EXPECT_EQ(ctc_beam_search(scores, 0, 100), best);
+    unlike_the_best_path +=
+        ctc_collapse({scores.argmax(1).const_data_ptr<std::int64_t>(), kFrames}, 0) != best;
+  }
+  EXPECT_GT(unlike_the_best_path, 5);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, SequenceKernels, testing::Values(at::kCPU, at::kCUDA), device_name);

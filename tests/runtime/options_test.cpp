@@ -41,7 +41,8 @@ struct Part {
 
 std::string build(const std::string& yaml, const std::string& scope = "") {
   Registry registry;
-  for (const std::string name : {"Resize", "mmdet.Resize", "mmdet.FPN", "mmdet.Net", "mmseg.Net"}) {
+  for (const std::string name : {"Resize", "mmdet.Resize", "mmdet.FPN", "mmdet.Net", "mmseg.Net",
+                                 "mmseg.Head", "mmocr.Head"}) {
     registry.add<Part>(name, [=](const Options& /*options*/, const NoContext& /*context*/) {
       return std::make_unique<Part>(name);
     });
@@ -57,10 +58,11 @@ TEST(Registry, LooksInTheScopeAndThenAmongSharedNames) {
   EXPECT_EQ(build("type: mmseg.Net", "mmdet"), "mmseg.Net");
   EXPECT_EQ(build("{type: Net, _scope_: mmseg}", "mmdet"), "mmseg.Net");
   EXPECT_EQ(build("type: FPN"), "mmdet.FPN");
+  EXPECT_EQ(build("type: Net"), "mmdet.Net");
 }
 
 TEST(Registry, NeverGuessesBetweenToolboxes) {
-  EXPECT_THAT(refusal([] { build("type: Net"); }), mentions("mmdet.Net or mmseg.Net"));
+  EXPECT_THAT(refusal([] { build("type: Head"); }), mentions("mmseg.Head", " or ", "mmocr.Head"));
   EXPECT_THAT(refusal([] { build("type: FPN", "mmseg"); }), mentions("not in the scope 'mmseg'"));
   EXPECT_THAT(refusal([] { build("type: Resise"); }), mentions("test.yaml:1", "'Resize'?"));
 }

@@ -23,14 +23,14 @@ GroundTruth read_truth(const Options& options, const Metric::Context& context,
 BoxMetric::BoxMetric(const Options& options, const Context& context,
                      std::string_view default_prefix, const std::optional<std::string>& annotations)
     : log_(context.log),
-      prefix_(options.get_or("prefix", std::string(default_prefix))),
+      prefix_(read_metric_prefix(options, default_prefix)),
       truth_(read_truth(options, context, annotations)),
       seen_(truth_.images().size()) {
   options.inapplicable({"collect_device"});
 }
 
 std::string BoxMetric::full_name(std::string_view name) const {
-  return fmt::format("{}{}{}", prefix_, prefix_.empty() ? "" : "/", name);
+  return prefix_ + std::string(name);
 }
 
 void BoxMetric::clear() {

@@ -27,7 +27,7 @@ MaskMetric::MaskMetric(const Options& options, const Context& context, std::int6
     : log_(context.log),
       dataset_(scored_dataset(options, context)),
       place_(fmt::format("{} ({})", options.path(), options.where("type"))),
-      prefix_(options.get_or<std::string>("prefix", "")),
+      prefix_(read_metric_prefix(options, "")),
       class_count_(std::min(class_count, kVoid)),
       ignored_(options.get_or<std::int64_t>("ignore_index", kVoid)),
       format_only_(options.get_or("format_only", false)),
@@ -173,7 +173,7 @@ void MaskMetric::add(const Counts& counts) {
 Scalars MaskMetric::scores() const {
   Scalars prefixed;
   for (const auto& [name, value] : summarize(sums_)) {
-    prefixed[prefix_.empty() ? name : fmt::format("{}/{}", prefix_, name)] = value;
+    prefixed[prefix_ + name] = value;
   }
   return prefixed;
 }

@@ -76,8 +76,9 @@ void EncoderDecoder::check_data(const Dataset& dataset, const DataCheck& check) 
   check_masks(dataset, {class_count(), head_->rules().ignore_index}, check);
   if (check.is_training || !check.decode) return;
   // Otherwise this would show only at the first validation, which may be hours away.
-  const std::vector<std::int64_t> shape = describe_data(dataset).shapes.at(kImage);
-  backbone_->check_size(windows_.view_of({shape[0], shape[1]}));
+  for (const Sample& sample : some_good_samples(dataset)) {
+    backbone_->check_size(windows_.view_of(sample.fields.at(kImage).sizes().slice(0, 2)));
+  }
 }
 
 Fields EncoderDecoder::collate(std::span<const Sample> samples) const {

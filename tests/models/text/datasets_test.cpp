@@ -5,8 +5,9 @@
 #endif
 
 #include "models/text/geos.h"
+#include "models/text/record.h"
 #include "runtime/data/spot_check.h"
-#include "tests/models/text/text_fixture.h"
+#include "tests/models/component_test.h"
 
 namespace keel::text {
 namespace {

@@ -1,12 +1,13 @@
 #include <numbers>
 
 #include "models/text/geos.h"
+#include "models/text/record.h"
 #include "models/text_detection/contours.h"
 #include "models/text_detection/db_postprocessor.h"
 #include "models/text_detection/db_targets.h"
 #include "runtime/data/transform.h"
 #include "runtime/engine/metric.h"
-#include "tests/models/text/text_fixture.h"
+#include "tests/models/component_test.h"
 
 namespace keel::text_detection {
 namespace {
@@ -50,7 +51,7 @@ TEST(PolygonProperty, OffsetsNestAndClipsStayInside) {
   }
 }
 
-using TextTransforms = text::TextTest;
+using TextTransforms = TextTest;
 
 TEST_F(TextTransforms, PolygonsStayOnTheirPixelsThroughTheRecipe) {
   const auto recipe = build<Transform>(
@@ -104,7 +105,7 @@ TEST(DbMaps, TextsAreFoundAgainInTheirOwnTargets) {
   EXPECT_GT(iou_of(found[0].polygon, text::rectangle({10, 20}, {70, 60})), 0.65);
 }
 
-class HmeanTest : public text::TextTest {
+class HmeanTest : public TextTest {
  protected:
   // Each text is a span of one row, given by its two ends.
   Scalars score(const std::string& options, const std::string& truth, const std::string& found) {

@@ -1,10 +1,11 @@
+#include "models/text/record.h"
 #include "models/text_recognition/comparing.h"
 #include "models/text_recognition/ctc_rules.h"
 #include "models/text_recognition/label_check.h"
 #include "runtime/core/unicode.h"
 #include "runtime/data/transform.h"
 #include "runtime/engine/metric.h"
-#include "tests/models/text/text_fixture.h"
+#include "tests/models/component_test.h"
 
 namespace keel::text_recognition {
 namespace {
@@ -23,7 +24,7 @@ TEST(UnicodeProperty, EveryCodePointSurvivesUtf8) {
   }
 }
 
-class Recognition : public text::TextTest {
+class Recognition : public TextTest {
  protected:
   Dictionary dictionary(const std::string& lines, const std::string& options = "") {
     const InlineConfig config(fmt::format("{{dict_file: '{}', with_padding: true, {}}}",

@@ -4,19 +4,18 @@
 #include <string>
 
 #include "models/models.h"
-#include "models/text/record.h"
 #include "runtime/data/dataset.h"
 #include "runtime/runtime.h"
 #include "tests/models/encode.h"
 #include "tests/support/expect.h"
 #include "tests/support/scratch.h"
 
-namespace keel::text {
+namespace keel {
 
-/// Builds MMOCR's components from YAML, on files in a scratch folder.
-class TextTest : public testing::Test {
+/// Builds a toolbox's components from YAML, on files in a scratch folder.
+class ComponentTest : public testing::Test {
  protected:
-  TextTest() {
+  explicit ComponentTest(std::string scope) : scope_(std::move(scope)) {
     register_runtime(registry);
     register_models(registry);
   }
@@ -24,7 +23,7 @@ class TextTest : public testing::Test {
   template <class Base>
   std::unique_ptr<Base> build(const std::string& yaml, const typename Base::Context& context) {
     const InlineConfig config(yaml);
-    config.options.set_scope("mmocr");
+    config.options.set_scope(scope_);
     return registry.build<Base>(config.options, context);
   }
 
@@ -40,6 +39,19 @@ class TextTest : public testing::Test {
   Registry registry;
   Log log;
   Scratch scratch;
+
+ private:
+  std::string scope_;
 };
 
-}  // namespace keel::text
+class TextTest : public ComponentTest {
+ protected:
+  TextTest() : ComponentTest("mmocr") {}
+};
+
+class ClipTest : public ComponentTest {
+ protected:
+  ClipTest() : ComponentTest("mmaction") {}
+};
+
+}  // namespace keel

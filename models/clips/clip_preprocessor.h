@@ -1,0 +1,17 @@
+#pragma once
+
+#include "models/ops/volumes.h"
+#include "models/vision/image.h"
+#include "models/vision/preprocessor.h"
+
+namespace keel::clips {
+
+/// [N, T, H, W, C] bytes to a network's input of [N, C, T, H, W].
+inline at::Tensor normalize_clips(const ImagePreprocessor& preprocessor, const at::Tensor& pixels,
+                                  const Compute& compute) {
+  const at::Tensor clips =
+      as_clips(preprocessor.forward({{kImage, pixels.flatten(0, 1)}}, compute), pixels.size(0));
+  return compute.tuned ? clips : clips.contiguous();
+}
+
+}  // namespace keel::clips

@@ -1,0 +1,196 @@
+// MMAction2's transforms, each of which treats all of a sample's frames alike.
+
+#include "models/vision/transforms.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <ATen/ATen.h>
+
+#include "models/clips/clip.h"
+#include "models/clips/clips.h"
+#include "models/vision/colour_jitter.h"
+#include "runtime/data/transform.h"
+
+namespace keel::clips {
+namespace {
+
+class ClipTransform : public Transform {
+ protected:
+  explicit ClipTransform(const Options& options) { options.supports_only("lazy", "false"); }
+
+  // The room that a crop leaves.
+  static Size room_for(Size crop, Sample& sample) {
+    const Size whole = frame_size(frames_of(sample));
+    if (crop.height > whole.height || crop.width > whole.width) {
+      throw InputError(
+          "its frames of {} x {} are smaller than the crop of {} x {}\nResize them first.",
+          whole.width, whole.height, crop.width, crop.height);
+    }
+    return {whole.height - crop.height, whole.width - crop.width};
+  }
+};
+
+// A side of -1 has no bound.
+class ResizeClip final : public ClipTransform {
+ public:
+  explicit ResizeClip(const Options& options)
+      : ClipTransform(options),
+        keep_ratio_(options.get_or("keep_ratio", true)),
+        resampling_(read_resampling(options)) {
+    if (!options.has("scale")) options.fail_missing("scale");
+    const auto sides = options.tuple<std::int64_t>("scale", {0, 0}, {-1, kImageSide.high});
+    const auto [shorter, longer] = std::ranges::minmax(sides);
+    if (shorter == 0 || longer <= 0 || (shorter < 0 && !keep_ratio_)) {
+      options.fail("scale", "must be a width and a height, of which one may be -1 with keep_ratio");
+    }
+    scale_ = shorter < 0 ? Size{longer, kMaxPixels} : Size{sides[1], sides[0]};
+  }
+
+  void apply(Sample& sample, Random& /*random*/) const override {
+    resize_clip(sample, keep_ratio_ ? fit_size(frame_size(frames_of(sample)), scale_) : scale_,
+                resampling_);
+  }
+
+ private:
+  bool keep_ratio_;
+  Resampling resampling_;
+  Size scale_{};
+};
+
+// Despite its name, it only crops.
+class RandomResizedClipCrop final : public ClipTransform {
+ public:
+  explicit RandomResizedClipCrop(const Options& options)
+      : ClipTransform(options),
+        area_(read_range(options, "area_range", {0.08, 1}, {0, 1, true})),
+        aspect_(read_range(options, "aspect_ratio_range", {3.0 / 4, 4.0 / 3}, {1e-3, 1e3})) {}
+
+  void apply(Sample& sample, Random& random) const override {
+    const Size whole = frame_size(frames_of(sample));
+    const std::int64_t side = std::min(whole.height, whole.width);
+    const Box square{(whole.height - side) / 2, (whole.width - side) / 2, {side, side}};
+    crop_clip(sample, draw_crop(whole, area_, aspect_, 10, random).value_or(square));
+  }
+
+ private:
+  Range area_;
+  Range aspect_;
+};
+
+class RandomClipCrop final : public ClipTransform {
+ public:
+  explicit RandomClipCrop(const Options& options)
+      : ClipTransform(options), size_(read_size(options, "size", Order::width_first)) {}
+
+  void apply(Sample& sample, Random& random) const override {
+    room_for(size_, sample);
+    crop_clip(sample, random_box(frame_size(frames_of(sample)), size_, random));
+  }
+
+ private:
+  Size size_;
+};
+
+class CenterClipCrop final : public ClipTransform {
+ public:
+  explicit CenterClipCrop(const Options& options)
+      : ClipTransform(options), size_(read_size(options, "crop_size", Order::width_first)) {}
+
+  void apply(Sample& sample, Random& /*random*/) const override {
+    const Size room = room_for(size_, sample);
+    crop_clip(sample, {room.height / 2, room.width / 2, size_});
+  }
+
+ private:
+  Size size_;
+};
+
+// Three views of each clip: at both ends of the frame, and in the middle.
+class ThreeCrop final : public ClipTransform {
+ public:
+  explicit ThreeCrop(const Options& options)
+      : ClipTransform(options), size_(read_size(options, "crop_size", Order::width_first)) {}
+
+  void apply(Sample& sample, Random& /*random*/) const override {
+    const Size room = room_for(size_, sample);
+    if (sample.fields.contains(kKeypoints)) throw InputError("ThreeCrop cannot move keypoints");
+    std::vector<at::Tensor> views;
+    for (const std::int64_t halves : {0, 2, 1}) {
+      Sample view = sample;
+      crop_clip(view, {room.height / 2 * halves, room.width / 2 * halves, size_});
+      views.push_back(frames_of(view));
+    }
+    frames_of(sample) = at::cat(views);
+  }
+
+ private:
+  Size size_;
+};
+
+class FlipClip final : public ClipTransform {
+ public:
+  explicit FlipClip(const Options& options)
+      : ClipTransform(options),
+        chance_(options.get_or("flip_ratio", 0.5, kFraction)),
+        axis_(options.choice("direction", {{"horizontal", 2}, {"vertical", 1}}, 2)) {
+    options.supports_only("flip_label_map", "null");
+  }
+
+  void apply(Sample& sample, Random& random) const override {
+    at::Tensor& frames = frames_of(sample);
+    if (sample.fields.contains(kKeypoints)) {
+      throw InputError("Flip cannot move keypoints, whose left and right would have to swap");
+    }
+    if (random.chance(chance_)) frames = frames.flip(axis_);
+  }
+
+ private:
+  double chance_;
+  int axis_;
+};
+
+// The frames, one above the other, are one image.
+class JitterClip final : public Transform {
+ public:
+  explicit JitterClip(const Options& options) : jitter_(options, {0.5, 0.5, 0.5, 0.1}) {}
+
+  void apply(Sample& sample, Random& random) const override {
+    at::Tensor& frames = frames_of(sample);
+    if (frames.numel() == 0) return;
+    Sample strip{sample.name, {{kImage, frames.flatten(0, 1).flip(2)}}};
+    jitter_.apply(strip, random);
+    frames = image_of(strip).flip(2).view(frames.sizes());
+  }
+
+ private:
+  ColorJitter jitter_;
+};
+
+// Upstream needs these two to shape and wrap a sample for the model. Here it is ready as it is.
+class PackClip final : public Transform {
+ public:
+  explicit PackClip(const Options& options) {
+    options.supports_only("input_format", "NCTHW");
+    options.supports_only("collapse", "false");
+    options.inapplicable({"meta_keys", "algorithm_keys"});
+  }
+
+  void apply(Sample& sample, Random& /*random*/) const override { frames_of(sample); }
+};
+
+}  // namespace
+}  // namespace keel::clips
+
+void keel::register_clip_transforms(Registry& registry) {
+  register_frame_sampling(registry);
+  registry.add<Transform, clips::ResizeClip>("mmaction.Resize");
+  registry.add<Transform, clips::RandomResizedClipCrop>("mmaction.RandomResizedCrop");
+  registry.add<Transform, clips::RandomClipCrop>("mmaction.RandomCrop");
+  registry.add<Transform, clips::CenterClipCrop>("mmaction.CenterCrop");
+  registry.add<Transform, clips::ThreeCrop>("mmaction.ThreeCrop");
+  registry.add<Transform, clips::FlipClip>("mmaction.Flip");
+  registry.add<Transform, clips::JitterClip>("mmaction.ColorJitter");
+  registry.add<Transform, clips::PackClip>("mmaction.FormatShape");
+  registry.add<Transform, clips::PackClip>("mmaction.PackActionInputs");
+}

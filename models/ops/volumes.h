@@ -1,0 +1,38 @@
+// Operations on clips, which are [N, C, T, H, W], and on the tuned path have their channels last.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include <ATen/core/Tensor.h>
+
+#include "runtime/device/compute.h"
+
+namespace keel {
+
+/// Along time, height and width.
+using Triple = std::array<std::int64_t, 3>;
+
+/// Padded by half the kernel. A weight with one input channel, on an input of more, is depthwise.
+at::Tensor conv3d(const at::Tensor& input, const at::Tensor& weight, const Triple& stride,
+                  const Compute& compute);
+
+/// The transpose of that convolution of an input of `size`. The weight is [in, out, ...].
+at::Tensor conv3d_transposed(const at::Tensor& input, const at::Tensor& weight,
+                             const Triple& stride, const Triple& size, const Compute& compute);
+
+/// Padded by half the kernel. It pools in space and then in time, which takes fewer comparisons
+/// than ATen's, and has a gradient that repeats bit for bit on a GPU.
+at::Tensor max_pool3d(const at::Tensor& input, const Triple& kernel, const Triple& stride);
+
+inline Triple volume_size(const at::Tensor& clips) {
+  return {clips.size(2), clips.size(3), clips.size(4)};
+}
+
+/// [N * T, C, H, W], and back. With channels last, neither copies.
+inline at::Tensor as_frames(const at::Tensor& clips) { return clips.transpose(1, 2).flatten(0, 1); }
+inline at::Tensor as_clips(const at::Tensor& frames, std::int64_t count) {
+  return frames.unflatten(0, {count, -1}).transpose(1, 2);
+}
+
+}  // namespace keel

@@ -1,0 +1,14 @@
+#include "models/video/video.h"
+
+#include "models/video/parts.h"
+
+namespace keel {
+
+void register_video(Registry& registry) {
+  video::register_datasets(registry);
+  video::register_csn(registry);
+  video::register_recognizer(registry);
+  video::register_metric(registry);
+}
+
+}  // namespace keel

@@ -1,0 +1,203 @@
+#include <zip.h>
+#include <zlib.h>
+
+#include "models/clips/clip.h"
+#include "models/sign/inputs.h"
+#include "models/sign/word_errors.h"
+#include "runtime/data/spot_check.h"
+#include "tests/models/component_test.h"
+
+namespace keel::clips {
+namespace {
+
+using testing::ElementsAre;
+using namespace std::string_literals;
+
+std::vector<std::int64_t> numbers_in(const at::Tensor& tensor) {
+  const at::Tensor dense = tensor.to(at::kLong).contiguous();
+  return {dense.const_data_ptr<std::int64_t>(),
+          dense.const_data_ptr<std::int64_t>() + dense.numel()};
+}
+
+// The operations of protocol 3 that these tests need.
+std::string pickled_text(const std::string& text) {
+  return "X"s + static_cast<char>(text.size()) + "\0\0\0"s + text;
+}
+std::string pickled_byte(int number) { return "K"s + static_cast<char>(number); }
+std::string pickled_floats(const std::vector<int>& shape, const std::vector<float>& values) {
+  std::string sides;
+  for (const int side : shape) sides += pickled_byte(side);
+  const std::string bytes(reinterpret_cast<const char*>(values.data()), 4 * values.size());
+  return "cnumpy.core.multiarray\n_reconstruct\n)R(K\x01(" + sides + "tcnumpy\ndtype\n" +
+         pickled_text("f4") +
+         "\x85R\x89"
+         "C" +
+         static_cast<char>(bytes.size()) + bytes + "tb";
+}
+
+class ClipDatasets : public ClipTest {
+ protected:
+  // Frame n is red n, and nothing else.
+  ClipDatasets() {
+    zip_t* archive = zip_open((scratch / "frames.zip").c_str(), ZIP_CREATE, nullptr);
+    for (int n = 1; n <= 12; ++n) {
+      const at::Tensor pixels = at::tensor({n, 0, 0}).to(at::kByte).expand({4, 6, 3}).contiguous();
+      for (const std::string& name : {fmt::format("a b/{}.png", n), fmt::format("a b1/{}.png", n),
+                                      fmt::format("flat_{:02}.png", n)}) {
+        const fs::path path = scratch.write("frames/" + name, encode_png(pixels));
+        zip_file_add(archive, ("in/" + name).c_str(), zip_source_file(archive, path.c_str(), 0, 0),
+                     0);
+      }
+    }
+    zip_close(archive);
+  }
+
+  static std::vector<std::int64_t> frames_in(const Dataset& data, std::int64_t index,
+                                             RandomKey key = RandomKey()) {
+    return numbers_in(data.load(index, key).fields.at(kFrames).flatten(1).select(1, 0));
+  }
+
+  std::unique_ptr<Dataset> signs(const std::string& options, const std::string& stretch = "") {
+    return dataset(
+        fmt::format("type: SignDataset, ann_file: corpus, {}, pipeline: [{{type: StretchFrames, "
+                    "{}}}, {{type: RawFrameDecode}}]",
+                    options, stretch));
+  }
+};
+
+TEST_F(ClipDatasets, FramesComeFromFoldersAndArchivesAlike) {
+  for (const char* place : {"frames", "frames.zip/in", "frames.zip/in/"}) {
+    const auto open = [&](const std::string& list, const std::string& sampling) {
+      scratch.write("list", list);
+      return dataset(fmt::format(
+          "type: RawframeDataset, ann_file: list, data_prefix: {{img: {}}}, filename_tmpl: "
+          "'{{}}.png', with_offset: true, "
+          "pipeline: [{{type: SampleFrames, test_mode: true, {}}}, {{type: RawFrameDecode}}]",
+          place, sampling));
+    };
+    EXPECT_THAT(frames_in(*open("a b 2 10 0", "clip_len: 2, frame_interval: 3, num_clips: 3"), 0),
+                ElementsAre(3, 6, 6, 9, 9, 12));
+    EXPECT_THAT(frames_in(*open("a b 0 3 0", "clip_len: 5"), 0), ElementsAre(1, 2, 3, 1, 2));
+    EXPECT_THAT(frames_in(*open("a b 0 3 0", "clip_len: 5, out_of_bound_opt: repeat_last"), 0),
+                ElementsAre(1, 2, 3, 3, 3));
+    EXPECT_THAT(refusal([&] { frames_in(*open("a b 0 13 0", "clip_len: 13"), 0); }),
+                mentions("a b/13.png"));
+    EXPECT_THAT(refusal([&] { open("\na b 12 0", "clip_len: 1"); }),
+                mentions("list:2", "offset, count of frames, label"));
+    EXPECT_THAT(refusal([&] { open("a 0 3 1\na 0 3 2", "clip_len: 1")->check_labels(2); }),
+                mentions("list:2", "start at 1"));
+  }
+}
+
+TEST_F(ClipDatasets, BothOfPhoenixsTablesAreRead) {
+  for (const char* corpus :
+       {"id|folder|signer|annotation\r\nx|a b/*.png|S|B  A\r\ny|flat|S|A A A\r\n",
+        "name|video|start|end|speaker|orth|translation\nx|a b/*.png|-1|-1|S|B A|b\ny|flat|||S|A A "
+        "A|"}) {
+    scratch.write("corpus", corpus);
+    for (const std::string place : {"frames", "frames.zip/in"}) {
+      const auto data = signs("data_prefix: {img: " + place + "}", "max_frames: 9");
+      EXPECT_THAT(data->classes().names, ElementsAre("<s>", "<unk>", "A", "B"));
+      EXPECT_THAT(data->categories(0), ElementsAre(3, 2));
+      for (const int i : {0, 1})
+        EXPECT_THAT(frames_in(*data, i), ElementsAre(1, 2, 4, 5, 7, 8, 10, 11));
+      EXPECT_THAT(summarize_problems(data->problems()),
+                  ElementsAre(mentions("1 x too few frames", "(y)")));
+    }
+  }
+}
+
+TEST_F(ClipDatasets, StretchingKeepsTheOrderTheBudgetAndAMultipleOfFour) {
+  scratch.write("corpus", "id|folder|annotation\nx|a b|A");
+  const auto data = signs("data_prefix: {img: frames}", "ratio_range: [0.3, 3], max_frames: 30");
+  std::set<std::size_t> lengths;
+  for (int trial = 0; trial < 60; ++trial) {
+    const auto frames = frames_in(*data, 0, RandomKey(trial));
+    EXPECT_TRUE(std::ranges::is_sorted(frames));
+    EXPECT_EQ(std::set(frames.begin(), frames.end()).size(),
+              std::min<std::size_t>(frames.size(), 12));
+    lengths.insert(frames.size());
+  }
+  EXPECT_THAT(lengths, ElementsAre(4, 8, 12, 16, 20, 24, 28));
+  EXPECT_EQ(frames_in(*data, 0, RandomKey::worst_case()).size(), 28);
+}
+
+TEST_F(ClipDatasets, SlrtsPicklesAreReadAsData) {
+  const std::string corpus = "\x80\x03](}(" + pickled_text("name") + pickled_text("x") +
+                             pickled_text("gloss") + pickled_text("B C") + pickled_text("sign") +
+                             "cos\nsystem\n" + pickled_text("touch ran") + "\x85R" + "ue.";
+  gzFile zipped = gzopen((scratch / "corpus").c_str(), "wb");
+  gzfwrite(corpus.data(), 1, corpus.size(), zipped);
+  gzclose(zipped);
+  scratch.write("ids", "\x80\x03}(" + pickled_text("<s>") + pickled_byte(0) +
+                           pickled_text("<unk>") + pickled_byte(1) + pickled_text("<mask>") +
+                           pickled_byte(2) + pickled_text("b") + pickled_byte(2) + "u.");
+  const auto open = [&](const std::string& name, const std::vector<int>& shape) {
+    scratch.write("points", "\x80\x03}" + pickled_text(name) + "}" + pickled_text("keypoints") +
+                                pickled_floats(shape, {1, 2, 0, 3, 4, 0, 5, 6, 0, 7, NAN, 0}) +
+                                "ss.");
+    return signs(
+        "gloss2id_file: ids, lower_case: true, keypoint_file: points, use_keypoints: [1], "
+        "raw_size: [20, 10]");
+  };
+  const auto data = open("x", {2, 2, 3});
+  EXPECT_THAT(data->classes().names, ElementsAre("<s>", "<unk>", "b"));
+  EXPECT_THAT(data->categories(0), ElementsAre(2, 1));
+  const Sample sample = data->load(0, RandomKey());
+  EXPECT_THAT(sample.fields.at(kFrames).sizes(), ElementsAre(4, 20, 10, 0));
+  EXPECT_THAT(numbers_in(sample.fields.at(kKeypoints)),
+              ElementsAre(3, 4, 3, 4, 7, -100000, 7, -100000));
+  EXPECT_FALSE(fs::exists("ran"));
+
+  EXPECT_THAT(refusal([&] { open("y", {2, 2, 3}); }),
+              mentions("points: has no keypoints for x", "corpus[0]"));
+  EXPECT_THAT(refusal([&] { open("x", {3, 2, 3}); }), mentions("points: x", "damaged"));
+  EXPECT_THAT(refusal([&] { open("x", {4, 1, 3}); }), mentions("has 1 points", "use_keypoints"));
+  fs::resize_file(scratch / "corpus", 30);
+  EXPECT_THAT(refusal([&] { open("x", {2, 2, 3}); }), mentions("corpus", "cut short"));
+}
+
+TEST_F(ClipDatasets, HeatmapsStayOnTheirPixelsThroughCropsAndResizing) {
+  const auto data = build<Dataset>(
+      "{type: GeneratedSigns, size: 30, image_size: 64, pipeline: [{type: StretchFrames}, {type: "
+      "RawFrameDecode}, "
+      "{type: RandomResizedCrop, area_range: [0.7, 1]}, {type: Resize, scale: [96, 40], "
+      "keep_ratio: false}]}",
+      {registry, log});
+  for (std::int64_t i = 0; i < data->size(); ++i) {
+    const Fields batch = sign::collate_videos({{data->load(i, RandomKey(i))}}, true);
+    const at::Tensor heat =
+        sign::draw_heatmaps(batch.at(kKeypoints), 2 * batch.at(kZoom), {40, 96}, {})[0][0][4];
+    const at::Tensor pixels =
+        batch.at(kFrames)[0][4].slice(0, 0, {}, 2).slice(1, 0, {}, 2).to(at::kFloat);
+    const at::Tensor is_shape = pixels.amax(2) - pixels.amin(2) > 40;
+    if (heat.max().item<float>() > 0.5)
+      EXPECT_TRUE(is_shape.flatten()[heat.argmax()].item<bool>()) << i;
+    EXPECT_LT((heat > 0).sum().item<int>(), 20);
+  }
+}
+
+TEST(WordErrors, FollowTheCheapestAlignment) {
+  const auto count = [](const std::string& truth, const std::string& found) {
+    const auto words = [](const std::string& text) {
+      return sign::clean_glosses(text, sign::Cleanup::none);
+    };
+    return sign::count_word_errors(words(truth), words(found));
+  };
+  EXPECT_THAT(count("a b c", "a x c d"), testing::FieldsAre(0, 1, 1));
+  EXPECT_THAT(count("a b", "b a"), testing::FieldsAre(1, 1, 0));  // Two replacements would cost 8.
+  EXPECT_THAT(count("a b", ""), testing::FieldsAre(2, 0, 0));
+}
+
+TEST(WordErrors, PhoenixsProtocolCleansTheGlosses) {
+  const std::string sentence =
+      "__ON__ loc-NORD NORD __PU__ WIE AUSSEHEN A B C SUEDRAUM cl-REGEN-PLUSPLUS ZEIGEN ";
+  EXPECT_THAT(
+      sign::clean_glosses(sentence, sign::Cleanup::phoenix_2014),
+      ElementsAre("__ON__", "NORD", "WIE-AUSSEHEN", "A+B+C", "SUED", "REGEN", "ZEIGEN-BILDSCHIRM"));
+  EXPECT_THAT(sign::clean_glosses(sentence, sign::Cleanup::phoenix_2014t),
+              ElementsAre("NORD", "WIE-AUSSEHEN", "A+B+C", "SUED", "REGEN", "ZEIGEN"));
+}
+
+}  // namespace
+}  // namespace keel::clips
