@@ -27,6 +27,7 @@ warnings.filterwarnings("ignore")
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("KEEL_BUILD", ROOT / "build" / "cpu"))
 TRAINER = BUILD / "trainer"
+TUPLES = {"scale", "crop_size", "img_size", "size", "area_range", "aspect_ratio_range", "topk"}
 
 
 def resolved_config(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
@@ -47,12 +48,11 @@ class CpuDistributedRunner(Runner):
 
 
 def with_tuples(value: Any, key: str = "") -> Any:
-    """YAML has no tuples, and MMCV refuses a size that is a list."""
+    """YAML has no tuples, and the toolboxes refuse lists for some keys."""
     if isinstance(value, dict):
         return {name: with_tuples(item, name) for name, item in value.items()}
     if isinstance(value, list):
-        is_size = key in ("scale", "crop_size", "img_size", "size")
-        return tuple(value) if is_size else [with_tuples(item) for item in value]
+        return tuple(value) if key in TUPLES else [with_tuples(item) for item in value]
     return value
 
 
@@ -62,6 +62,8 @@ def build_runner(config: dict[str, Any], work_dir: Path) -> Runner:
     settings.work_dir = str(work_dir)
     if settings.get("default_scope") == "mmocr":
         importlib.import_module("ocr_peer").write_dictionary(settings.model, work_dir)
+    if settings.get("default_scope") == "mmaction":
+        importlib.import_module("video_peer")
     for name in ("train_dataloader", "val_dataloader", "test_dataloader"):
         if settings.get(name) and settings.get("default_scope") == "mmpretrain":
             settings[name].setdefault("collate_fn", {"type": "default_collate"})

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import clips
 import coco
 import images
 from measure import Contender, interleave, spread, torchrun
@@ -44,13 +45,20 @@ class Device:
     #: The side of the segmentors' crops, where it is not their recipe's.
     segmentor_crop: int | None
     dbnet_batch: int
+    csn_batch: int
+    #: The length of a sentence for the two-stream model.
+    sign_frames: int
 
 
 # Without the instructions, PyTorch emulates bf16 so slowly that beating it would say nothing.
 CPU_HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 DEVICES = {
-    "cpu": Device("cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, 16, [448, 336], 160, 2),
-    "cuda": Device("cuda", "bf16", max(1, CPUS * 3 // 4), 40, 100, 128, [1333, 800], None, 16),
+    "cpu": Device(
+        "cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, 16, [448, 336], 160, 2, 1, 24
+    ),
+    "cuda": Device(
+        "cuda", "bf16", max(1, CPUS * 3 // 4), 40, 100, 128, [1333, 800], None, 16, 12, 192
+    ),
 }
 
 
@@ -69,9 +77,10 @@ COMPARISONS = {
     "ddp": Comparison("resnet50", "stock", processes=2),
     **{
         f"{workload}-{peer}": Comparison(workload, peer)
-        for workload in (*DETECTORS, *SEGMENTORS, "dbnet", "crnn")
+        for workload in (*DETECTORS, *SEGMENTORS, "dbnet", "crnn", "csn")
         for peer in ("stock", "tuned")
     },
+    "two_stream-tuned": Comparison("two_stream", "tuned"),
 }
 
 
@@ -122,7 +131,8 @@ def tuned(setup: Setup) -> Contender:
     with path.open("w") as file:
         command = [TRAINER, "config", "--config", setup.config, "--cfg-options", *setup.overrides]
         subprocess.run(command, check=True, stdout=file)
-    name = "tuned.py" if setup.case.workload == "resnet50" else "tuned_toolbox.py"
+    own_scripts = {"resnet50": "tuned.py", "two_stream": "two_stream.py"}
+    name = own_scripts.get(setup.case.workload, "tuned_toolbox.py")
     script = [str(HERE / name), str(path), setup.precision, setup.device.name]
     environment = CACHING_MALLOC if setup.device.name == "cpu" else {}
     return Contender([sys.executable, *script], "step done", environment)
@@ -140,6 +150,10 @@ def set_up(case: Comparison, device: Device, scratch: Path, overrides: list[str]
         own += [f"crop={[side, side]}", f"scale={[4 * side, side]}"]
     elif case.workload == "dbnet":
         own += [f"train_dataloader.batch_size={device.dbnet_batch}"]
+    elif case.workload == "csn":
+        own += [f"train_dataloader.batch_size={device.csn_batch}"]
+    elif case.workload == "two_stream":
+        own += [f"max_frames={device.sign_frames}"]
     if case.peer == "tuned" and device.name == "cuda":
         own += ["env_cfg.cudnn_benchmark=true"]
     return Setup(case, device, scratch, [*overrides, *own])
@@ -211,6 +225,9 @@ def main() -> None:
         images.draw_masks(generated, scratch / "masks")
         images.transcribe(generated, scratch / "pages")
         images.cut_words(generated, scratch / "words")
+        clips.film(generated, scratch / "videos")
+        if "two_stream-tuned" in wanted:
+            clips.sign(generated, scratch / "signs", device.sign_frames, count=steps)
 
         def overrides(case: Comparison) -> list[str]:
             data = arguments.data if arguments.data and case.workload == "resnet50" else generated

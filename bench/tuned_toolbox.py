@@ -45,7 +45,9 @@ def main(path: str, precision: str, device: str) -> None:
         runner = build_runner(config, Path(folder))
     model = runner.model
     model.init_weights()
-    model.to(memory_format=torch.channels_last).train()
+    is_video = config["default_scope"] == "mmaction"
+    layout = torch.channels_last_3d if is_video else torch.channels_last
+    model.to(memory_format=layout).train()
     torch.backends.cudnn.benchmark = True
 
     def autocast(function: Any) -> Any:
@@ -61,13 +63,19 @@ def main(path: str, precision: str, device: str) -> None:
     rule |= {"foreach" if rule["type"] == "Adadelta" else "fused": True}  # It has no fused form.
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = getattr(torch.optim, rule.pop("type"))(trained, **rule)
+    clip = config["optim_wrapper"].get("clip_grad")
     batches = runner.build_dataloader(runner.cfg.train_dataloader)
     queued = None
     for _, batch in zip(range(config["steps"]), batches, strict=False):
         data = model.data_preprocessor(batch, training=True)
-        images = data["inputs"].contiguous(memory_format=torch.channels_last)
+        if is_video:  # The views of each clip have an axis of their own.
+            images = data["inputs"].flatten(0, 1).contiguous(memory_format=layout)[:, None]
+        else:
+            images = data["inputs"].contiguous(memory_format=layout)
         loss, _ = model.parse_losses(model.loss(images, data["data_samples"]))
         loss.backward()
+        if clip:
+            torch.nn.utils.clip_grad_norm_(trained, **clip, foreach=True)
         optimizer.step()
         optimizer.zero_grad()
         queued = announce_step(device, queued)
