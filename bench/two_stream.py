@@ -143,9 +143,9 @@ class TwoStream(nn.Module):
         return result
 
     def forward(self, batch: dict[str, Tensor], sigma: float = 8) -> dict[str, Tensor]:
-        """The losses of a batch in Keel's layout: frames are [N, T, H, W, BGR]."""
+        """The losses of a batch in Keel's layout: frames are [N, T, H, W, RGB]. S3D takes BGR."""
         dtype = self.visual_head.fc1.weight.dtype
-        frames = batch["imgs"].permute(0, 4, 1, 2, 3).to(dtype) / 127.5 - 1
+        frames = batch["imgs"].flip(4).permute(0, 4, 1, 2, 3).to(dtype) / 127.5 - 1
         maps = heatmaps(
             batch["keypoint"], sigma * batch["scale_factor"].to(dtype), frames.shape[3:]
         )

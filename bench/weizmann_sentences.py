@@ -1,7 +1,7 @@
 """Makes a stand-in for a corpus of sign language from Weizmann's silhouettes, in SLRT's formats.
 
-weizmann_sentences.py SILHOUETTES OUT: a gloss is a stretch of one action, and a sentence joins a few
-by one person. The frames follow the person, as a camera follows a signer.
+weizmann_sentences.py SILHOUETTES OUT: a gloss is a stretch of one action, and a sentence joins a
+few by one person. The frames follow the person, as a camera follows a signer.
 """
 
 import gzip
@@ -29,7 +29,7 @@ def centred_frames(path: Path) -> Iterator[Frame]:
             window = cv2.getRectSubPix(
                 frame[..., 0], (WINDOW, WINDOW), (columns.mean(), rows.mean())
             )
-            yield cv2.resize(window, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+            yield cv2.resize(window, (SIDE, SIDE), interpolation=cv2.INTER_AREA).astype(np.uint8)
 
 
 def keypoints_of(frame: Frame) -> NDArray[np.float32]:

@@ -62,10 +62,28 @@ class SignDataset final : public clips::ClipDataset {
     std::vector<std::string> names = choose_vocabulary(options, context);
     std::vector<Clip> all;
     for (std::size_t i = 0; i < sentences_.size(); ++i) all.push_back(complete(i));
+    refuse_foreign_vocabulary(options, all);
     set_clips(options, std::move(all), std::move(names));
   }
 
  private:
+  // A model would learn little but <unk> from it.
+  void refuse_foreign_vocabulary(const Options& options, const std::vector<Clip>& all) const {
+    const auto unknown = numbers_.find(kUnknownName);
+    if (unknown == numbers_.end() || !options.has("gloss2id_file")) return;
+    std::int64_t lacking = 0;
+    std::int64_t total = 0;
+    for (const Clip& clip : all) {
+      lacking += std::ranges::count(clip.labels, unknown->second);
+      total += std::ssize(clip.labels);
+    }
+    if (2 * lacking <= total) return;
+    options.fail("gloss2id_file",
+                 fmt::format("lacks {} of the {} glosses in ann_file\nIf it is in lower case, as "
+                             "SLRT's is for Phoenix-2014T, set lower_case: true.",
+                             lacking, total));
+  }
+
   std::vector<std::string> glosses_of(const Clip& clip) const {
     return words_of(lowers_ ? encode_utf8(to_lower(decode_utf8(clip.sentence))) : clip.sentence);
   }

@@ -148,8 +148,8 @@ DBNET_CASES = {
     "standard": [],
     "options": [
         "model.neck={bn_re_on_lateral: true, bias_on_smooth: true, conv_after_concat: true}",
-        "model.det_head.module_loss={shrink_ratio: 0.6, thr_max: 0.9, min_sidelength: 12, weight_thr: 3,"
-        " loss_thr: {type: MaskedSmoothL1Loss, beta: 0.1},"
+        "model.det_head.module_loss={shrink_ratio: 0.6, thr_max: 0.9, min_sidelength: 12,"
+        " weight_thr: 3, loss_thr: {type: MaskedSmoothL1Loss, beta: 0.1},"
         " loss_prob: {type: MaskedBalancedBCEWithLogitsLoss, negative_ratio: 1.5}}",
     ],
 }

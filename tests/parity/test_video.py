@@ -50,7 +50,12 @@ def videos(tmp_path_factory):
 def csn_config(videos, *overrides):
     basics = ["train_cfg={max_epochs: 1, val_interval: 1}", "param_scheduler=null"]
     basics += ["optim_wrapper={_delete_: true, optimizer: {type: SGD, lr: 0.003, momentum: 0.9}}"]
-    basics += [f"data_root={videos}", "classes=6", "model.test_cfg=null", "model.cls_head.dropout_ratio=0.0"]
+    basics += [
+        f"data_root={videos}",
+        "classes=6",
+        "model.test_cfg=null",
+        "model.cls_head.dropout_ratio=0.0",
+    ]
     config = resolved_config(ROOT / "configs/video/ircsn_weizmann.yaml", [*basics, *overrides])
     for name, views, crop in (("train", 1, "CenterCrop"), ("val", 2, "ThreeCrop")):
         loader = config[f"{name}_dataloader"]

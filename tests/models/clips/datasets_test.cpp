@@ -122,6 +122,14 @@ TEST_F(ClipDatasets, StretchingKeepsTheOrderTheBudgetAndAMultipleOfFour) {
   EXPECT_EQ(frames_in(*data, 0, RandomKey::worst_case()).size(), 28);
 }
 
+TEST_F(ClipDatasets, AVocabularyThatLacksMostGlossesIsRefused) {
+  scratch.write("corpus", "id|folder|annotation\nx|a b|A B");
+  scratch.write("ids", "<s>\n<unk>\na\nb\n");
+  const std::string options = "data_prefix: {img: frames}, gloss2id_file: ids";
+  EXPECT_THAT(refusal([&] { signs(options); }), mentions("lacks 2 of the 2", "lower_case: true"));
+  EXPECT_THAT(signs(options + ", lower_case: true")->categories(0), ElementsAre(2, 3));
+}
+
 TEST_F(ClipDatasets, SlrtsPicklesAreReadAsData) {
   const std::string corpus = "\x80\x03](}(" + pickled_text("name") + pickled_text("x") +
                              pickled_text("gloss") + pickled_text("B C") + pickled_text("sign") +
