@@ -59,8 +59,9 @@ void time_save(const Training& training, Saver& saver, std::int64_t step, Json& 
 
 void measure(const std::vector<std::string>& arguments) {
   std::vector<Override> overrides;
-  for (const auto& word : arguments | std::views::drop(3))
+  for (const auto& word : arguments | std::views::drop(3)) {
     overrides.push_back(parse_override(word));
+  }
   const Node config = load_config(arguments.at(1), overrides);
   const Options options(config);
 

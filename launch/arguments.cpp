@@ -20,8 +20,9 @@ Exit status: 0 done; 2 bad config, data or usage; 3 halted by a numerical guard;
 
 // Older releases of CLI11 always do.
 void keep_footer_as_written(auto& formatter) {
-  if constexpr (requires { formatter.enable_footer_formatting(false); })
+  if constexpr (requires { formatter.enable_footer_formatting(false); }) {
     formatter.enable_footer_formatting(false);
+  }
 }
 
 void settle_layout(LaunchOptions& launch) {

@@ -28,8 +28,9 @@ fs::path path_of(const Descriptor& file) { return fmt::format("/proc/self/fd/{}"
 
 std::shared_ptr<Vitals> map_vitals(int file) {
   void* memory = mmap(nullptr, sizeof(Vitals), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-  if (memory == MAP_FAILED)
+  if (memory == MAP_FAILED) {
     throw ResourceError("cannot share memory with a rank: {}", std::strerror(errno));
+  }
   return {static_cast<Vitals*>(memory), [](Vitals* vitals) { munmap(vitals, sizeof(Vitals)); }};
 }
 

@@ -15,7 +15,7 @@ model:
   width: 0.125
   norm_cfg: {type: BN, momentum: 0.05}
   heatmap_cfg: {sigma: 3}
-  visual_head: {hidden_size: 32, ff_size: 64}
+  visual_head: {hidden_size: 64, ff_size: 64, pe: false, dropout: 0}
 
 train_dataloader:
   batch_size: 4
@@ -29,9 +29,9 @@ train_dataloader:
 val_dataloader: {num_workers: 1}
 
 optim_wrapper:
-  optimizer: {type: AdamW, lr: 4e-3, weight_decay: 0.05}
+  optimizer: {type: AdamW, lr: 2e-3, weight_decay: 0.05}
   clip_grad: {max_norm: 5}
 param_scheduler:
   - {type: CosineAnnealingLR, by_epoch: false}
-train_cfg: {max_epochs: 6}
+train_cfg: {max_epochs: 12}
 auto_scale_lr: null

@@ -141,7 +141,10 @@ void Beit::initialize(const InitContext& context) {
       "fan_in}]")
       .apply(*this, context);
   fill_truncated_normal(class_token_, 0, 0.02, -2, 2, context.key.fold(path()));
-  if (!init_.pretrained()) return init_.apply(*this, context);
+  if (!init_.pretrained()) {
+    init_.apply(*this, context);
+    return;
+  }
   TensorMap target = weights();
   std::erase_if(target, is_position_index);
   WeightSource source = *init_.pretrained();

@@ -28,10 +28,14 @@ void ClipDataset::set_clips(const Options& options, std::vector<Clip> clips,
   if (items_.empty()) options.fail("indices", "leaves no samples");
   classes_.count = std::ssize(class_names);
   classes_.names = std::move(class_names);
-  if (classes_.count > 0) return check_labels(classes_.count);
+  if (classes_.count > 0) {
+    check_labels(classes_.count);
+    return;
+  }
   for (const Clip& each : clips_) {
-    for (const std::int64_t label : each.labels)
+    for (const std::int64_t label : each.labels) {
       classes_.count = std::max(classes_.count, label + 1);
+    }
   }
 }
 

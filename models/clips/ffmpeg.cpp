@@ -78,8 +78,9 @@ class Decoder {
       if (status == AVERROR_EOF) return nullptr;
       check(status, "the video is cut short or damaged");
       if (packet_->stream_index != stream_->index || packet_->size == 0) continue;
-      if (packet_->flags & AV_PKT_FLAG_CORRUPT)
+      if (packet_->flags & AV_PKT_FLAG_CORRUPT) {
         throw InputError("the video is cut short or damaged");
+      }
       return packet_.get();
     }
   }
@@ -139,8 +140,9 @@ class Video final : public FrameSource {
     while (const AVPacket* packet = decoder_->next_packet()) {
       if (packet->flags & AV_PKT_FLAG_KEY) keyframes_.push_back(packet->pts);
       if (!(packet->flags & AV_PKT_FLAG_DISCARD)) times_.push_back(packet->pts);
-      if (count() > kMaxFrames)
+      if (count() > kMaxFrames) {
         throw InputError("it has more than the limit of {} frames", kMaxFrames);
+      }
     }
     if (times_.empty()) throw InputError("the video has no frames");
     std::ranges::sort(times_);
@@ -177,8 +179,9 @@ class Video final : public FrameSource {
     const auto after = std::ranges::upper_bound(keyframes_, time);
     if (after == keyframes_.begin()) return nullptr;
     const std::int64_t keyframe = *std::prev(after);
-    if ((later.front() < next_ || times_[next_] < keyframe) && !decoder_->seek(keyframe))
+    if ((later.front() < next_ || times_[next_] < keyframe) && !decoder_->seek(keyframe)) {
       return nullptr;
+    }
     const auto wanted = [&](std::int64_t at) {
       return std::ranges::binary_search(later, at, {}, [&](auto frame) { return times_[frame]; });
     };
@@ -202,7 +205,8 @@ class Video final : public FrameSource {
                                1, 0, 1 << 16, 1 << 16);
     }
     // Its vector code writes past the end of a row.
-    const at::Tensor padded = at::empty({height + 1, (width / 64 + 2) * 64, 3}, at::kByte);
+    const at::Tensor padded =
+        at::empty({height + 1, (std::int64_t{width} / 64 + 2) * 64, 3}, at::kByte);
     const std::array<std::uint8_t*, 4> planes{padded.data_ptr<std::uint8_t>()};
     const std::array<int, 4> strides{static_cast<int>(padded.stride(0))};
     check(sws_scale(scaler_.get(), frame.data, frame.linesize, 0, height, planes.data(),

@@ -42,12 +42,14 @@ class ZipStore final : public FrameStore {
       : path_(std::move(path)),
         inner_(inner.empty() ? "" : (inner / "").string()),
         archive_(zip_open(path_.c_str(), ZIP_RDONLY, nullptr), zip_discard) {
-    if (!archive_)
+    if (!archive_) {
       throw InputError("{}: not a zip archive, or one that is cut short", path_.string());
+    }
     for (zip_int64_t i = 0, count = zip_get_num_entries(archive_.get(), 0); i < count; ++i) {
       const char* name = zip_get_name(archive_.get(), i, 0);
-      if (name && std::string_view(name).starts_with(inner_))
+      if (name && std::string_view(name).starts_with(inner_)) {
         names_.emplace_back(name + inner_.size());
+      }
     }
     std::ranges::sort(names_);
   }
@@ -61,8 +63,9 @@ class ZipStore final : public FrameStore {
     const std::scoped_lock lock(mutex_);
     zip_stat_t entry;
     if (zip_stat(archive_.get(), full.c_str(), 0, &entry) != 0) throw fail("not in the archive");
-    if (entry.size > kMaxFrameFile)
+    if (entry.size > kMaxFrameFile) {
       throw fail("larger than the limit of " + format_bytes(kMaxFrameFile));
+    }
     const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
         zip_fopen_index(archive_.get(), entry.index, 0), zip_fclose);
     if (!file) throw fail(zip_strerror(archive_.get()));
@@ -84,8 +87,9 @@ class ZipStore final : public FrameStore {
     for (auto name = std::ranges::lower_bound(names_, folder);
          name != names_.end() && name->starts_with(folder); ++name) {
       const std::string_view rest = name->substr(folder.size());
-      if (rest.find('/') == std::string_view::npos && !rest.starts_with('.'))
+      if (rest.find('/') == std::string_view::npos && !rest.starts_with('.')) {
         names.emplace_back(*name);
+      }
     }
     return names;
   }

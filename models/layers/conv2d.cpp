@@ -17,7 +17,10 @@ Conv2d::Conv2d(const ConvShape& shape, const ConvStyle& style)
 }
 
 void Conv2d::reset(RandomKey key) {
-  if (!kaiming_) return fill_like_pytorch(weight_, epilogue_.bias, key);
+  if (!kaiming_) {
+    fill_like_pytorch(weight_, epilogue_.bias, key);
+    return;
+  }
   fill_normal(weight_, 0, std::sqrt(2 / fan_out(weight_)), key);
   if (epilogue_.bias.defined()) epilogue_.bias.zero_();
 }
@@ -29,8 +32,9 @@ at::Tensor Conv2d::forward(const at::Tensor& input, const ForwardContext& contex
 at::Tensor Conv2d::forward(const JoinedMaps& input, const ForwardContext& context) const {
   const bool is_usual = geometry_.stride == 1 && 2 * geometry_.padding + 1 == weight_.size(2) &&
                         geometry_.dilation == 1;
-  if (!context.compute.tuned || !is_usual)
+  if (!context.compute.tuned || !is_usual) {
     return forward(input.join(context.compute.tuned), context);
+  }
   return context.output(*this, conv2d_joined(input, weight_, context.compute, epilogue_));
 }
 

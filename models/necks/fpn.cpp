@@ -78,8 +78,9 @@ Features Fpn::forward(Features features, const ForwardContext& context) const {
   }
 
   Features pyramid;
-  for (std::size_t i = 0; i < count; ++i)
+  for (std::size_t i = 0; i < count; ++i) {
     pyramid.push_back(outputs_[i]->forward(merged[i], context));
+  }
   for (std::size_t i = count; std::cmp_less(i, levels_); ++i) {
     at::Tensor source = pyramid.back();
     if (extra_ == Extra::subsampled) {

@@ -229,8 +229,9 @@ struct DirectTransposed : torch::autograd::Function<DirectTransposed> {
     const variable_list saved = context->get_saved_variables();
     const at::Tensor dy = with_channels_last(outputs[0]);
     variable_list gradients(3);
-    if (context->needs_input_grad(1))
+    if (context->needs_input_grad(1)) {
       gradients[1] = kept_plan(context).parameter_gradients(saved[0], dy).first;
+    }
     if (context->needs_input_grad(0)) gradients[0] = kept_plan(context).forward(dy, saved[1], {});
     return gradients;
   }

@@ -32,8 +32,8 @@ class Reach {
         for (std::int64_t tap = 0; tap < kernel[axis]; ++tap) {
           const std::int64_t in = out * stride[axis] + tap - kernel[axis] / 2;
           if (in < 0 || in >= (backwards ? size_[axis] : length)) continue;
-          lines_[axis][backwards ? in : out].push_back(
-              {(backwards ? out : in) * pixel_step, tap * weight_step});
+          const auto [reader, read] = backwards ? std::pair{in, out} : std::pair{out, in};
+          lines_[axis][reader].push_back({read * pixel_step, tap * weight_step});
         }
       }
       pixel_step *= length;
@@ -120,8 +120,9 @@ struct Depthwise : torch::autograd::Function<Depthwise> {
     const auto stride = context->saved_data["stride"].to<Triple>();
     const at::Tensor dy = outputs[0].contiguous(kVolumeChannelsLast);
     variable_list gradients(3);
-    if (context->needs_input_grad(1))
+    if (context->needs_input_grad(1)) {
       gradients[1] = weight_gradient(saved[0], dy, saved[1], stride);
+    }
     if (context->needs_input_grad(0)) {
       gradients[0] = at::empty_like(saved[0], kVolumeChannelsLast);
       convolve(dy, saved[1], stride, true, gradients[0]);

@@ -23,21 +23,24 @@ Sentence make_sentence(std::string_view name, std::string_view glosses, std::int
     throw InputError("{}: a name and its glosses must be UTF-8, of at most {} bytes each", place,
                      kMaxSentence);
   }
-  if (frames < 0 || frames > clips::kMaxFrames)
+  if (frames < 0 || frames > clips::kMaxFrames) {
     throw InputError("{}: cannot have {} frames", place, frames);
+  }
   return {{std::string(name), {}, frames, std::string(glosses), place}, std::string(stem)};
 }
 
 std::vector<Sentence> read_pickled_corpus(const fs::path& path) {
   const PickleFile file(path);
-  if (file.root().kind != Kind::list)
+  if (file.root().kind != Kind::list) {
     throw InputError("{}: holds no list of sentences", path.string());
+  }
   std::vector<Sentence> sentences;
   for (const PickleValue* entry : file.root().items) {
     const std::string place = fmt::format("{}[{}]", path.string(), sentences.size());
     for (const char* key : {"name", "gloss"}) {
-      if ((*entry)[key].kind != Kind::text)
+      if ((*entry)[key].kind != Kind::text) {
         throw InputError("{}: has no text under '{}'", place, key);
+      }
     }
     const std::string_view name = (*entry)["name"].text;
     sentences.push_back(
@@ -59,14 +62,16 @@ std::vector<Sentence> read_corpus_table(const fs::path& path) {
            {std::pair{"id", "name"}, {"folder", "video"}, {"annotation", "orth"}}) {
         const auto found =
             std::min(std::ranges::find(cells, old_name), std::ranges::find(cells, new_name));
-        if (found == cells.end())
+        if (found == cells.end()) {
           throw InputError("{}: names no column '{}' or '{}'", place, old_name, new_name);
+        }
         columns.push_back(found - cells.begin());
       }
       return;
     }
-    if (cells.size() <= std::ranges::max(columns))
+    if (cells.size() <= std::ranges::max(columns)) {
       throw InputError("{}: has too few columns", place);
+    }
     const std::string_view pattern = cells[columns[1]];
     sentences.push_back(make_sentence(cells[columns[0]], cells[columns[2]], 0,
                                       pattern.substr(0, pattern.find('*')), place));
@@ -138,8 +143,9 @@ std::vector<std::int64_t> read_keypoint_choice(const Options& options) {
   std::vector<std::int64_t> chosen;
   for (const std::string& name : names) {
     const Part* part = parts.find(name);
-    if (!part)
+    if (!part) {
       options.fail(kKey, fmt::format("cannot have '{}'\n{}", name, suggest(name, parts.names())));
+    }
     for (std::int64_t i = part->begin; i < part->end; i += part->step) chosen.push_back(i);
   }
   return chosen;

@@ -60,8 +60,8 @@ class SignDataset final : public clips::ClipDataset {
     }
 
     std::vector<std::string> names = choose_vocabulary(options, context);
-    std::vector<Clip> all;
-    for (std::size_t i = 0; i < sentences_.size(); ++i) all.push_back(complete(i));
+    std::vector<Clip> all(sentences_.size());
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = complete(i);
     refuse_foreign_vocabulary(options, all);
     set_clips(options, std::move(all), std::move(names));
   }

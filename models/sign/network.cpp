@@ -85,8 +85,9 @@ void Network::add_branch(const std::string& name, const Options& options, const 
   if (!pair) return;
   const Options lateral = options.section("lateral");
   const auto kernel = lateral.tuple<std::int64_t>("kernel_size", {7, 3, 3}, {1, 15});
-  if (kernel[0] * kernel[1] * kernel[2] % 2 == 0)
+  if (kernel[0] * kernel[1] * kernel[2] % 2 == 0) {
     lateral.fail("kernel_size", "must be odd numbers");
+  }
   if (!lateral.get_or(is_rgb ? "pose2rgb" : "rgb2pose", true)) return;
   const auto list = pair->add<Layer>(side + "_lateral");
   for (std::size_t block = 0; block + 1 < S3d::kBlocks; ++block) {

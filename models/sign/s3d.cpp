@@ -103,8 +103,9 @@ TensorMap in_slrt_words(const TensorMap& file) {
   TensorMap renamed;
   for (const auto& [original, tensor] : file) {
     std::string name = original;
-    for (const auto& [pattern, replacement] : rules)
+    for (const auto& [pattern, replacement] : rules) {
       name = std::regex_replace(name, pattern, replacement);
+    }
     renamed[name] = tensor;
   }
   return renamed;

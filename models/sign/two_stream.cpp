@@ -17,8 +17,9 @@ using Readings = Named<std::vector<Reading>>;
 // The log of the mean of the main heads' probabilities.
 at::Tensor ensemble_of(const Readings& readings) {
   std::vector<at::Tensor> each;
-  for (const auto& [name, heads] : readings)
+  for (const auto& [name, heads] : readings) {
     each.push_back(heads.back().logits.detach().log_softmax(2));
+  }
   return at::stack(each).logsumexp(0) - std::log(each.size());
 }
 
@@ -71,8 +72,9 @@ class TwoStream final : public Model {
     Fields terms;
     for (const auto& [name, heads] : readings) {
       at::Tensor& term = terms["loss_" + name] = ctc(heads.back());
-      for (std::size_t i = 0; i + 1 < heads.size(); ++i)
+      for (std::size_t i = 0; i + 1 < heads.size(); ++i) {
         term = term + pyramid_weights_.at(name) * ctc(heads[i]);
+      }
     }
     if (distillation_ == 0) return terms;
     const at::Tensor teacher = ensemble_of(readings);

@@ -42,8 +42,9 @@ class WordErrorRate final : public Metric {
     for (std::int64_t i = 0; i < batch.size(); ++i) {
       const at::Tensor own = (*all)[i].narrow(0, 0, predictions.at(kSteps)[i].item<std::int64_t>());
       std::string sentence;
-      for (const std::int64_t gloss : ctc_beam_search(own, kBlank, beam_))
+      for (const std::int64_t gloss : ctc_beam_search(own, kBlank, beam_)) {
         sentence += glosses_[gloss] + " ";
+      }
       const auto truth = scored_words(clips::clip_of(batch.records[i]).sentence);
       const auto [deleted, inserted, replaced] = count_word_errors(truth, scored_words(sentence));
       sums_ += at::tensor({std::ssize(truth), deleted, inserted, replaced});

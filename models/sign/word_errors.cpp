@@ -22,8 +22,9 @@ using Rewrites = std::vector<Rewrite>;
 
 std::string rewritten(std::string text, const Rewrites& rules) {
   for (const Rewrite& rule : rules) {
-    for (int i = 0; i < rule.times; ++i)
+    for (int i = 0; i < rule.times; ++i) {
       text = std::regex_replace(text, rule.pattern, rule.replacement);
+    }
   }
   return text;
 }

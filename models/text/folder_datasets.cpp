@@ -108,8 +108,9 @@ class PairedFiles final : public TextImages {
                       "'{}'\nSet its img_path and ann_path to the two folders.",
                       bare.size(), image_folder().string(), ending, ending, folder.string()));
     }
-    for (const auto& [stem, file] : unused)
+    for (const auto& [stem, file] : unused) {
       report({file, "annotations without an image, left out"});
+    }
     finish(options, context);
   }
 

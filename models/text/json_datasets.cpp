@@ -118,8 +118,9 @@ class IcdarDataset final : public JsonImages {
     JsonReader reader(path);
     reader.read('{', "a JSON object in COCO's format", [&](Value root) {
       reader.members(root, {"images"}, [&](std::string_view key, Value list) {
-        if (key == "images")
+        if (key == "images") {
           reader.entries(list, key, [&](Value item) { list_image(reader, item); });
+        }
         if (key == "annotations") {
           reader.entries(list, key, [&](Value item) { list_region(reader, item); });
         }

@@ -26,7 +26,8 @@ Polygon read_polygon(JsonReader& reader, JsonReader::Value list) {
 
 std::int64_t read_side(JsonReader& reader, JsonReader::Value value) {
   const double side = reader.number(value);
-  if (!(side >= 0 && side <= kMaxPixels)) reader.fail(fmt::format("cannot be {}", side));
+  const bool fits = side >= 0 && side <= kMaxPixels;
+  if (!fits) reader.fail(fmt::format("cannot be {}", side));
   return static_cast<std::int64_t>(side);
 }
 

@@ -98,7 +98,7 @@ class RecogLmdbDataset final : public TextImages {
         decoding_(read_decoding(options, "img_color_type")) {
     const auto count = parse_number<std::uint32_t>(trim(require("num-samples")));
     if (!count) throw InputError("{}: num-samples is not a count", path_.string());
-    for (std::int64_t number = 0; number < *count; ++number) {
+    for (std::uint32_t number = 0; number < *count; ++number) {
       const std::string key = key_of("label", number);
       Entry entry{path_ / key_of("image", number), require(key)};
       if (!has_images_) {
@@ -127,7 +127,10 @@ class RecogLmdbDataset final : public TextImages {
   }
 
   void fill(std::int64_t number, Sample& sample) const override {
-    if (!has_images_) return TextImages::fill(number, sample);
+    if (!has_images_) {
+      TextImages::fill(number, sample);
+      return;
+    }
     const at::Tensor image = decode_image(require(key_of("image", number)), decoding_);
     sample.fields[kImage] = image;
     sample.fields[kOriginalSize] = at::tensor({image.size(0), image.size(1)}, at::kLong);

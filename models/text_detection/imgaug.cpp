@@ -94,7 +94,8 @@ Node with_names(const Node& entry) {
   if (!list || list->empty() || list->size() > 2) return entry;
   Node::Map named{{"cls", list->front()}};
   if (const auto* name = list->front().get_if<std::string>(); name && list->size() == 2) {
-    named[*name == "Resize" ? "size" : *name == "Affine" ? "scale" : "p"] = list->back();
+    const Named<const char*> first_options{{"Resize", "size"}, {"Affine", "scale"}};
+    named[first_options.contains(*name) ? first_options.at(*name) : "p"] = list->back();
   }
   return {named, entry.origin};
 }

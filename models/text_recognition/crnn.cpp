@@ -39,7 +39,10 @@ class Crnn final : public Model {
       const std::vector<std::int64_t> shape = describe_data(dataset).shapes.at(kImage);
       blame(check.key, [&] { backbone_->check_size(shape); });
     }
-    if (check.is_training) return check_labels(dataset, decoder_->loss(), check);
+    if (check.is_training) {
+      check_labels(dataset, decoder_->loss(), check);
+      return;
+    }
     for (std::int64_t index = 0; index < dataset.size(); ++index) {
       text::label_of(text::text_image_of(dataset.record(index)));
     }

@@ -46,8 +46,9 @@ void Dictionary::read_characters(const Options& options) {
   }
   if (listed) {
     if (!is_utf8(*listed)) options.fail("characters", "is not UTF-8");
-    for (const char32_t code : decode_utf8(*listed))
+    for (const char32_t code : decode_utf8(*listed)) {
       add_character(code, options.where("characters"));
+    }
   } else {
     const fs::path path = expand_home(options.get<std::string>("dict_file"));
     const std::string text = read_text_file(path, 16 * kMebibyte);

@@ -116,8 +116,9 @@ class Csn final : public Backbone {
     const auto frozen = options.get_or<std::int64_t>("frozen_stages", -1,
                                                      {-1, static_cast<double>(stages_.size())});
     if (frozen >= 0) frozen_.push_back(stem_);
-    for (std::int64_t i = 0; i < frozen; ++i)
+    for (std::int64_t i = 0; i < frozen; ++i) {
       frozen_.insert(frozen_.end(), stages_[i].begin(), stages_[i].end());
+    }
     for (const auto& layer : frozen_) layer->freeze();
   }
 

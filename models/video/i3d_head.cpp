@@ -51,8 +51,9 @@ void I3dHead::initialize(const InitContext& context) {
 
 at::Tensor I3dHead::forward(const at::Tensor& maps, const ForwardContext& context) const {
   at::Tensor features = maps.mean({2, 3, 4});
-  if (is_training() && dropout_ > 0)
+  if (is_training() && dropout_ > 0) {
     features = dropout(features, dropout_, context.key.fold(path()));
+  }
   return classifier_->forward(features, context).to(context.compute.weight_dtype());
 }
 

@@ -48,8 +48,9 @@ Lookup look_up(const Registry& registry, std::string_view kind, std::string_view
   }
 
   if (shared) elsewhere.push_back(shared);
-  for (const Registry::Entry* entry : elsewhere)
+  for (const Registry::Entry* entry : elsewhere) {
     result.elsewhere.push_back(entry->qualified_name());
+  }
   return result;
 }
 

@@ -19,8 +19,9 @@ Monitor make_monitor(const Options& options, std::string_view key, const std::st
     return {metric, rule == "greater"};
   }
   const std::string name = lower_case(metric);
-  if (name.ends_with("mae") || name.substr(name.rfind('/') + 1).starts_with("wer"))
+  if (name.ends_with("mae") || name.substr(name.rfind('/') + 1).starts_with("wer")) {
     return {metric, false};
+  }
   for (const char* part : {"acc", "top", "ar@", "auc", "precision", "map", "mdice", "miou",
                            "mfscore", "recall", "maxf", "hmean", "1-n.e.d"}) {
     if (name.find(part) != std::string::npos) return {metric, true};

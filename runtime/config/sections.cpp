@@ -39,8 +39,9 @@ void find_uses(const Node& node, const std::string& path, const Node& value,
           : node.value.index() == value.value.index() && differences(node, value).empty()) {
     uses.push_back(path);
   } else if (const auto* map = node.get_if<Node::Map>()) {
-    for (const auto& [key, item] : *map)
+    for (const auto& [key, item] : *map) {
       find_uses(item, fmt::format("{}.{}", path, key), value, uses);
+    }
   } else if (const auto* list = node.get_if<Node::List>()) {
     for (std::size_t i = 0; i < list->size(); ++i) {
       find_uses((*list)[i], fmt::format("{}.{}", path, i), value, uses);

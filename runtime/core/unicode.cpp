@@ -76,15 +76,17 @@ std::string encode_utf8(std::u32string_view text) {
 
 std::u32string to_lower(std::u32string text) {
   const auto& cases = letters();
-  for (char32_t& code : text)
+  for (char32_t& code : text) {
     code = static_cast<char32_t>(cases.tolower(static_cast<wchar_t>(code)));
+  }
   return text;
 }
 
 std::u32string to_upper(std::u32string text) {
   const auto& cases = letters();
-  for (char32_t& code : text)
+  for (char32_t& code : text) {
     code = static_cast<char32_t>(cases.toupper(static_cast<wchar_t>(code)));
+  }
   return text;
 }
 

@@ -33,8 +33,9 @@ std::uintmax_t machine_memory() {
   std::uintmax_t bytes = std::uintmax_t{machine.totalram} * machine.mem_unit;
   for (const char* path :
        {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (std::uintmax_t allowed = 0; std::ifstream(path) >> allowed)
+    if (std::uintmax_t allowed = 0; std::ifstream(path) >> allowed) {
       bytes = std::min(bytes, allowed);
+    }
   }
   return bytes + std::uintmax_t{machine.totalswap} * machine.mem_unit;
 }

@@ -79,8 +79,9 @@ class MetricsByDataset final : public Metric {
   static Fields select(Fields fields, const std::vector<std::int64_t>& rows, std::int64_t count) {
     if (std::ssize(rows) == count) return fields;
     for (auto& [name, field] : fields) {
-      if (field.dim() > 0 && field.size(0) == count)
+      if (field.dim() > 0 && field.size(0) == count) {
         field = field.index_select(0, at::tensor(rows));
+      }
     }
     return fields;
   }

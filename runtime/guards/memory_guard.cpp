@@ -34,6 +34,7 @@ class Trial {
 
   std::string describe() const {
     std::vector<std::string> names;
+    names.reserve(samples_.size());
     for (const Sample& sample : samples_) names.push_back(sample.name);
     return describe_batch(names, collate());
   }
@@ -88,7 +89,8 @@ std::string find_remedy(Trial& trial, const MemorySettings& settings) {
   if (!settings.recomputes) changes["recompute"] = kRecompute;
   for (;;) {
     const char* kind = trial.is_single() ? "sample" : "batch";
-    if ((changes[kind] = trial.halve()).empty()) {
+    changes[kind] = trial.halve();
+    if (changes[kind].empty()) {
       return "Nor does the smallest batch fit. Use --amp, smaller inputs or more memory.";
     }
     const std::optional<Usage> usage = trial.run(true);

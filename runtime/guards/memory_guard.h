@@ -41,6 +41,6 @@ struct MemoryTrial {
 /// Runs the largest batch that the data and its augmentation can give forward and backward. Only
 /// the gradients change, which a step starts by zeroing. If the batch would end the run, it throws
 /// ResourceError, with a setting under which the batch was seen to fit.
-void try_worst_case(const MemoryTrial& trial, Log& log);
+void try_worst_case(const MemoryTrial& setup, Log& log);
 
 }  // namespace keel

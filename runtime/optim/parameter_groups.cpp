@@ -128,8 +128,9 @@ std::vector<ParameterGroup> group_parameters(const Options& wrapper,
                                         {"LayerDecayOptimizerConstructor", "layer_decay_rate"},
                                         {"LearningRateDecayOptimizerConstructor", "decay_rate"}},
                                        {});
-  if (!rate_key.empty())
+  if (!rate_key.empty()) {
     return sort_by(LayerDecay(paramwise, rate_key, parameters, log), parameters);
+  }
 
   const Options custom = paramwise.section("custom_keys");
   for (const std::string& key : custom.keys()) {

@@ -28,8 +28,9 @@ class Spoiler final : public LayerObserver {
 
   void observe(const Layer& layer, const at::Tensor& output) override {
     if (layer.path() == layer_ && gradient_) {
-      if (output.requires_grad())
+      if (output.requires_grad()) {
         output.register_hook([value = value_](const at::Tensor& grad) { return grad + value; });
+      }
     } else if (layer.path() == layer_) {
       output.data()[0].fill_(value_);
     }

@@ -79,8 +79,9 @@ at::Tensor copy_and_resize(const at::Tensor& from, const at::Tensor& to) {
 // its schema calls constant. An empty tensor may be an output that is yet to be resized.
 std::vector<at::Tensor> to_cpu(at::TensorList tensors) {
   std::vector<at::Tensor> result;
-  for (const at::Tensor& tensor : tensors)
+  for (const at::Tensor& tensor : tensors) {
     result.push_back(tensor.numel() == 0 ? tensor.cpu() : on_host(tensor));
+  }
   return result;
 }
 

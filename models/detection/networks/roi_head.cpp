@@ -12,8 +12,9 @@ RoiHead::RoiHead(const Options& options, const Context& context)
                                        options.section("bbox_head"),
                                        {context.registry, extractor_->shape(), context.classes},
                                        "Shared2FCBBoxHead"))) {
-  for (const char* key : {"shared_head", "mask_roi_extractor", "mask_head"})
+  for (const char* key : {"shared_head", "mask_roi_extractor", "mask_head"}) {
     options.supports_only(key, "null");
+  }
 }
 
 at::Tensor RoiHead::regions(const Features& maps, const at::Tensor& boxes,

@@ -28,8 +28,9 @@ class RandomSampler final : public Sampler {
                                                 options.get<double>("pos_fraction", kFraction))),
         background_per_object_(options.get_or("neg_pos_ub", -1.0, {-1, 1e6})),
         adds_objects_(options.get_or("add_gt_as_proposals", context.for_proposals)) {
-    if (adds_objects_ && !context.for_proposals)
+    if (adds_objects_ && !context.for_proposals) {
       options.fail("add_gt_as_proposals", "must be false for anchors");
+    }
   }
 
   Choice choose(const at::Tensor& matches, RandomKey key) const override {

@@ -80,8 +80,9 @@ struct SequenceLoss : Ctc {
     const Real total = lattice.forward(length, rows);
     const bool fits = total != Lattice<Real>::kNever;
     static_cast<Real*>(losses)[n] = fits ? -total : 0;
-    if (fits)
+    if (fits) {
       lattice.backward(length, rows, total, static_cast<Real*>(gradients) + n * frames * classes);
+    }
   }
 };
 

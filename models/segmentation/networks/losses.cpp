@@ -25,7 +25,7 @@ class CrossEntropyLoss final : public Loss {
  private:
   at::Tensor unweighted(Attempt& attempt) const override {
     const at::Tensor weights = attempt.constant(class_weights_);
-    const at::Tensor sum = sigmoid_ ? binary_sum(attempt, weights) : attempt.entropy(weights);
+    at::Tensor sum = sigmoid_ ? binary_sum(attempt, weights) : attempt.entropy(weights);
     if (!is_mean()) return sum;
     const std::int64_t terms = sigmoid_ ? weights.numel() : 1;  // For each pixel.
     if (weighted_ && !sigmoid_) {
@@ -61,8 +61,9 @@ class DiceLoss final : public Loss {
         eps_(options.get_or("eps", 1e-3, kPositive)),
         left_out_(options.get_or("ignore_index", kVoid)) {
     if (context.channels > 1) return;
-    if (!sigmoid_)
+    if (!sigmoid_) {
       options.fail("use_sigmoid", "must be true, since the head has one output channel");
+    }
     if (left_out_ == 0) options.fail("ignore_index", "leaves out the head's only channel");
   }
 

@@ -29,8 +29,9 @@ template <class T>
 T number_from_text(Heap& heap, const Value& value) {
   std::string text(trim(to_text(heap, value)));
   std::erase(text, '_');
-  if (const auto number = parse_number<T>(text.substr(text.starts_with('+') ? 1 : 0)))
+  if (const auto number = parse_number<T>(text.substr(text.starts_with('+') ? 1 : 0))) {
     return *number;
+  }
   throw Problem("{} is not a number of this kind", describe(value));
 }
 

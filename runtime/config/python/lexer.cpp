@@ -56,8 +56,9 @@ class Lexer {
     if (!open_.empty()) {
       open_.back().fail(fmt::format("the '{}' here is never closed", open_.back().peek()));
     }
-    if (tokens_.size() > before)
+    if (tokens_.size() > before) {
       tokens_.push_back({.kind = TokenKind::newline, .line = scanner_.line()});
+    }
     scanner_.take();
   }
 

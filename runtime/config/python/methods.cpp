@@ -31,8 +31,9 @@ Value look_up(const Call& call) {
     return get_item(call.heap, call.self, arguments[0]);
   }
   const bool has_default = call.positional.size() > 1 || call.self.dict()->inherited;
-  if (call.name == "pop" && (found || !has_default))
+  if (call.name == "pop" && (found || !has_default)) {
     delete_item(call.heap, call.self, arguments[0]);
+  }
   return result;
 }
 
@@ -193,8 +194,9 @@ Value change_case(const Call& call) {
   call.bind(0, {});
   std::string text(as_text(call.self));
   if (!std::ranges::all_of(text, is_ascii)) throw Problem("{}() supports only ASCII", call.name);
-  for (char& c : text)
+  for (char& c : text) {
     c = static_cast<char>(call.name == "lower" ? std::tolower(c) : std::toupper(c));
+  }
   return call.heap.text(std::move(text));
 }
 

@@ -152,8 +152,9 @@ bool is_same(const Value& left, const Value& right) {
 
 Value operate(Heap& heap, std::string_view operation, const Value& left, const Value& right) {
   const bool is_text = left.get_if<std::string_view>() != nullptr;
-  if (operation != "|" && left.number() && right.number())
+  if (operation != "|" && left.number() && right.number()) {
     return arithmetic(operation, left, right);
+  }
   if (operation == "%" && is_text) return heap.text(format_percent(heap, as_text(left), right));
   if (operation == "*" && left.integer()) return repeat(heap, right, as_integer(left));
   if (operation == "*" && right.integer()) return repeat(heap, left, as_integer(right));
@@ -176,8 +177,9 @@ Value operate(Heap& heap, std::string_view operation, const Value& left, const V
 }
 
 bool compare(Heap& heap, std::string_view operation, const Value& left, const Value& right) {
-  if (operation == "==" || operation == "!=")
+  if (operation == "==" || operation == "!=") {
     return equal(heap, left, right, 0) == (operation == "==");
+  }
   if (operation.ends_with("in")) return contains(heap, right, left) == (operation == "in");
   if (operation.starts_with("is")) return is_same(left, right) == (operation == "is");
   const std::partial_ordering result = order(heap, left, right, 0);

@@ -39,8 +39,9 @@ void TokenStream::expect(std::string_view symbol) {
 }
 
 void TokenStream::check_depth(int depth) const {
-  if (depth > kMaxSyntaxDepth)
+  if (depth > kMaxSyntaxDepth) {
     fail(fmt::format("nested more than {} levels deep", kMaxSyntaxDepth));
+  }
 }
 
 void TokenStream::fail(std::string_view problem) const {

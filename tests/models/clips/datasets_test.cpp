@@ -99,8 +99,9 @@ TEST_F(ClipDatasets, BothOfPhoenixsTablesAreRead) {
       const auto data = signs("data_prefix: {img: " + place + "}", "max_frames: 9");
       EXPECT_THAT(data->classes().names, ElementsAre("<s>", "<unk>", "A", "B"));
       EXPECT_THAT(data->categories(0), ElementsAre(3, 2));
-      for (const int i : {0, 1})
+      for (const int i : {0, 1}) {
         EXPECT_THAT(frames_in(*data, i), ElementsAre(1, 2, 4, 5, 7, 8, 10, 11));
+      }
       EXPECT_THAT(summarize_problems(data->problems()),
                   ElementsAre(mentions("1 x too few frames", "(y)")));
     }
@@ -179,8 +180,9 @@ TEST_F(ClipDatasets, HeatmapsStayOnTheirPixelsThroughCropsAndResizing) {
     const at::Tensor pixels =
         batch.at(kFrames)[0][4].slice(0, 0, {}, 2).slice(1, 0, {}, 2).to(at::kFloat);
     const at::Tensor is_shape = pixels.amax(2) - pixels.amin(2) > 40;
-    if (heat.max().item<float>() > 0.5)
+    if (heat.max().item<float>() > 0.5) {
       EXPECT_TRUE(is_shape.flatten()[heat.argmax()].item<bool>()) << i;
+    }
     EXPECT_LT((heat > 0).sum().item<int>(), 20);
   }
 }

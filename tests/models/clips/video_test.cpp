@@ -106,8 +106,9 @@ TEST_F(Videos, ABrokenOneIsNamedAndNeverWaitedFor) {
   int refused = 0;
   for (int trial = 0; trial < 200; ++trial) {
     std::string damaged = whole;
-    for (int i = 0; i < 4; ++i)
+    for (int i = 0; i < 4; ++i) {
       damaged[random.below(std::ssize(whole))] = static_cast<char>(random.bits());
+    }
     scratch.write("whole.mp4", damaged);
     try {
       EXPECT_EQ(data->load(5, RandomKey(trial)).fields.at("imgs").size(0), 4);
