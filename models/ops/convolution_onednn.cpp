@@ -1,3 +1,4 @@
+#include <array>
 #include <map>
 #include <mutex>
 
@@ -46,7 +47,7 @@ struct Recipe {
 class Plan : public torch::CustomClassHolder {
  public:
   Plan(const Recipe& recipe, const at::Tensor& weight)
-      : strides_(recipe.strides),
+      : strides_(needed_strides(recipe, weight)),
         gaps_(strides_.size(), recipe.dilation - 1),
         padding_(recipe.padding),
         order_(weight.dim() == 5 ? Tag::ndhwc : Tag::nhwc),
@@ -87,18 +88,14 @@ class Plan : public torch::CustomClassHolder {
   // The gradients of the weight and, if there is one, the bias.
   std::pair<at::Tensor, at::Tensor> parameter_gradients(const at::Tensor& dy, const at::Tensor& x) {
     std::call_once(weights_once_, [&] {
-      // Without AVX-512, padding in time leaves oneDNN a fallback that is up to 20 times slower.
-      const std::string method = describe_parameter_gradients().impl_info_str();
-      if (order_ == Tag::ndhwc && method.find("gemm:jit") != std::string::npos) {
-        blank_frames_ = padding_[0];
-      }
+      if (order_ == Tag::ndhwc) choose_margins();
       backward_weights_ = onednn::Kernel(describe_parameter_gradients());
       plain_gradient_ = {backward_weights_.layout_of(DNNL_ARG_DIFF_WEIGHTS), weights_};
     });
     const at::Tensor blocked = onednn::allocate(backward_weights_.layout_of(DNNL_ARG_DIFF_WEIGHTS));
     const at::Tensor dbias =
         bias_.is_zero() ? at::Tensor() : at::empty(bias_.get_dims(), at::kFloat);
-    backward_weights_.run({{DNNL_ARG_SRC, blank_frames_ > 0 ? between_blank_frames(x) : x},
+    backward_weights_.run({{DNNL_ARG_SRC, with_margins(x)},
                            {DNNL_ARG_DIFF_DST, dy},
                            {DNNL_ARG_DIFF_WEIGHTS, blocked},
                            {DNNL_ARG_DIFF_BIAS, dbias}});
@@ -115,21 +112,49 @@ class Plan : public torch::CustomClassHolder {
     return result;
   }
 
+  // How far the kernel can move along a side.
+  static std::int64_t travel(const Recipe& recipe, const at::Tensor& weight, std::int64_t axis) {
+    const std::int64_t reach = recipe.dilation * (weight.size(2 + axis) - 1) + 1;
+    return recipe.input[2 + axis] + 2 * recipe.padding[axis] - reach;
+  }
+
   static Dims output_sizes(const Recipe& recipe, const at::Tensor& weight) {
     Dims sizes{recipe.input[0], weight.size(0)};
     for (std::int64_t axis = 0; axis < std::ssize(recipe.strides); ++axis) {
-      const std::int64_t reach = recipe.dilation * (weight.size(2 + axis) - 1) + 1;
-      sizes.push_back(
-          (recipe.input[2 + axis] + 2 * recipe.padding[axis] - reach) / recipe.strides[axis] + 1);
+      sizes.push_back(travel(recipe, weight, axis) / recipe.strides[axis] + 1);
     }
     return sizes;
+  }
+
+  // Where the kernel cannot move, a stride means nothing, and spoils oneDNN's weight gradient.
+  static Dims needed_strides(const Recipe& recipe, const at::Tensor& weight) {
+    Dims strides = recipe.strides;
+    for (std::int64_t axis = 0; axis < std::ssize(strides); ++axis) {
+      if (travel(recipe, weight, axis) == 0) strides[axis] = 1;
+    }
+    return strides;
+  }
+
+  // The sides of a clip that are padded with real zeros for the weight gradient. With AVX-512,
+  // oneDNN 3 gives wrong sums, overruns its buffers or hangs if it pads a side that is no longer
+  // than the kernel. Without it, padding in time leaves a fallback that is up to 20 times slower.
+  void choose_margins() {
+    for (std::size_t axis = 0; axis < margins_.size(); ++axis) {
+      if (input_.get_dims()[2 + axis] <= weights_.get_dims()[2 + axis]) {
+        margins_[axis] = padding_[axis];
+      }
+    }
+    const std::string method = describe_parameter_gradients().impl_info_str();
+    if (method.find("gemm:jit") != std::string::npos) margins_[0] = padding_[0];
   }
 
   dnnl::convolution_backward_weights::primitive_desc describe_parameter_gradients() const {
     Dims sizes = input_.get_dims();
     Dims padding = padding_;
-    sizes[2] += 2 * blank_frames_;
-    padding[0] -= blank_frames_;
+    for (std::size_t axis = 0; axis < padding.size(); ++axis) {
+      sizes[2 + axis] += 2 * margins_[axis];
+      padding[axis] -= margins_[axis];
+    }
     const Layout input(sizes, input_.get_data_type(), order_);
     return {onednn::engine(),
             kDirect,
@@ -145,8 +170,11 @@ class Plan : public torch::CustomClassHolder {
             onednn::attributes()};
   }
 
-  at::Tensor between_blank_frames(const at::Tensor& x) const {
-    return with_channels_last(at::constant_pad_nd(x, {0, 0, 0, 0, blank_frames_, blank_frames_}));
+  at::Tensor with_margins(const at::Tensor& x) const {
+    const auto [frames, rows, columns] = margins_;
+    if (frames + rows + columns == 0) return x;
+    return with_channels_last(
+        at::constant_pad_nd(x, {columns, columns, rows, rows, frames, frames}));
   }
 
   // The weights in the type of `other`, in whichever layout the primitive likes best.
@@ -170,7 +198,7 @@ class Plan : public torch::CustomClassHolder {
   onednn::Kernel backward_data_;
   onednn::Reorder backward_data_weights_;
   std::once_flag weights_once_;
-  std::int64_t blank_frames_ = 0;
+  std::array<std::int64_t, 3> margins_{};
   onednn::Kernel backward_weights_;
   onednn::Reorder plain_gradient_;
 };

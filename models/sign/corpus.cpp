@@ -63,7 +63,8 @@ std::vector<Sentence> read_corpus_table(const fs::path& path) {
         const auto found =
             std::min(std::ranges::find(cells, old_name), std::ranges::find(cells, new_name));
         if (found == cells.end()) {
-          throw InputError("{}: names no column '{}' or '{}'", place, old_name, new_name);
+          throw InputError("{}: names no column '{}' or '{}'\nColumns are parted by '|'.", place,
+                           old_name, new_name);
         }
         columns.push_back(found - cells.begin());
       }
@@ -179,9 +180,15 @@ std::vector<at::Tensor> read_keypoints(const fs::path& path, const std::vector<S
 }
 
 std::vector<std::string> words_of(std::string_view sentence) {
+  constexpr std::u32string_view kSpaces = U"\t\r\n\u00a0\u3000";
+  std::u32string letters = decode_utf8(sentence);
+  std::ranges::replace_if(
+      letters, [&](char32_t letter) { return kSpaces.find(letter) != std::u32string_view::npos; },
+      U' ');
+  const std::string spaced = encode_utf8(letters);
   std::vector<std::string> words;
-  for (const std::string_view word : split(sentence, ' ')) {
-    if (!trim(word).empty()) words.emplace_back(trim(word));
+  for (const std::string_view word : split(spaced, ' ')) {
+    if (!word.empty()) words.emplace_back(word);
   }
   return words;
 }

@@ -35,15 +35,15 @@ class VolumeKernels : public OnEachDevice {
 };
 
 TEST_P(VolumeKernels, ConvolutionsMatchTheirPlainForms) {
-  for (int trial = 0; trial < 150; ++trial) {
+  for (int trial = 0; trial < 300; ++trial) {
     // TF32, which a GPU may use for float32, has bf16's tolerance.
     const bool rough = GetParam() != at::kCPU || (trial % 2 == 1 && cpu_has_bf16());
     const Compute tuned{GetParam(), rough && GetParam() == at::kCPU ? at::kBFloat16 : at::kFloat};
     const Compute plain{at::kCPU, at::kDouble, false};
     const c10::ScalarType precision = rough ? at::kBFloat16 : at::kFloat;
-    const Triple kernel = triple(1, 3, 2);
+    const Triple kernel = triple(1, trial % 5 == 0 ? 7 : 3, 2);
     const Triple stride = triple(1, 2);
-    const Triple size = triple(1, 7);
+    const Triple size = triple(1, 8);
     const bool depthwise = trial % 3 == 0;
     const std::int64_t in = 2 + random.below(depthwise ? 90 : 20);
     const std::int64_t out = depthwise ? in : 1 + random.below(20);
