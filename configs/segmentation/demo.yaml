@@ -28,4 +28,4 @@ optim_wrapper:
   optimizer: {type: AdamW, lr: 8e-3, weight_decay: 0.05}
 param_scheduler:
   - {type: CosineAnnealingLR, by_epoch: false}
-train_cfg: {max_epochs: 5}
+train_cfg: {max_epochs: 9}

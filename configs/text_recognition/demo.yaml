@@ -24,4 +24,4 @@ optim_wrapper:
   clip_grad: {max_norm: 5}
 param_scheduler:
   - {type: CosineAnnealingLR, by_epoch: false}
-train_cfg: {max_epochs: 3}
+train_cfg: {max_epochs: 6}

@@ -25,4 +25,4 @@ optim_wrapper:
   optimizer: {type: AdamW, lr: 1e-2}
 param_scheduler:
   - {type: CosineAnnealingLR, by_epoch: false}
-train_cfg: {max_epochs: 3}
+train_cfg: {max_epochs: 8}
