@@ -47,7 +47,9 @@ def main(path: str, precision: str, device: str) -> None:
     model.init_weights()
     is_video = config["default_scope"] == "mmaction"
     layout = torch.channels_last_3d if is_video else torch.channels_last
-    model.to(memory_format=layout).train()
+    # A video's preprocessor has buffers of four axes, which cannot take a layout of five.
+    (model.backbone if is_video else model).to(memory_format=layout)
+    model.train()
     torch.backends.cudnn.benchmark = True
 
     def autocast(function: Any) -> Any:
