@@ -122,11 +122,7 @@ Features Beit::forward(const at::Tensor& images, const ForwardContext& context) 
       at::cat({class_token_.expand({images.size(0), 1, -1}), tokens.to(class_token_.dtype())}, 1);
   Features features;
   for (std::int64_t i = 0; i < std::ssize(blocks_); ++i) {
-    const auto& block = *blocks_[i];
-    tokens = run_segment(block, {tokens}, context,
-                         [&block, grid](const auto& inputs, const auto& inner) {
-                           return std::vector{block.forward(inputs[0], grid, inner)};
-                         })[0];
+    tokens = run_block(*blocks_[i], tokens, context, grid);
     if (final_norm_ && i + 1 == std::ssize(blocks_)) tokens = final_norm_->forward(tokens, context);
     const at::Tensor patches = tokens.slice(1, 1).unflatten(1, {grid.rows, grid.columns});
     features.insert(features.end(), std::ranges::count(out_indices_, i),

@@ -166,10 +166,9 @@ void S3d::train(bool on) {
 at::Tensor S3d::first_block(const at::Tensor& packed, const Unpack& unpack,
                             const ForwardContext& context) const {
   const Stage& stem = *blocks_[0][0];
-  return run_segment(stem, {packed}, context,
-                     [&stem, unpack](const auto& inputs, const auto& inner) {
-                       return std::vector{stem.forward(unpack(inputs[0]), inner)};
-                     })[0];
+  return run_segment(stem, packed, context, [&stem, unpack](const auto& input, const auto& inner) {
+    return stem.forward(unpack(input), inner);
+  });
 }
 
 at::Tensor S3d::later_block(std::size_t block, at::Tensor maps,

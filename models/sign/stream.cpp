@@ -61,11 +61,8 @@ std::vector<at::Tensor> Stream::levels(const std::vector<at::Tensor>& maps, bool
   std::vector<at::Tensor> means{mean_over_space(merged)};
   if (!all) return means;
   for (auto finer = maps.rbegin() + 1; const auto& enlarger : enlargers_) {
-    const Triple size = volume_size(*finer);
-    merged = *finer++ + run_segment(*enlarger, {merged}, context,
-                                    [enlarger, size](const auto& inputs, const auto& inner) {
-                                      return std::vector{enlarger->forward(inputs[0], size, inner)};
-                                    })[0];
+    merged = *finer + run_block(*enlarger, merged, context, volume_size(*finer));
+    ++finer;
     means.insert(means.begin(), mean_over_space(merged));
   }
   return means;

@@ -21,42 +21,34 @@ struct Rerun : torch::CustomClassHolder {
 };
 
 struct Recomputed : torch::autograd::Function<Recomputed> {
-  // `sources` are the inputs and then the weights.
-  static variable_list forward(AutogradContext* node, at::TensorList sources, const Rerun& first) {
-    const variable_list inputs = sources.slice(0, sources.size() - first.weights.size()).vec();
+  // `sources` are the input and then the weights.
+  static at::Tensor forward(AutogradContext* node, at::TensorList sources, const Rerun& first) {
     auto rerun = c10::make_intrusive<Rerun>(first);
     rerun->context.statistics = nullptr;
     rerun->context.recomputes = false;
     node->saved_data["rerun"] = c10::IValue::make_capsule(std::move(rerun));
-    node->save_for_backward(inputs);
+    node->save_for_backward({sources[0]});
     node->set_materialize_grads(false);
-    return first.segment(inputs, first.context);
+    return first.segment(sources[0], first.context);
   }
 
   static variable_list backward(AutogradContext* node, variable_list gradients) {
     const auto rerun =
         c10::static_intrusive_pointer_cast<Rerun>(node->saved_data["rerun"].toCapsule());
-    variable_list sources = node->get_saved_variables();
-    for (at::Tensor& x : sources) x = x.detach().set_requires_grad(x.requires_grad());
-    variable_list outputs;
+    const at::Tensor kept = node->get_saved_variables()[0];
+    variable_list sources{kept.detach().set_requires_grad(kept.requires_grad())};
+    at::Tensor output;
     {
       const at::AutoGradMode with_graph(true);
       const AutocastScope autocast(rerun->context.compute);
-      outputs = rerun->segment(sources, rerun->context);
+      output = rerun->segment(sources[0], rerun->context);
     }
     sources.insert(sources.end(), rerun->weights.begin(), rerun->weights.end());
 
-    variable_list roots;
-    variable_list seeds;
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      if (!gradients[i].defined() || !outputs[i].requires_grad()) continue;
-      roots.push_back(outputs[i]);
-      seeds.push_back(gradients[i]);
-    }
     variable_list results(sources.size() + 1);
-    if (roots.empty()) return results;
+    if (!gradients[0].defined() || !output.requires_grad()) return results;
     const variable_list found =
-        torch::autograd::grad(roots, learners_among(sources), seeds, {},
+        torch::autograd::grad({output}, learners_among(sources), gradients, {},
                               /*create_graph=*/false, /*allow_unused=*/true);
     for (std::size_t i = 0, next = 0; i < sources.size(); ++i) {
       if (sources[i].requires_grad()) results[i] = found[next++];
@@ -67,21 +59,17 @@ struct Recomputed : torch::autograd::Function<Recomputed> {
 
 }  // namespace
 
-std::vector<at::Tensor> run_segment(const Layer& owner, const std::vector<at::Tensor>& inputs,
-                                    const ForwardContext& context, const Segment& segment) {
-  if (!at::GradMode::is_enabled()) return segment(inputs, context);
-  if (!context.recomputes) {
-    // The segment's gradients for an input are then summed apart from others, as when it is run
-    // again, so both ways round alike.
-    variable_list aliases = inputs;
-    for (at::Tensor& input : aliases) input = input.alias();
-    return segment(aliases, context);
-  }
+at::Tensor run_segment(const Layer& owner, const at::Tensor& input, const ForwardContext& context,
+                       const Segment& segment) {
+  if (!at::GradMode::is_enabled()) return segment(input, context);
+  // With an alias, the segment's gradients for its input are summed apart from others, as when it
+  // is run again, so both ways round alike.
+  if (!context.recomputes) return segment(input.alias(), context);
   Rerun rerun;
   rerun.segment = segment;
   rerun.context = context;
   rerun.weights = learners_among(owner.parameters());
-  variable_list sources = inputs;
+  variable_list sources{input};
   sources.insert(sources.end(), rerun.weights.begin(), rerun.weights.end());
   return Recomputed::apply(at::TensorList(sources), rerun);
 }
