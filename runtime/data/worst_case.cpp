@@ -25,13 +25,12 @@ std::set<std::int64_t> candidates_in(const Dataset& dataset) {
   return indices;
 }
 
-const at::Tensor& largest_field(const Sample& sample) {
-  return std::ranges::max_element(sample.fields, {},
-                                  [](const auto& field) { return field.second.nbytes(); })
-      ->second;
-}
-
 }  // namespace
+
+const Fields::Entry& largest_field(const Fields& fields) {
+  return *std::ranges::max_element(fields, {},
+                                   [](const auto& field) { return field.second.nbytes(); });
+}
 
 std::vector<Sample> load_worst_case(const Dataset& dataset, std::int64_t batch_size,
                                     const std::function<void(Sample&)>& finish) {
@@ -39,7 +38,7 @@ std::vector<Sample> load_worst_case(const Dataset& dataset, std::int64_t batch_s
   // The largest, and those that are longest on each of two axes, since a batch is padded to both.
   std::vector<Sample> extremes;
   const auto measure = [](const Sample& sample, std::int64_t rank) {
-    const at::Tensor& field = largest_field(sample);
+    const at::Tensor& field = largest_field(sample.fields).second;
     return std::pair{rank == 0 || rank > field.dim() ? 0 : field.size(rank - 1), field.nbytes()};
   };
   for (const std::int64_t index : candidates_in(dataset)) {

@@ -8,6 +8,9 @@
 
 namespace keel {
 
+/// By its bytes, with its name.
+const Fields::Entry& largest_field(const Fields& fields);
+
 /// The batch that should take the most memory. It is chosen from the samples of the greatest `bulk`
 /// and a few from all over, each at the largest size that its pipeline can give, and after
 /// `finish`. It is empty if none of them loads.

@@ -127,8 +127,7 @@ std::string describe_batch(const std::vector<std::string>& names, const Fields& 
   for (const std::string& name : names) {
     if (std::ranges::count(distinct, name) == 0) distinct.push_back(name);
   }
-  const auto& [name, field] = *std::ranges::max_element(
-      fields, {}, [](const auto& entry) { return entry.second.nbytes(); });
+  const auto& [name, field] = largest_field(fields);
   return fmt::format("{} ({}: {})", abridged(distinct, 4), name, fmt::join(field.sizes(), " x "));
 }
 
