@@ -225,7 +225,8 @@ def main() -> None:
         images.draw_masks(generated, scratch / "masks")
         images.transcribe(generated, scratch / "pages")
         images.cut_words(generated, scratch / "words")
-        clips.film(generated, scratch / "videos")
+        if any(name.startswith("csn-") for name in wanted):
+            clips.film(generated, scratch / "videos")
         if "two_stream-tuned" in wanted:
             clips.sign(generated, scratch / "signs", device.sign_frames, count=steps)
 
