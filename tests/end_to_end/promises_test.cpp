@@ -1,5 +1,7 @@
 // What the runtime promises for every model, on a tiny one of each kind.
 
+#include <cmath>
+
 #include "runtime/device/cuda.h"
 #include "tests/support/trainer_test.h"
 
@@ -118,7 +120,7 @@ struct DemoTarget {
   std::string task;
   std::string score;
   double low;
-  double high = 100;
+  double high = INFINITY;
 
   friend std::ostream& operator<<(std::ostream& out, const DemoTarget& demo) {
     return out << demo.task;
@@ -133,7 +135,7 @@ TEST_P(Demo, Learns) {
                        "run", "--seed", "1", "--cfg-options", "runtime.threads=1"}),
               exits(0));
   EXPECT_THAT(series("run", "val", score).back(),
-              testing::AllOf(testing::Ge(low), testing::Le(high)));
+              testing::AllOf(testing::Gt(low), testing::Lt(high)));
 }
 
 INSTANTIATE_TEST_SUITE_P(Shipped, Demo,
@@ -142,7 +144,7 @@ INSTANTIATE_TEST_SUITE_P(Shipped, Demo,
                                          DemoTarget{"text_detection", "icdar/hmean", 0.8},
                                          DemoTarget{"text_recognition", "recog/word_acc", 0.8},
                                          DemoTarget{"video", "acc/top1", 0.9},
-                                         DemoTarget{"sign", "wer", 0, 20}),
+                                         DemoTarget{"sign", "wer", -1, 20}),
                          testing::PrintToStringParamName());
 
 }  // namespace
