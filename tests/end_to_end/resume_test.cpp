@@ -28,6 +28,7 @@ class Kills : public TrainerTest, public testing::WithParamInterface<bool> {
 };
 
 // KEEL_TEST_KILLS sets how many. Every third is aimed at a save, and every fifth at the start-up.
+// Some wait for a save to end, so that the run gets on however slow the machine is.
 TEST_P(Kills, ChangeNothing) {
   const char* setting = std::getenv("KEEL_TEST_KILLS");
   const int kills = setting ? std::stoi(setting) : 15;
@@ -45,7 +46,8 @@ TEST_P(Kills, ChangeNothing) {
   int torn_saves = 0;
   for (int i = 0; i < kills; ++i) {
     Child child = start("run", options, {"--resume"});
-    ASSERT_TRUE(child.prints(i % 5 == 4 ? "Compute:" : "(train)")) << child.output();
+    const char* once_running = i % 3 == 1 ? "Saved" : "(train)";
+    ASSERT_TRUE(child.prints(i % 5 == 4 ? "Compute:" : once_running)) << child.output();
     if (i % 3 == 0) {
       while (child.is_running() && !is_saving()) std::this_thread::yield();
     } else {
