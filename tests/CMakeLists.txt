@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# Tests run side by side, so an idle OpenMP thread that spins takes the core of one that has work.
+set(shared_cores OMP_WAIT_POLICY=passive)
+
 keel_library(keel_test_support support/scratch.cpp support/child.cpp support/trainer_test.cpp
   support/mask_png.cpp LINK keel_runtime GTest::gmock_main PNG::PNG)
 set_source_files_properties(support/trainer_test.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -20,12 +23,13 @@ keel_executable(unit_tests ${units} LINK keel_test_support keel_launch keel_mode
 target_link_libraries(unit_tests PRIVATE
   $<TARGET_NAME_IF_EXISTS:LMDB::library> $<TARGET_NAME_IF_EXISTS:FFmpeg::libraries>)
 add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)
+set_tests_properties(unit_tests PROPERTIES ENVIRONMENT ${shared_cores})
 
 file(GLOB end_to_end CONFIGURE_DEPENDS end_to_end/*.cpp)
 keel_executable(end_to_end_tests ${end_to_end} LINK keel_test_support)
 add_dependencies(end_to_end_tests trainer test_trainer)
 gtest_discover_tests(end_to_end_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-  PROPERTIES TIMEOUT 600)
+  PROPERTIES TIMEOUT 600 ENVIRONMENT ${shared_cores})
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_subdirectory(fuzz)
