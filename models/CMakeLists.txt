@@ -1,7 +1,8 @@
 add_subdirectory(ops/kernels)
 
 # What the tasks share.
-file(GLOB shared CONFIGURE_DEPENDS ops/*.cpp layers/*.cpp backbones/*.cpp necks/*.cpp vision/*.cpp)
+file(GLOB shared CONFIGURE_DEPENDS ops/*.cpp layers/*.cpp backbones/*.cpp necks/*.cpp
+  heads/*.cpp vision/*.cpp)
 list(FILTER shared EXCLUDE REGEX "(onednn|opencv)\\.cpp$")
 keel_library(keel_vision ${shared} LINK keel_runtime keel_kernels hwy::hwy JPEG::JPEG PNG::PNG
   simdjson::simdjson ZLIB::ZLIB)
@@ -53,5 +54,8 @@ foreach(task video sign)
   keel_library(keel_${task} ${sources} LINK keel_clips)
 endforeach()
 
+file(GLOB_RECURSE detection3d CONFIGURE_DEPENDS detection3d/*.cpp)
+keel_library(keel_detection3d ${detection3d} LINK keel_vision)
+
 keel_library(keel_models models.cpp LINK keel_classification keel_detection keel_segmentation
-  keel_text_detection keel_text_recognition keel_video keel_sign)
+  keel_text_detection keel_text_recognition keel_video keel_sign keel_detection3d)

@@ -3,6 +3,7 @@
 #include "models/classification/classification.h"
 #include "models/clips/clips.h"
 #include "models/detection/detection.h"
+#include "models/detection3d/detection3d.h"
 #include "models/segmentation/segmentation.h"
 #include "models/sign/sign.h"
 #include "models/text/text.h"
@@ -24,6 +25,7 @@ void register_models(Registry& registry) {
   register_clip_transforms(registry);
   register_video(registry);
   register_sign(registry);
+  register_detection3d(registry);
 }
 
 }  // namespace keel

@@ -6,10 +6,11 @@
 namespace keel {
 
 NormConfig NormConfig::read(const Options& options) {
-  return {.eps = options.get_or("eps", 1e-5, kPositive),
-          .momentum = options.get_or("momentum", 0.1, kFraction),
-          .requires_grad = options.get_or("requires_grad", true),
-          .synchronized = options.one_of("type", {"BN", "BN2d", "BN3d", "SyncBN"}) == "SyncBN"};
+  return {
+      .eps = options.get_or("eps", 1e-5, kPositive),
+      .momentum = options.get_or("momentum", 0.1, kFraction),
+      .requires_grad = options.get_or("requires_grad", true),
+      .synchronized = options.one_of("type", {"BN", "BN1d", "BN2d", "BN3d", "SyncBN"}) == "SyncBN"};
 }
 
 BatchNorm::BatchNorm(std::int64_t channels, const NormConfig& config)
@@ -39,7 +40,7 @@ at::Tensor BatchNorm::forward(const at::Tensor& input, const ForwardContext& con
   BatchNormArguments arguments{
       as_images(input), weight_, bias_, eps_, {}, {}, as_images(epilogue.residual), epilogue.relu};
   const bool shared = shares_statistics(context);
-  if (!is_training() || (!shared && input.numel() == input.size(1))) {
+  if (!is_training() || (!shared && input.numel() <= input.size(1))) {
     arguments.mean = running_.mean;
     arguments.variance = running_.variance;
   }
@@ -53,6 +54,12 @@ at::Tensor BatchNorm::forward(const at::Tensor& input, const ForwardContext& con
   }
   return context.output(
       *this, is_clip ? result.output.unflatten(2, input.sizes().slice(2, 2)) : result.output);
+}
+
+at::Tensor BatchNorm::forward_rows(const at::Tensor& rows, const ForwardContext& context,
+                                   bool relu) const {
+  const at::Tensor column = rows.view({1, rows.size(0), 1, rows.size(1)}).permute({0, 3, 1, 2});
+  return forward(column, context, {.relu = relu}).permute({0, 2, 3, 1}).reshape(rows.sizes());
 }
 
 at::Tensor BatchNorm::forward_masked(const at::Tensor& input, const at::Tensor& is_real,

@@ -35,6 +35,9 @@ class BatchNorm final : public Norm {
   /// the running averages.
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context,
                      const Epilogue& epilogue = {}) const;
+  /// Of [N, C], where N may be 0.
+  at::Tensor forward_rows(const at::Tensor& rows, const ForwardContext& context, bool relu) const;
+
   /// Of [N, T, C], where only the steps that are true in [N, T] `is_real` count. The result is in
   /// the weights' precision. In training the other steps pass unchanged, as in SLRT.
   at::Tensor forward_masked(const at::Tensor& input, const at::Tensor& is_real,

@@ -32,6 +32,7 @@ const Named<bool (*)(const Layer&)>& layer_kinds() {
                                                    {"_BatchNorm", is_a<BatchNorm>},
                                                    {"BatchNorm2d", is_a<BatchNorm>},
                                                    {"SyncBatchNorm", is_a<BatchNorm>},
+                                                   {"BatchNorm1d", is_a<BatchNorm>},
                                                    {"Conv", kNone},
                                                    {"BatchNorm", kNone},
                                                    {"Conv1d", kNone},

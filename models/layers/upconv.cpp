@@ -4,20 +4,22 @@
 
 namespace keel {
 
-UpConv::UpConv(std::int64_t in_channels, std::int64_t out_channels)
-    : weight_(register_parameter("weight", at::empty({in_channels, out_channels, 2, 2}))),
-      bias_(register_parameter("bias", at::empty({out_channels}))) {}
+UpConv::UpConv(std::int64_t in_channels, std::int64_t out_channels, std::int64_t factor, bool bias)
+    : weight_(register_parameter("weight", at::empty({in_channels, out_channels, factor, factor}))),
+      bias_(bias ? register_parameter("bias", at::empty({out_channels})) : at::Tensor()) {}
 
 void UpConv::reset(RandomKey key) { fill_like_pytorch(weight_, bias_, key); }
 
-// No two windows overlap, so it is one matrix product that makes four pixels of each.
+// No two windows overlap, so it is one matrix product that makes a square of each.
 at::Tensor UpConv::forward(const at::Tensor& input, const ForwardContext& context) const {
-  const at::Tensor squares =
-      at::linear(input.permute({0, 2, 3, 1}).contiguous(),
-                 weight_.permute({0, 2, 3, 1}).flatten(1).t(), bias_.repeat(4));
-  const at::Tensor pixels = squares.unflatten(3, {2, -1})
-                                .transpose(2, 3)
-                                .reshape({input.size(0), 2 * input.size(2), 2 * input.size(3), -1});
+  const std::int64_t factor = weight_.size(2);
+  const at::Tensor squares = at::linear(input.permute({0, 2, 3, 1}).contiguous(),
+                                        weight_.permute({0, 2, 3, 1}).flatten(1).t(),
+                                        bias_.defined() ? bias_.repeat(factor * factor) : bias_);
+  const at::Tensor pixels =
+      squares.unflatten(3, {factor, -1})
+          .transpose(2, 3)
+          .reshape({input.size(0), factor * input.size(2), factor * input.size(3), -1});
   return context.output(*this, pixels.permute({0, 3, 1, 2}));
 }
 

@@ -6,10 +6,11 @@
 
 namespace keel {
 
-/// PyTorch's ConvTranspose2d with a kernel and a stride of 2, which doubles a map's sides.
+/// PyTorch's ConvTranspose2d whose kernel and stride are the `factor` by which a map's sides grow.
 class UpConv final : public Layer {
  public:
-  UpConv(std::int64_t in_channels, std::int64_t out_channels);
+  UpConv(std::int64_t in_channels, std::int64_t out_channels, std::int64_t factor = 2,
+         bool bias = true);
 
   void reset(RandomKey key) override;
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const;

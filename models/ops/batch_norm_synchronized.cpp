@@ -18,13 +18,15 @@ struct SharedStatistics {
 
 SharedStatistics share_statistics(const at::Tensor& x, const at::Tensor& weight,
                                   ProcessGroup& group, bool counts) {
-  const auto [mean, variance] =
-      at::batch_norm_update_stats(x, at::zeros_like(weight), at::zeros_like(weight), 1);
+  std::tuple own{at::zeros_like(weight), at::zeros_like(weight)};
+  const auto& [mean, variance] = own;
+  if (x.numel() > 0) own = at::batch_norm_update_stats(x, mean, variance, 1);
   // In float64, the mean square can carry the variance without losing it.
   const at::Tensor centre = mean.to(at::kDouble);
   const at::Tensor sums = at::stack({at::ones_like(centre), centre, variance + centre * centre});
   sums.mul_(counts ? x.numel() / x.size(1) : 0);
   group.sum(sums);
+  sums[0].clamp_min_(1);  // Every rank's point cloud may be empty.
   const at::Tensor shared = sums[1] / sums[0];
   return {shared.to(weight.dtype()),
           (sums[2] / sums[0] - shared * shared).clamp_min_(0).to(weight.dtype()),

@@ -13,8 +13,8 @@ const kernels::Corners<float>* corners(const at::Tensor& boxes) {
 }
 
 // Whether `boxes` has a box for each entry of `list`.
-bool go_together(const at::Tensor& boxes, const at::Tensor& list) {
-  return list.dim() == 2 && boxes.sizes() == at::IntArrayRef{list.size(0), list.size(1), 4};
+bool go_together(const at::Tensor& boxes, const at::Tensor& list, std::int64_t width = 4) {
+  return list.dim() == 2 && boxes.sizes() == at::IntArrayRef{list.size(0), list.size(1), width};
 }
 
 at::Tensor run_matching(const at::Tensor& candidates, const at::Tensor& usable,
@@ -38,14 +38,24 @@ at::Tensor run_matching(const at::Tensor& candidates, const at::Tensor& usable,
   return matches;
 }
 
+template <class Box>
 at::Tensor run_suppression(const at::Tensor& boxes, const at::Tensor& groups, double threshold,
                            std::int64_t limit) {
   at::Tensor kept = groups.new_full({groups.size(0), limit}, -1);
-  kernels::suppress(
-      boxes.device(),
-      {groups.size(0), groups.size(1), limit, static_cast<float>(threshold), corners(boxes),
-       groups.const_data_ptr<std::int64_t>(), kept.data_ptr<std::int64_t>()});
+  kernels::suppress<Box>(boxes.device(),
+                         {groups.size(0), groups.size(1), limit, static_cast<float>(threshold),
+                          static_cast<const Box*>(boxes.const_data_ptr()),
+                          groups.const_data_ptr<std::int64_t>(), kept.data_ptr<std::int64_t>()});
   return kept;
+}
+
+at::Tensor run_overlaps(const at::Tensor& first, const at::Tensor& second) {
+  at::Tensor overlaps = first.new_empty({first.size(0), second.size(0), 2});
+  kernels::overlap_cuboids(first.device(), first.size(0), second.size(0),
+                           static_cast<const kernels::Cuboid<double>*>(first.const_data_ptr()),
+                           static_cast<const kernels::Cuboid<double>*>(second.const_data_ptr()),
+                           overlaps.data_ptr<double>());
+  return overlaps;
 }
 
 at::Tensor as_floats(const at::Tensor& boxes) { return boxes.detach().to(at::kFloat).contiguous(); }
@@ -69,9 +79,25 @@ at::Tensor match_boxes(const at::Tensor& candidates, const at::Tensor& usable,
 
 at::Tensor suppress_overlaps(const at::Tensor& boxes, const at::Tensor& groups, double threshold,
                              std::int64_t limit) {
-  static const Operator run("suppress_overlaps", run_suppression);
+  static const Operator run("suppress_overlaps", run_suppression<kernels::Corners<float>>);
   TORCH_CHECK(go_together(boxes, groups), boxes.sizes(), " are not the boxes of ", groups.sizes());
   return run(as_floats(boxes), groups.contiguous(), threshold, limit);
+}
+
+at::Tensor suppress_cuboids(const at::Tensor& boxes, const at::Tensor& groups, double threshold,
+                            std::int64_t limit) {
+  static const Operator run("suppress_cuboids", run_suppression<kernels::Cuboid<float>>);
+  TORCH_CHECK(go_together(boxes, groups, 7), boxes.sizes(), " are not the boxes of ",
+              groups.sizes());
+  return run(as_floats(boxes), groups.contiguous(), threshold, limit);
+}
+
+at::Tensor cuboid_overlaps(const at::Tensor& first, const at::Tensor& second) {
+  static const Operator run("cuboid_overlaps", run_overlaps);
+  TORCH_CHECK(first.dim() == 2 && second.dim() == 2 && first.size(1) == 7 && second.size(1) == 7,
+              first.sizes(), " and ", second.sizes(), " are not lists of cuboids");
+  return run(first.detach().to(at::kDouble).contiguous(),
+             second.detach().to(at::kDouble).contiguous());
 }
 
 at::Tensor take_each(const at::Tensor& values, const at::Tensor& places) {

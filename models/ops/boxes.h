@@ -22,6 +22,14 @@ at::Tensor match_boxes(const at::Tensor& candidates, const at::Tensor& usable,
 at::Tensor suppress_overlaps(const at::Tensor& boxes, const at::Tensor& groups, double threshold,
                              std::int64_t limit);
 
+/// The same for cuboids [N, M, 7], as kernels/cuboid.h lays them out, seen from above.
+at::Tensor suppress_cuboids(const at::Tensor& boxes, const at::Tensor& groups, double threshold,
+                            std::int64_t limit);
+
+/// [M, K, 2] float64: the intersection over union of each of the cuboids `first` [M, 7] with each
+/// of `second` [K, 7], seen from above and then in space.
+at::Tensor cuboid_overlaps(const at::Tensor& first, const at::Tensor& second);
+
 /// The entries of `values` [N, A, ...] at `places` [N, K] of each image.
 at::Tensor take_each(const at::Tensor& values, const at::Tensor& places);
 

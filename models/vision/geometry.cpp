@@ -14,22 +14,22 @@ constexpr const char* kPolygons = "gt_polygons";
 constexpr const char* kLabelMap = "gt_seg_map";
 constexpr const char* kScaleFactor = "scale_factor";
 
-// Where one coordinate goes. It is float32, as upstream's boxes are.
+// Where one coordinate goes.
 struct Motion {
-  float scale = 1;
-  float shift = 0;
+  double scale = 1;
+  double shift = 0;
 };
 
-Motion shift_by(std::int64_t distance) { return {1, static_cast<float>(distance)}; }
+Motion shift_by(std::int64_t distance) { return {1, static_cast<double>(distance)}; }
 
 double ratio(std::int64_t a, std::int64_t b) {
   return static_cast<double>(a) / static_cast<double>(b);
 }
 
-// Moves two opposite sides, which lie two apart in a box.
+// Moves two opposite sides, which lie two apart in a box. It is in float32, as upstream.
 void move_sides(float* sides, Motion motion, std::int64_t extent, Overhang overhang) {
   for (float* side : {sides, sides + 2}) {
-    *side = *side * motion.scale + motion.shift;
+    *side = *side * static_cast<float>(motion.scale) + static_cast<float>(motion.shift);
     if (overhang == Overhang::clip) *side = std::clamp(*side, 0.0F, static_cast<float>(extent));
   }
   if (motion.scale < 0) std::swap(sides[0], sides[2]);
@@ -38,7 +38,13 @@ void move_sides(float* sides, Motion motion, std::int64_t extent, Overhang overh
 // Called once the sample has its new image.
 void move_outlines(Sample& sample, Motion x, Motion y, Overhang overhang) {
   if (at::Tensor* corners = sample.fields.find(kPolygons)) {
-    *corners = *corners * at::tensor({x.scale, y.scale}) + at::tensor({x.shift, y.shift});
+    *corners = *corners * at::tensor({x.scale, y.scale}, at::kFloat) +
+               at::tensor({x.shift, y.shift}, at::kFloat);
+  }
+  if (at::Tensor* projection = sample.fields.find(kProjection)) {
+    *projection = at::tensor({x.scale, 0.0, x.shift, 0.0, y.scale, y.shift, 0.0, 0.0, 1.0})
+                      .view({3, 3})
+                      .mm(*projection);
   }
   at::Tensor* boxes = sample.fields.find(kBoxes);
   if (!boxes) return;
@@ -102,7 +108,7 @@ void resize_sample(Sample& sample, Size size, const Resampling& resampling, Over
   image = resize(image, size, resampling);
   const double x = ratio(image.size(1), before.width);
   const double y = ratio(image.size(0), before.height);
-  move_outlines(sample, {static_cast<float>(x)}, {static_cast<float>(y)}, overhang);
+  move_outlines(sample, {x}, {y}, overhang);
   if (at::Tensor* mask = find_mask(sample)) {
     const Resampling nearest{Resampling::Filter::nearest, resampling.like_pillow};
     *mask = resize(mask->unsqueeze(2), size, nearest).squeeze(2);
@@ -124,7 +130,7 @@ void flip_sample(Sample& sample, Flip flip) {
     if (pixels && flip.vertical) *pixels = pixels->flip(0);
   }
   const auto mirror = [&](bool wanted, int axis) {
-    return wanted ? Motion{-1, static_cast<float>(image.size(axis))} : Motion{};
+    return wanted ? Motion{-1, static_cast<double>(image.size(axis))} : Motion{};
   };
   move_outlines(sample, mirror(flip.horizontal, 1), mirror(flip.vertical, 0), Overhang::keep);
 }

@@ -9,6 +9,10 @@
 
 namespace keel {
 
+/// [3, 4] float64, of a sample with a point cloud: takes (x, y, z, 1) in the current cloud to
+/// (column, row, 1) in the current image, times the depth.
+inline constexpr const char* kProjection = "lidar2img";
+
 /// The sample's [height, width] labels, or null. It may be of another size than the image, since
 /// test pipelines load it after they resize.
 at::Tensor* find_mask(Sample& sample);

@@ -65,6 +65,15 @@ c10::ScalarType type_in(const PickleValue& dtype) {
   return types.at(name);
 }
 
+at::Tensor tensor_of(const std::string& data, at::IntArrayRef shape, c10::ScalarType dtype) {
+  auto bytes = static_cast<double>(c10::elementSize(dtype));
+  for (const std::int64_t side : shape) bytes *= static_cast<double>(side);
+  if (bytes != static_cast<double>(data.size())) throw InputError("is a damaged array");
+  at::Tensor array = at::empty(shape, dtype);
+  if (!data.empty()) std::memcpy(array.data_ptr(), data.data(), data.size());
+  return array;
+}
+
 }  // namespace
 
 PickleFile::PickleFile(const fs::path& path)
@@ -79,6 +88,9 @@ bool PickleFile::seems_one(const fs::path& path) {
 }
 
 at::Tensor array_in(const PickleValue& value) {
+  if (value.module.starts_with("numpy") && value.text == "scalar") {
+    return tensor_of(data_in((*value.arguments)[1]), {}, type_in((*value.arguments)[0]));
+  }
   const bool is_new = value.text == "_frombuffer";  // Protocol 5's form.
   if (!value.module.starts_with("numpy") || (!is_new && value.text != "_reconstruct")) {
     throw InputError("is not a NumPy array");
@@ -89,16 +101,13 @@ at::Tensor array_in(const PickleValue& value) {
   const bool by_columns = is_new ? parts[3].text == "F" : parts[3].integer != 0;
 
   std::vector<std::int64_t> shape;
-  auto bytes = static_cast<double>(c10::elementSize(dtype));
   for (const PickleValue* side : parts[is_new ? 2 : 1].items) {
-    if (side->integer < 0 || side->integer > INT32_MAX || shape.size() == 8) bytes = NAN;
+    if (side->integer < 0 || side->integer > INT32_MAX || shape.size() == 8) {
+      throw InputError("is a damaged array");
+    }
     shape.insert(by_columns ? shape.begin() : shape.end(), side->integer);
-    bytes *= static_cast<double>(side->integer);
-    if (std::isnan(bytes)) break;
   }
-  if (bytes != static_cast<double>(data.size())) throw InputError("is a damaged array");
-  const at::Tensor array = at::empty(shape, dtype);
-  if (!data.empty()) std::memcpy(array.data_ptr(), data.data(), data.size());
+  const at::Tensor array = tensor_of(data, shape, dtype);
   std::vector<std::int64_t> axes(shape.size());
   std::iota(axes.rbegin(), axes.rend(), 0);
   return by_columns ? array.permute(axes) : array;

@@ -25,7 +25,7 @@ class PickleFile {
   std::optional<Pickle> pickle_;
 };
 
-/// A copy of a NumPy array of numbers. Throws InputError for anything else.
+/// A copy of a NumPy array of numbers, or of one such number. Throws InputError for anything else.
 at::Tensor array_in(const PickleValue& value);
 
 }  // namespace keel

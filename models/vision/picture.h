@@ -35,6 +35,7 @@ class Picture {
   /// and draws nothing.
   void caption(Point bottom_left, std::int64_t label, bool ignored = false);
 
+  const at::Tensor& pixels() const { return pixels_; }
   std::string to_png() const { return png_file_of(pixels_); }
 
  private:

@@ -111,6 +111,15 @@ std::string advice(const TensorMap& target, const TensorMap& file, const WeightS
   return "";
 }
 
+// The library spconv 2 stores a sparse kernel with its outputs first, and MMCV with them last.
+void turn_sparse_kernels(const TensorMap& target, TensorMap& offered) {
+  for (auto& [name, tensor] : offered) {
+    const auto own = target.find(name);
+    if (own == target.end() || tensor.dim() != 5 || own->second.sizes() == tensor.sizes()) continue;
+    if (own->second.sizes() == tensor.movedim(0, 4).sizes()) tensor = tensor.movedim(0, 4);
+  }
+}
+
 Weights read_source(const WeightSource& source, Log& log) {
   try {
     return read_weights(source.path, log);
@@ -126,6 +135,7 @@ std::vector<std::string> load_weights(const TensorMap& target, const WeightSourc
   const Weights file = read_source(source, log);
   TensorMap offered = under_prefix(file.tensors, source.prefix);
   if (source.adapt) offered = source.adapt(offered);
+  turn_sparse_kernels(target, offered);
   const Comparison comparison = compare(target, offered);
   const std::size_t wanted =
       comparison.matched.size() + comparison.missing.size() + comparison.reshaped.size();

@@ -23,7 +23,7 @@ Monitor make_monitor(const Options& options, std::string_view key, const std::st
     return {metric, false};
   }
   for (const char* part : {"acc", "top", "ar@", "auc", "precision", "map", "mdice", "miou",
-                           "mfscore", "recall", "maxf", "hmean", "1-n.e.d"}) {
+                           "mfscore", "recall", "maxf", "hmean", "1-n.e.d", "_ap11", "_ap40"}) {
     if (name.find(part) != std::string::npos) return {metric, true};
   }
   if (name.find("loss") == std::string::npos) {

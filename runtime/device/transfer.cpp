@@ -42,6 +42,7 @@ Fields BatchUploader::upload(Fields fields) const {
   const c10::Stream compute = backend.getStream(stream_->device());
   const c10::StreamGuard on_own_stream(*stream_);
   for (auto& [name, field] : fields) {
+    if (name.starts_with(kHostField)) continue;
     field = keel::upload(field, stream_->device());
     // Keeps the allocator from reusing the memory while the compute stream still reads it.
     backend.recordDataPtrOnStream(field.storage().data_ptr(), compute);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 
 #include <c10/core/Event.h>
 #include <c10/core/Stream.h>
@@ -10,6 +11,9 @@
 /// Copies between the host and an accelerator that never make the host wait for the device's queue
 /// of work. On the CPU they copy nothing.
 namespace keel {
+
+/// A batch's fields whose names start with this are for the host to read, and are not uploaded.
+inline constexpr std::string_view kHostField = "host.";
 
 /// Moves host tensors into page-locked memory, which a device can read while the host goes on.
 /// Loader threads call it.

@@ -6,7 +6,9 @@ namespace keel {
 namespace {
 
 Fields to_device(Fields fields, c10::Device device) {
-  for (auto& [name, field] : fields) field = device.is_cpu() ? field.cpu() : upload(field, device);
+  for (auto& [name, field] : fields) {
+    field = device.is_cpu() || name.starts_with(kHostField) ? field.cpu() : upload(field, device);
+  }
   return fields;
 }
 

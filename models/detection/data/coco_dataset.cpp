@@ -1,7 +1,7 @@
 #include "models/detection/data/annotated_images.h"
-#include "models/detection/data/class_names.h"
 #include "models/detection/data/coco_files.h"
 #include "models/detection/data/parts.h"
+#include "models/vision/class_names.h"
 
 namespace keel::detection {
 namespace {

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "models/detection/data/annotated_images.h"
-#include "models/detection/data/class_names.h"
 #include "models/detection/data/parts.h"
+#include "models/vision/class_names.h"
 #include "models/vision/shapes.h"
 
 namespace keel::detection {

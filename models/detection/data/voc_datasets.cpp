@@ -4,9 +4,9 @@
 #include <set>
 
 #include "models/detection/data/annotated_images.h"
-#include "models/detection/data/class_names.h"
 #include "models/detection/data/parts.h"
 #include "models/detection/data/voc_files.h"
+#include "models/vision/class_names.h"
 #include "runtime/core/text.h"
 
 namespace keel::detection {

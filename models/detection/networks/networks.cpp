@@ -2,6 +2,7 @@
 #include "models/detection/networks/anchor_head.h"
 #include "models/detection/networks/detector.h"
 #include "models/detection/parts.h"
+#include "models/heads/assigner.h"
 #include "models/necks/fpn.h"
 
 namespace keel::detection {

@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "models/detection/networks/box_coder.h"
-#include "models/detection/networks/defaults.h"
-#include "models/detection/networks/losses.h"
 #include "models/detection/networks/targets.h"
+#include "models/heads/defaults.h"
+#include "models/heads/losses.h"
 
 namespace keel::detection {
 

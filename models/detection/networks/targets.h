@@ -7,6 +7,7 @@
 
 #include "models/detection/networks/images.h"
 #include "models/ops/boxes.h"
+#include "runtime/config/registry.h"
 #include "runtime/data/dataset.h"
 
 namespace keel::detection {
@@ -17,16 +18,6 @@ struct HeadContext {
   std::vector<std::int64_t> in_channels;
   const Classes& classes;
   Options train_cfg;
-};
-
-/// MaxIoUAssigner.
-struct Assigner {
-  static constexpr std::string_view kKind = "assigner";
-  using Context = NoContext;
-
-  explicit Assigner(const Options& options);
-
-  MatchingRules rules;
 };
 
 /// The S of each image's A candidates that a step learns from.

@@ -7,8 +7,9 @@ namespace {
 
 // One image's part of the task. Each box is compared with those kept so far, and with no others,
 // so the work ends as soon as enough are kept.
+template <class Box>
 struct Image {
-  C10_HOST_DEVICE Image(const Suppression& task, std::int64_t image)
+  C10_HOST_DEVICE Image(const Suppression<Box>& task, std::int64_t image)
       : count(task.boxes_each),
         threshold(task.threshold),
         boxes(task.boxes + image * count),
@@ -32,7 +33,7 @@ struct Image {
 
   std::int64_t count;
   float threshold;
-  const Corners<float>* boxes;
+  const Box* boxes;
   const std::int64_t* groups;
   std::int64_t* kept;
 };
@@ -43,11 +44,12 @@ constexpr unsigned kTile = 32;  // The threads of a warp, and the warps of a blo
 // A block takes an image's boxes a tile at a time, with a lane for each box. The warps share out
 // the boxes that are kept, and then those of the tile. One thread settles the tile from their
 // verdicts.
-__global__ void __launch_bounds__(kTile* kTile) suppress_by_tiles(const Suppression task) {
+template <class Box>
+__global__ void __launch_bounds__(kTile* kTile) suppress_by_tiles(const Suppression<Box> task) {
   __shared__ unsigned by_kept[kTile];
   __shared__ unsigned by_neighbour[kTile];
   __shared__ std::int64_t shared_count;
-  const Image image(task, blockIdx.x);
+  const Image<Box> image(task, blockIdx.x);
   const unsigned lane = threadIdx.x;
   const unsigned warp = threadIdx.y;
 
@@ -75,9 +77,24 @@ __global__ void __launch_bounds__(kTile* kTile) suppress_by_tiles(const Suppress
 }
 #endif
 
+struct CuboidPairs {
+  std::int64_t second_count;
+  const Cuboid<double>* first;
+  const Cuboid<double>* second;
+  double* overlaps;
+
+  C10_HOST_DEVICE void operator()(std::int64_t pair) const {
+    const Cuboid<double>& one = first[pair / second_count];
+    const Cuboid<double>& other = second[pair % second_count];
+    overlaps[2 * pair] = one.overlap(other);
+    overlaps[2 * pair + 1] = one.overlap_in_space(other);
+  }
+};
+
 }  // namespace
 
-void suppress([[maybe_unused]] c10::Device device, const Suppression& task) {
+template <class Box>
+void suppress([[maybe_unused]] c10::Device device, const Suppression<Box>& task) {
 #ifdef __CUDACC__
   if (device.is_cuda()) {
     if (task.images == 0) return;
@@ -89,12 +106,21 @@ void suppress([[maybe_unused]] c10::Device device, const Suppression& task) {
 #endif
   for_ranges(task.images, 1, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t i = begin; i < end; ++i) {
-      const Image image(task, i);
+      const Image<Box> image(task, i);
       for (std::int64_t box = 0, count = 0; image.has(box) && count < task.kept_each; ++box) {
         if (!image.is_suppressed(box, 0, count, 1)) image.kept[count++] = box;
       }
     }
   });
+}
+
+template void suppress(c10::Device, const Suppression<Corners<float>>&);
+template void suppress(c10::Device, const Suppression<Cuboid<float>>&);
+
+void overlap_cuboids(c10::Device device, std::int64_t first_count, std::int64_t second_count,
+                     const Cuboid<double>* first, const Cuboid<double>* second, double* overlaps) {
+  launch(device, first_count * second_count, 1024,
+         CuboidPairs{second_count, first, second, overlaps});
 }
 
 }  // namespace keel::kernels

@@ -3,11 +3,11 @@
 #include <ATen/ATen.h>
 #include <ATen/OpMathType.h>
 
-#include "models/detection/networks/losses.h"
+#include "models/heads/losses.h"
 #include "models/ops/focal_loss.h"
 #include "runtime/device/transfer.h"
 
-namespace keel::detection {
+namespace keel {
 namespace {
 
 class FocalLoss final : public ClassLoss {
@@ -73,11 +73,12 @@ class CrossEntropyLoss final : public ClassLoss {
 
 }  // namespace
 
-Loss::Loss(const Options& options) : weight_(options.get_or("loss_weight", 1.0, kNonNegative)) {
+HeadLoss::HeadLoss(const Options& options)
+    : weight_(options.get_or("loss_weight", 1.0, kNonNegative)) {
   options.supports_only("reduction", "mean");
 }
 
-at::Tensor Loss::average(const at::Tensor& sum, const at::Tensor& count) const {
+at::Tensor HeadLoss::average(const at::Tensor& sum, const at::Tensor& count) const {
   return sum * weight_ / (count.to(sum.dtype()) + std::numeric_limits<float>::epsilon());
 }
 
@@ -86,4 +87,4 @@ void register_class_losses(Registry& registry) {
   registry.add<ClassLoss, CrossEntropyLoss>("mmdet.CrossEntropyLoss");
 }
 
-}  // namespace keel::detection
+}  // namespace keel

@@ -5,7 +5,7 @@
 #include "runtime/config/options.h"
 #include "runtime/config/yaml_reader.h"
 
-namespace keel::detection {
+namespace keel {
 
 /// Stand-ins, in YAML, for whole sections that a component's config leaves out. As upstream, a
 /// section that is given takes nothing from its stand-in.
@@ -25,4 +25,4 @@ class Defaults {
   Node root_;
 };
 
-}  // namespace keel::detection
+}  // namespace keel

@@ -2,9 +2,9 @@
 
 #include <ATen/ATen.h>
 
-#include "models/detection/networks/losses.h"
+#include "models/heads/losses.h"
 
-namespace keel::detection {
+namespace keel {
 namespace {
 
 class L1Loss final : public BoxLoss {
@@ -127,4 +127,4 @@ void register_box_losses(Registry& registry) {
   registry.add<BoxLoss, OverlapLoss<&Pair::complete>>("mmdet.CIoULoss");
 }
 
-}  // namespace keel::detection
+}  // namespace keel

@@ -1,4 +1,4 @@
-#include "models/detection/data/class_names.h"
+#include "models/vision/class_names.h"
 
 #include <algorithm>
 #include <set>
@@ -6,7 +6,7 @@
 #include "runtime/core/text.h"
 #include "runtime/data/dataset_options.h"
 
-namespace keel::detection {
+namespace keel {
 namespace {
 
 using Names = std::vector<std::string>;
@@ -80,4 +80,4 @@ Names choose_class_names(const Options& dataset, const Dataset::Context& context
   return ordered;
 }
 
-}  // namespace keel::detection
+}  // namespace keel

@@ -7,13 +7,13 @@
 
 #include "runtime/config/registry.h"
 
-namespace keel::detection {
+namespace keel {
 
 /// What the two kinds of loss share: `loss_weight`, and a mean over a count that the head gives.
-class Loss {
+class HeadLoss {
  public:
-  explicit Loss(const Options& options);
-  virtual ~Loss() = default;
+  explicit HeadLoss(const Options& options);
+  virtual ~HeadLoss() = default;
 
  protected:
   at::Tensor average(const at::Tensor& sum, const at::Tensor& count) const;
@@ -22,7 +22,7 @@ class Loss {
   double weight_;
 };
 
-class ClassLoss : public Loss {
+class ClassLoss : public HeadLoss {
  public:
   static constexpr std::string_view kKind = "class loss";
   struct Context {
@@ -30,7 +30,7 @@ class ClassLoss : public Loss {
     /// Whether the head has a logit for the background even under a sigmoid.
     bool always_has_background;
   };
-  using Loss::Loss;
+  using HeadLoss::HeadLoss;
 
   /// Whether each logit is a probability by itself, and not through a softmax.
   virtual bool uses_sigmoid() const = 0;
@@ -46,11 +46,11 @@ class ClassLoss : public Loss {
                          const at::Tensor& weights) const = 0;
 };
 
-class BoxLoss : public Loss {
+class BoxLoss : public HeadLoss {
  public:
   static constexpr std::string_view kKind = "box loss";
   using Context = NoContext;
-  using Loss::Loss;
+  using HeadLoss::HeadLoss;
 
   /// Whether it makes sense only between boxes, and not between their codes.
   virtual bool needs_boxes() const { return false; }
@@ -68,4 +68,4 @@ class BoxLoss : public Loss {
 void register_class_losses(Registry& registry);
 void register_box_losses(Registry& registry);
 
-}  // namespace keel::detection
+}  // namespace keel

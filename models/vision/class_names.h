@@ -5,7 +5,7 @@
 
 #include "runtime/data/dataset.h"
 
-namespace keel::detection {
+namespace keel {
 
 /// The classes that a dataset's annotations have.
 struct AnnotatedClasses {
@@ -22,4 +22,4 @@ struct AnnotatedClasses {
 std::vector<std::string> choose_class_names(const Options& dataset, const Dataset::Context& context,
                                             const AnnotatedClasses& annotated);
 
-}  // namespace keel::detection
+}  // namespace keel

@@ -1,0 +1,48 @@
+// Anchors in space, and the codes of boxes beside them.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include <ATen/core/Tensor.h>
+
+#include "runtime/config/registry.h"
+
+namespace keel::detection3d {
+
+/// Anchor3DRangeGenerator: in each cell of a map, an anchor of each size at each rotation.
+class AnchorGrid {
+ public:
+  static constexpr std::string_view kKind = "3D anchor generator";
+  using Context = NoContext;
+
+  explicit AnchorGrid(const Options& options);
+
+  std::int64_t size_count() const { return std::ssize(sizes_); }
+  std::int64_t per_cell() const { return size_count() * std::ssize(rotations_); }
+
+  /// [cells, sizes, rotations, 7] float32, on the map's device. A model's maps all have one size.
+  const at::Tensor& over(const at::Tensor& map) const;
+
+ private:
+  std::vector<std::vector<double>> sizes_;
+  std::vector<std::vector<double>> ranges_;  // For each size, its first and its last place.
+  std::vector<double> rotations_;
+  mutable at::Tensor anchors_;
+};
+
+/// DeltaXYZWLHRBBoxCoder. Shapes are [..., 7], and broadcast.
+struct CuboidCoder {
+  static constexpr std::string_view kKind = "3D box coder";
+  using Context = NoContext;
+
+  explicit CuboidCoder(const Options& options) { options.supports_only("code_size", "7"); }
+
+  static at::Tensor encode(const at::Tensor& anchors, const at::Tensor& boxes);
+  static at::Tensor decode(const at::Tensor& anchors, const at::Tensor& codes);
+};
+
+/// [..., 4]: the boxes from above, each turned to the nearer axis.
+at::Tensor nearest_rectangles(const at::Tensor& boxes);
+
+}  // namespace keel::detection3d

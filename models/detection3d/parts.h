@@ -1,0 +1,16 @@
+#pragma once
+
+#include "runtime/config/registry.h"
+
+namespace keel::detection3d {
+
+void register_kitti_dataset(Registry& registry);
+void register_generated_dataset(Registry& registry);
+void register_loading(Registry& registry);
+void register_augmentations(Registry& registry);
+void register_kitti_metric(Registry& registry);
+void register_voxel_encoders(Registry& registry);
+void register_second(Registry& registry);
+void register_detectors(Registry& registry);
+
+}  // namespace keel::detection3d
