@@ -28,6 +28,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("KEEL_BUILD", ROOT / "build" / "cpu"))
 TRAINER = BUILD / "trainer"
 TUPLES = {"scale", "crop_size", "img_size", "size", "area_range", "aspect_ratio_range", "topk"}
+TUPLES |= {"img_scale", "order"}
 
 
 def resolved_config(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
@@ -52,6 +53,8 @@ def with_tuples(value: Any, key: str = "") -> Any:
     if isinstance(value, dict):
         return {name: with_tuples(item, name) for name, item in value.items()}
     if isinstance(value, list):
+        if key == "scale" and isinstance(value[0], list):
+            return [tuple(size) for size in value]
         return tuple(value) if key in TUPLES else [with_tuples(item) for item in value]
     return value
 
@@ -64,6 +67,8 @@ def build_runner(config: dict[str, Any], work_dir: Path) -> Runner:
         importlib.import_module("ocr_peer").write_dictionary(settings.model, work_dir)
     if settings.get("default_scope") == "mmaction":
         importlib.import_module("video_peer")
+    if settings.get("default_scope") == "mmdet3d":
+        importlib.import_module("lidar_peer")
     for name in ("train_dataloader", "val_dataloader", "test_dataloader"):
         if settings.get(name) and settings.get("default_scope") == "mmpretrain":
             settings[name].setdefault("collate_fn", {"type": "default_collate"})

@@ -14,6 +14,7 @@ from typing import Any
 import clips
 import coco
 import images
+import kitti
 from measure import Contender, interleave, spread, torchrun
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -77,7 +78,7 @@ COMPARISONS = {
     "ddp": Comparison("resnet50", "stock", processes=2),
     **{
         f"{workload}-{peer}": Comparison(workload, peer)
-        for workload in (*DETECTORS, *SEGMENTORS, "dbnet", "crnn", "csn")
+        for workload in (*DETECTORS, *SEGMENTORS, "dbnet", "crnn", "csn", "mvxnet")
         for peer in ("stock", "tuned")
     },
     "two_stream-tuned": Comparison("two_stream", "tuned"),
@@ -227,6 +228,8 @@ def main() -> None:
         images.cut_words(generated, scratch / "words")
         if any(name.startswith("csn-") for name in wanted):
             clips.film(generated, scratch / "videos")
+        if any(name.startswith("mvxnet-") for name in wanted):
+            kitti.generate(scratch / "kitti", count=8)
         if "two_stream-tuned" in wanted:
             clips.sign(generated, scratch / "signs", device.sign_frames, count=steps)
 

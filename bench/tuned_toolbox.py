@@ -4,6 +4,7 @@ channels-last, bf16 autocast and a fused optimiser.
 It is called like tuned.py.
 """
 
+import importlib
 import sys
 import tempfile
 from collections.abc import Callable
@@ -18,11 +19,26 @@ from peer import build_runner
 from tuned import announce_step
 
 
+def widen(_module: object, _inputs: object, outputs: Any) -> Any:
+    return tree_map(torch.Tensor.float, outputs)
+
+
+def autocast_mvxnet(model: torch.nn.Module, autocast: Callable[[Any], Any]) -> None:
+    """As in Keel, the layers on points and voxels stay in float32."""
+    encoder = model.pts_voxel_encoder
+    encoder.map_voxel_center_to_point = importlib.import_module("lidar_peer").spread
+    last = [*encoder.fusion_layer.lateral_convs, model.pts_bbox_head]
+    for part in [model.img_backbone, model.img_neck, model.pts_backbone, model.pts_neck, *last]:
+        part.forward = autocast(part.forward)
+    for part in last:
+        part.register_forward_hook(widen)
+    model.pts_middle_encoder.register_forward_hook(
+        lambda _module, _inputs, output: output.contiguous(memory_format=torch.channels_last)
+    )
+
+
 def autocast_detector(model: torch.nn.Module, autocast: Callable[[Any], Any]) -> None:
     """MMCV's operators have no bf16 form, so the losses and RoIAlign get float32."""
-
-    def widen(_module: object, _inputs: object, outputs: Any) -> Any:
-        return tree_map(torch.Tensor.float, outputs)
 
     def widen_maps(_module: object, inputs: tuple[Any, Any]) -> tuple[Any, Any]:
         maps, boxes = inputs
@@ -48,7 +64,11 @@ def main(path: str, precision: str, device: str) -> None:
     is_video = config["default_scope"] == "mmaction"
     layout = torch.channels_last_3d if is_video else torch.channels_last
     # A video's preprocessor has buffers of four axes, which cannot take a layout of five.
-    (model.backbone if is_video else model).to(memory_format=layout)
+    # Nor can the five axes of a sparse kernel take one of four.
+    is_lidar = config["default_scope"] == "mmdet3d"
+    for name, part in model.named_children() if is_video or is_lidar else [("", model)]:
+        if name not in ("data_preprocessor", "pts_middle_encoder"):
+            part.to(memory_format=layout)
     model.train()
     torch.backends.cudnn.benchmark = True
 
@@ -57,6 +77,8 @@ def main(path: str, precision: str, device: str) -> None:
 
     if config["default_scope"] == "mmdet":
         autocast_detector(model, autocast)
+    elif is_lidar:
+        autocast_mvxnet(model, autocast)
     else:
         model.loss = autocast(model.loss)
 
@@ -72,6 +94,9 @@ def main(path: str, precision: str, device: str) -> None:
         data = model.data_preprocessor(batch, training=True)
         if is_video:  # The views of each clip have an axis of their own.
             images = data["inputs"].flatten(0, 1).contiguous(memory_format=layout)[:, None]
+        elif is_lidar:
+            images = data["inputs"]
+            images["imgs"] = images["imgs"].contiguous(memory_format=layout)
         else:
             images = data["inputs"].contiguous(memory_format=layout)
         loss, _ = model.parse_losses(model.loss(images, data["data_samples"]))

@@ -10,17 +10,18 @@ train_pipeline:
   - {type: LoadImageFromFile}
   - {type: LoadAnnotations3D}
   - {type: Resize, scale: [640, 192], keep_ratio: true}
-  - {type: RandomFlip3D, flip_ratio_bev_horizontal: 0.5}
   - {type: ObjectRangeFilter, point_cloud_range: "${range}"}
 val_pipeline:
   - {type: LoadPointsFromFile, load_dim: 4, use_dim: 4}
   - {type: LoadImageFromFile}
   - {type: Resize, scale: [640, 192], keep_ratio: true}
 
+optim_wrapper:
+  optimizer: {lr: 0.01, betas: [0.9, 0.99]}
 param_scheduler:
   - {type: LinearLR, start_factor: 0.1, by_epoch: false, end: 50}
   - {type: CosineAnnealingLR, eta_min: 1e-5}
-train_cfg: {max_epochs: 60, val_interval: 20}
+train_cfg: {max_epochs: 60, val_interval: 60}
 auto_scale_lr: null
 default_hooks:
   checkpoint: {interval: 20}

@@ -1,6 +1,7 @@
 # MVX-Net's recipe without the camera: SECOND on dynamic voxels.
 _base_: [../_base_/voxel_detector.yaml, ../_base_/kitti.yaml]
 
+head: {assign_per_class: false}
 model:
   type: DynamicVoxelNet
   data_preprocessor: ${voxels}

@@ -1,6 +1,11 @@
 #include "models/ops/sparse_convolution.h"
 
+#include <algorithm>
+#include <functional>
+
 #include <ATen/ATen.h>
+#include <ATen/Dispatch.h>
+#include <ATen/Parallel.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 namespace keel {
@@ -20,6 +25,27 @@ void for_each_tap(const IndexPairs& pairs, const auto& visit) {
   }
 }
 
+// index_add_ for `places` that differ. On the CPU, ATen's sorts them first in case they do not.
+void add_rows(const at::Tensor& target, const at::Tensor& places, const at::Tensor& rows) {
+  if (!target.is_cpu()) {
+    target.index_add_(0, places, rows);
+    return;
+  }
+  const std::int64_t width = target.size(1);
+  const auto* place = places.const_data_ptr<std::int64_t>();
+  AT_DISPATCH_FLOATING_TYPES(target.scalar_type(), "add_rows", [&] {
+    const auto* from = rows.const_data_ptr<scalar_t>();
+    auto* to = target.data_ptr<scalar_t>();
+    at::parallel_for(0, rows.size(0), 65536 / width, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t i = begin; i < end; ++i) {
+        TORCH_CHECK(place[i] >= 0 && place[i] < target.size(0), "an index pair is out of range");
+        scalar_t* sum = to + place[i] * width;
+        std::transform(sum, sum + width, from + i * width, sum, std::plus());
+      }
+    });
+  });
+}
+
 // Autograd would keep every tap's gathered rows. This keeps the input, and gathers again.
 struct SparseConvolution : torch::autograd::Function<SparseConvolution> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& features,
@@ -27,7 +53,7 @@ struct SparseConvolution : torch::autograd::Function<SparseConvolution> {
     context->save_for_backward({features, taps, pairs.rows, pairs.counts});
     at::Tensor output = features.new_zeros({pairs.counts[1].item<std::int64_t>(), taps.size(2)});
     for_each_tap(pairs, [&](std::int64_t tap, const at::Tensor& from, const at::Tensor& to) {
-      output.index_add_(0, to, features.index_select(0, from).mm(taps[tap]));
+      add_rows(output, to, features.index_select(0, from).mm(taps[tap]));
     });
     return output;
   }
@@ -45,7 +71,7 @@ struct SparseConvolution : torch::autograd::Function<SparseConvolution> {
                    const at::Tensor arriving = gradient.index_select(0, to);
                    of_taps[tap].addmm_(features.index_select(0, from).t(), arriving);
                    if (!of_features.defined()) return;
-                   of_features.index_add_(0, from, arriving.mm(taps[tap].t()));
+                   add_rows(of_features, from, arriving.mm(taps[tap].t()));
                  });
     return {of_features, of_taps, {}};
   }

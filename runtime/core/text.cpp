@@ -133,6 +133,7 @@ std::string format_scalar(double value) {
 std::string format_scalars(const Scalars& scalars) {
   std::vector<std::string> parts;
   for (const auto& [name, value] : scalars) parts.push_back(name + ": " + format_scalar(value));
+  if (parts.size() > 100) return fmt::format("{} and {} more", parts[0], parts.size() - 1);
   return fmt::to_string(fmt::join(parts, "  "));
 }
 

@@ -50,7 +50,7 @@ std::string shell_quoted(std::string_view text);
 
 /// Four decimals, or an exponent where those would hide the value.
 std::string format_scalar(double value);
-/// "loss: 0.6931  lr: 1.0000e-04".
+/// "loss: 0.6931  lr: 1.0000e-04". Of over a hundred, it gives the first and counts the rest.
 std::string format_scalars(const Scalars& scalars);
 
 /// "0:42" or "3:07:09".

@@ -8,6 +8,10 @@
 namespace keel {
 namespace {
 
+std::string kitti_score(const std::string& name) {
+  return "Kitti metric/pred_instances_3d/KITTI/" + name;
+}
+
 struct TinyModel {
   /// Its config is tests/fixtures/tiny_NAME.yaml.
   std::string name;
@@ -113,7 +117,9 @@ INSTANTIATE_TEST_SUITE_P(
                     TinyModel{"dbnet", "icdar/hmean", "det_head.threshold.3"},
                     TinyModel{"crnn", "recog/char_recall", "decoder.decoder.1.rnn"},
                     TinyModel{"csn", "acc/top3", "backbone.layer2.0.conv2.0.conv"},
-                    TinyModel{"two_stream", "wer", "recognition_network.visual_head_fuse.fc1"}),
+                    TinyModel{"two_stream", "wer", "recognition_network.visual_head_fuse.fc1"},
+                    TinyModel{"mvxnet", kitti_score("Car_BEV_recall_loose"),
+                              "pts_middle_encoder.conv_out.0"}),
     testing::PrintToStringParamName());
 
 struct DemoTarget {
@@ -138,14 +144,15 @@ TEST_P(Demo, Learns) {
               testing::AllOf(testing::Gt(low), testing::Lt(high)));
 }
 
-INSTANTIATE_TEST_SUITE_P(Shipped, Demo,
-                         testing::Values(DemoTarget{"detection", "coco/bbox_mAP_50", 0.8},
-                                         DemoTarget{"segmentation", "mIoU", 70},
-                                         DemoTarget{"text_detection", "icdar/hmean", 0.8},
-                                         DemoTarget{"text_recognition", "recog/word_acc", 0.8},
-                                         DemoTarget{"video", "acc/top1", 0.9},
-                                         DemoTarget{"sign", "wer", -1, 20}),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    Shipped, Demo,
+    testing::Values(DemoTarget{"detection", "coco/bbox_mAP_50", 0.8},
+                    DemoTarget{"segmentation", "mIoU", 70},
+                    DemoTarget{"text_detection", "icdar/hmean", 0.8},
+                    DemoTarget{"text_recognition", "recog/word_acc", 0.8},
+                    DemoTarget{"video", "acc/top1", 0.9}, DemoTarget{"sign", "wer", -1, 20},
+                    DemoTarget{"detection3d", kitti_score("Overall_3D_AP40_moderate"), 40}),
+    testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace keel

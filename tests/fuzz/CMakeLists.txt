@@ -1,7 +1,7 @@
-# libFuzzer programs, for ./dev fuzz. Each compiles its reader again, with sanitizers, from the
-# patterns that follow its name, and takes the rest of the runtime as it is.
+# libFuzzer programs, for ./dev fuzz. Each compiles its subject again, with sanitizers, from the
+# patterns that follow its name, and takes the rest as it is.
 function(keel_fuzzer name)
-  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/runtime/)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
   file(GLOB sources CONFIGURE_DEPENDS ${name}_fuzzer.cpp ${ARGN})
   if(NOT sources)
     return()
@@ -13,7 +13,12 @@ function(keel_fuzzer name)
   target_link_libraries(${name}_fuzzer PRIVATE keel_runtime)
 endfunction()
 
-keel_fuzzer(python config/python/*.cpp config/node.cpp)
+keel_fuzzer(python runtime/config/python/*.cpp runtime/config/node.cpp)
+keel_fuzzer(pickle runtime/checkpoint/pickle*.cpp runtime/checkpoint/pth*.cpp)
+keel_fuzzer(safetensors runtime/checkpoint/safetensors.cpp)
 
-keel_fuzzer(pickle checkpoint/pickle*.cpp checkpoint/pth*.cpp)
-keel_fuzzer(safetensors checkpoint/safetensors.cpp)
+keel_fuzzer(cloud models/detection3d/space.cpp models/detection3d/networks/*.cpp
+  models/ops/sites.cpp models/ops/voxels.cpp models/ops/sparse_convolution.cpp models/ops/boxes.cpp
+  models/ops/batch_norm_fused.cpp models/ops/kernels/suppression.cpp models/ops/kernels/matching.cpp)
+target_link_libraries(cloud_fuzzer PRIVATE keel_models)
+target_compile_definitions(cloud_fuzzer PRIVATE KEEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
