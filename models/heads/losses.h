@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include <ATen/core/Tensor.h>
+#include <ATen/ATen.h>
 
 #include "runtime/config/registry.h"
 

@@ -9,7 +9,8 @@ function(keel_fuzzer name)
   add_executable(${name}_fuzzer EXCLUDE_FROM_ALL ${sources})
   set(flags -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
   target_compile_options(${name}_fuzzer PRIVATE ${flags} -O1 -gline-tables-only)
-  target_link_options(${name}_fuzzer PRIVATE ${flags})
+  # A unity build has the plain copies in one object with code that is needed. The first copy wins.
+  target_link_options(${name}_fuzzer PRIVATE ${flags} LINKER:--allow-multiple-definition)
   target_link_libraries(${name}_fuzzer PRIVATE keel_runtime)
 endfunction()
 

@@ -57,8 +57,9 @@ TEST_P(SparseKernels, ConvolutionEqualsDenseConvolutionOnTheActiveSites) {
     const Sites outputs = is_submanifold ? sites : sites.reached_by(kernel);
     const auto [depth, height, width] = kernel.size;
     if (!is_submanifold) {
-      const at::Tensor reached = convolve_densely(sites, at::ones({sites.size(), 1}),
-                                                  at::ones({depth, height, width, 1, 1}), kernel);
+      const at::Tensor reached =
+          convolve_densely(sites, at::ones({sites.size(), 1}, at::kDouble),
+                           at::ones({depth, height, width, 1, 1}, at::kDouble), kernel);
       ASSERT_TRUE(dense_rows(outputs).equal(reached.flatten().gt(0.5).nonzero().flatten()));
     }
 

@@ -20,13 +20,15 @@ class Cuboids : public OnEachDevice {
   }
 
   static text::Polygon floor_of(const at::Tensor& box) {
-    const at::Tensor corners =
-        corners_of(box.unsqueeze(0))[0].narrow(0, 0, 4).narrow(1, 0, 2).contiguous();
-    return text::polygon_from({corners.const_data_ptr<double>(), 8});
+    const at::Tensor corners = corners_of(box.unsqueeze(0))[0];
+    // GEOS can fail on edges that are one rounding apart.
+    const auto at = [&](int i, int axis) {
+      return std::round(corners[i][axis].item<double>() * 1e11) / 1e11;
+    };
+    return {{at(0, 0), at(0, 1)}, {at(1, 0), at(1, 1)}, {at(2, 0), at(2, 1)}, {at(3, 0), at(3, 1)}};
   }
 };
 
-// `overlap_of` rounds the corners to float32.
 TEST_P(Cuboids, OverlapsMatchGeos) {
   for (const bool on_lattice : {true, false}) {
     const at::Tensor boxes = cuboids(70, on_lattice);
@@ -42,11 +44,11 @@ TEST_P(Cuboids, OverlapsMatchGeos) {
       const double area = first * second > 0 ? text::overlap_of(floors[i], floors[j]).shared : 0;
       const double volume = area * (std::min(box[i][2] + box[i][5], box[j][2] + box[j][5]) -
                                     std::max(box[i][2], box[j][2]));
-      ASSERT_NEAR(found[i][j][0], area > 0 ? area / (first + second - area) : 0, 1e-6)
+      ASSERT_NEAR(found[i][j][0], area > 0 ? area / (first + second - area) : 0, 1e-8)
           << boxes[i] << boxes[j];
       ASSERT_NEAR(found[i][j][1],
                   volume > 0 ? volume / (first * box[i][5] + second * box[j][5] - volume) : 0,
-                  1e-6);
+                  1e-8);
     }
     EXPECT_GT(overlaps.gt(0.1).sum().item<int>(), 300);
   }
