@@ -1,7 +1,7 @@
 """Importing this makes MMDetection3D importable, and lets MVX-Net run without a GPU.
 
-Its scatter, its sparse convolution and the rotated overlap of its metric have no CPU form. Here they
-are plain PyTorch and Shapely.
+Its scatter, its sparse convolution and the rotated overlap of its metric have no CPU form. Here
+they are plain PyTorch and Shapely.
 """
 
 import importlib

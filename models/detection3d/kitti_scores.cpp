@@ -53,7 +53,7 @@ class Trial {
   // The scores of the hits, when each object takes its most confident match.
   void add_scores(std::vector<double>& scores) const {
     const auto merit = [&](std::size_t /*object*/, std::size_t d) { return score(d); };
-    match(-INFINITY, merit,
+    match(-HUGE_VAL, merit,
           [&](std::size_t /*object*/, std::size_t d) { scores.push_back(score(d)); });
   }
 

@@ -307,7 +307,8 @@ def test_metric_on_generated_predictions(frames, tmp_path):
     assert len(theirs) == 126
     assert 0 < theirs["KITTI/Car_3D_AP40_hard_strict"] < theirs["KITTI/Car_3D_AP40_hard_loose"]
     for name, value in theirs.items():
-        if frames > 6 or isinstance(ours[PREFIX + name], float) and "Overall" not in name:
+        # Upstream gives 0 where no object qualifies, and counts it in its means.
+        if frames > 6 or (isinstance(ours[PREFIX + name], float) and "Overall" not in name):
             assert ours[PREFIX + name] == pytest.approx(value, abs=1e-9), name
     if frames > 6:  # It only prints the orientation's scores.
         last = [line for line in text.splitlines() if line.startswith("aos  AP40")][-1]

@@ -49,7 +49,7 @@ class KittiDataset final : public Frames {
           options.where("ann_file"), source.string());
     }
     const bool is_pickle = !list.empty() && PickleFile::seems_one(source);
-    const std::string camera = options.get_or<std::string>("default_cam_key", "CAM2");
+    const auto camera = options.get_or<std::string>("default_cam_key", "CAM2");
     if (!is_pickle && camera != "CAM2")
       options.fail("default_cam_key", "must be CAM2 without a pickle");
 

@@ -25,8 +25,8 @@ PointFusion::PointFusion(const Options& options, const Context& context)
     options.fail("img_levels",
                  fmt::format("must choose among the image's {} maps, from 0", maps.size()));
   }
-  std::vector<std::int64_t> chosen;
-  for (const std::int64_t level : levels_) chosen.push_back(maps[level]);
+  std::vector<std::int64_t> chosen = levels_;
+  for (std::int64_t& level : chosen) level = maps[level];
   auto stated = options.one_or_many("img_channels", chosen);
   if (stated.size() == 1) stated.resize(chosen.size(), stated[0]);
   if (stated != chosen)

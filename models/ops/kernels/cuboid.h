@@ -28,7 +28,8 @@ struct Cuboid {
 
   C10_HOST_DEVICE Real overlap_in_space(const Cuboid& other) const {
     const Real rise = std::min(z + height, other.z + other.height) - std::max(z, other.z);
-    if (!(rise > 0 && height > 0 && other.height > 0 && other.z - other.z == 0)) return 0;
+    const bool meets = rise > 0 && other.height > 0 && other.z < z + height;  // False for a NaN.
+    if (!meets) return 0;
     return share(shared_floor(other) * rise, length * width * height,
                  other.length * other.width * other.height);
   }
