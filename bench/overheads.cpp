@@ -2,7 +2,7 @@
 //
 //   overheads CONFIG ROUNDS [KEY=VALUE ...]
 
-#include "models/models.h"
+#include "keel/models.h"
 #include "runtime/checkpoint/saver.h"
 #include "runtime/config/load.h"
 #include "runtime/core/stopwatch.h"

@@ -1,20 +1,23 @@
 # Every target shares one set of flags, so that all can reuse one precompiled header.
 
+# What a program needs that includes Keel's headers.
 add_library(keel_common INTERFACE)
-target_include_directories(keel_common INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(keel_common INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
+  $<INSTALL_INTERFACE:include> $<INSTALL_INTERFACE:include/keel/internal>)
+target_compile_features(keel_common INTERFACE cxx_std_20)
 target_link_libraries(keel_common INTERFACE
-  torch spdlog::spdlog nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX Threads::Threads)
+  torch spdlog::spdlog nlohmann_json::nlohmann_json Threads::Threads)
 # PyTorch's wheels export a partial copy of std::filesystem that crashes, so the real one goes first.
 target_link_options(keel_common INTERFACE LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 18)
-  # Later Clangs mangle some of LibTorch's templates differently than the GCC that built it.
-  target_compile_options(keel_common INTERFACE -fclang-abi-compat=17)
-endif()
+# Later Clangs mangle some of LibTorch's templates differently than the GCC that built it.
+set(late_clang "$<AND:$<COMPILE_LANG_AND_ID:CXX,Clang>,$<VERSION_GREATER_EQUAL:$<CXX_COMPILER_VERSION>,18>>")
+target_compile_options(keel_common INTERFACE "$<${late_clang}:-fclang-abi-compat=17>")
 
 function(keel_set_flags target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -fPIC
+    -fno-semantic-interposition
     "$<$<CXX_COMPILER_ID:Clang>:SHELL:-fpch-instantiate-templates -Xclang -fno-pch-timestamp>")
-  target_link_libraries(${target} PUBLIC keel_common)
+  target_link_libraries(${target} PUBLIC keel_common PRIVATE OpenMP::OpenMP_CXX)
 endfunction()
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
@@ -26,10 +29,10 @@ target_precompile_headers(keel_precompiled PRIVATE
 
 # Every file instantiates much the same templates, so those of a folder are compiled eight at a time.
 # Their private names must therefore differ. Highway's kernels, which include themselves, and files
-# with a twin go alone.
+# with a twin or with heavy headers go alone.
 function(keel_group_sources)
   set(sources ${ARGN})
-  list(FILTER sources EXCLUDE REGEX "(_kernels|cuda|nccl|download)\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "(_kernels|cuda|nccl|download|torchscript)\\.cpp$")
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source)
     cmake_path(GET source PARENT_PATH folder)
@@ -41,11 +44,16 @@ function(keel_group_sources)
   endforeach()
 endfunction()
 
-# keel_library(name SOURCES... LINK libraries...), and likewise keel_executable.
+# keel_library(name SOURCES... LINK libraries...), and likewise keel_shared and keel_executable.
 function(keel_configure target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LINK)
   target_sources(${target} PRIVATE ${arg_UNPARSED_ARGUMENTS})
-  target_link_libraries(${target} PUBLIC ${arg_LINK})
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL SHARED_LIBRARY)
+    target_link_libraries(${target} PRIVATE ${arg_LINK})
+  else()
+    target_link_libraries(${target} PUBLIC ${arg_LINK})
+  endif()
   keel_set_flags(${target})
   keel_group_sources(${arg_UNPARSED_ARGUMENTS})
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${KEEL_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
@@ -53,8 +61,19 @@ function(keel_configure target)
 endfunction()
 
 function(keel_library target)
-  add_library(${target} STATIC)
+  add_library(${target} OBJECT)
   keel_configure(${target} ${ARGN})
+endfunction()
+
+# keel_NAME, which users know as Keel::NAME. It is shared, so that a plugin and its host have one
+# copy, and users need none of its private libraries' headers.
+function(keel_shared name)
+  add_library(keel_${name} SHARED)
+  add_library(Keel::${name} ALIAS keel_${name})
+  # An empty DEFINE_SYMBOL keeps the flags those of the precompiled header.
+  set_target_properties(keel_${name} PROPERTIES EXPORT_NAME ${name} DEFINE_SYMBOL ""
+    INSTALL_RPATH "$ORIGIN")
+  keel_configure(keel_${name} ${ARGN})
 endfunction()
 
 # Gives `target` a source file that needs `library` and any further ones, or if that was not found,

@@ -1,9 +1,8 @@
 #include "launch/arguments.h"
 
 #include <CLI/CLI.hpp>
-#include <torch/version.h>
 
-#include "keel_version.h"
+#include "keel/version.h"
 
 namespace keel {
 namespace {
@@ -14,6 +13,7 @@ constexpr const char* kFooter = R"(Examples:
   trainer --config configs/quickstart.yaml
   trainer --config run.yaml --resume --cfg-options train_cfg.max_epochs=20
   trainer test --config run.yaml --checkpoint work_dirs/run/checkpoints/best
+  trainer predict --checkpoint work_dirs/run photo.jpg
 
 Exit status: 0 done; 2 bad config, data or usage; 3 halted by a numerical guard;
 4 device, memory or disk; 5 lost a peer; 1 internal error; 128+N stopped by signal N.)";
@@ -48,7 +48,7 @@ class Parser {
   Parser() : app_("Keel trains vision models from MMEngine configs.", "trainer") {
     app_.footer(kFooter);
     keep_footer_as_written(*app_.get_formatter());
-    app_.set_version_flag("--version", "Keel " KEEL_VERSION ", LibTorch " TORCH_VERSION);
+    app_.set_version_flag("--version", KEEL_BUILD_NAME);
     app_.require_subcommand(0, 1);
     add_training_options();
 
@@ -63,25 +63,30 @@ class Parser {
     CLI::App& check =
         add_command("check", Command::check, "Load all of a config's data, and report on it");
     add_config_options(check);
+    add_own_code(check);
     add_setting<std::string>(check, "--work-dir", "work_dir",
                              "The folder in whose check/ the report goes")
         ->type_name("DIR");
 
     add_config_options(
         add_command("config", Command::config, "Print a config, merged and expanded"));
-    add_command("list", Command::list, "List the component types that configs may name")
-        .add_option("type", arguments_.subject, "Only this kind, such as dataset or hook");
+    CLI::App& list =
+        add_command("list", Command::list, "List the component types that configs may name");
+    list.add_option("type", arguments_.subject, "Only this kind, such as dataset or hook");
+    add_plugins(list);
     add_command("inspect", Command::inspect, "Verify and describe a checkpoint")
         .add_option("path", arguments_.subject, "A checkpoint or a work folder")
         ->required();
 
     add_score();
+    add_predict();
     add_export();
 
     CLI::App& replay = add_command("replay", Command::replay, "Run the step of an incident again");
     replay.add_option("incident", arguments_.subject, "A folder in WORK_DIR/incidents")->required();
     add_overrides(replay);
     add_device(replay);
+    add_own_code(replay);
     add_place_options(
         add_command("doctor", Command::doctor, "Check the machine, its GPUs and the network"));
   }
@@ -134,6 +139,7 @@ class Parser {
   void add_score() {
     CLI::App& app = add_command("score", Command::score, "Score saved predictions");
     add_config_options(app);
+    add_plugins(app);
     app.get_option("--config")->required();
     app.add_option("--predictions", arguments_.subject, "A COCO result file, or a folder of masks")
         ->required()
@@ -141,6 +147,38 @@ class Parser {
     add_setting<std::string>(app, "--work-dir", "work_dir",
                              "The folder for metrics.jsonl (default: work_dirs/CONFIG_NAME)")
         ->type_name("DIR");
+  }
+
+  void add_predict() {
+    CLI::App& app = add_command("predict", Command::predict, "Use a trained model on new inputs");
+    app.add_option("--checkpoint", arguments_.subject, "A checkpoint or a work folder")
+        ->required()
+        ->type_name("PATH");
+    app.add_option("input", arguments_.inputs, "Images, videos or scans, or folders of them")
+        ->required();
+    app.add_option("--out", arguments_.out, "The folder for the results (default: predictions)")
+        ->type_name("DIR");
+    app.add_option("--min-score", arguments_.prediction.min_score, "Leave out weaker detections")
+        ->check(within(0.0, 1.0))
+        ->type_name("X")
+        ->capture_default_str();
+    app.add_flag_callback(
+        "--no-pictures", [this] { arguments_.prediction.draws = false; }, "Draw nothing");
+    add_overrides(app);
+    add_device(app);
+    add_own_code(app);
+  }
+
+  void add_plugins(CLI::App& app) {
+    app.add_option("--plugin", arguments_.plugins, "A library of your own components; may repeat")
+        ->allow_extra_args(false)
+        ->type_name("FILE");
+  }
+
+  void add_own_code(CLI::App& app) {
+    add_plugins(app);
+    app.add_flag("--allow-code", arguments_.allows_code,
+                 "Let the config run the TorchScript files that it names");
   }
 
   void add_export() {
@@ -236,6 +274,7 @@ class Parser {
 
   void add_run_options(CLI::App& app) {
     add_place_options(app);
+    add_own_code(app);
     app.add_flag("--amp", arguments_.amp, "Use mixed precision where the hardware has it");
     add_switch(app, "--deterministic", "randomness.deterministic",
                "Use only operators that repeat bit for bit");

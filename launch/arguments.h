@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "keel/predictor.h"
 #include "launch/launchers.h"
 #include "runtime/config/overrides.h"
 #include "runtime/engine/resume.h"
@@ -17,6 +18,7 @@ struct Arguments {
     test,
     check,
     score,
+    predict,
     config,
     list,
     inspect,
@@ -34,9 +36,13 @@ struct Arguments {
   LaunchOptions launch;
   /// The checkpoint, predictions, incident or kind of component that the command is about.
   std::string subject;
-  /// The file that `export` writes, and whether it may replace one.
+  /// The file that `export` writes, and whether it may replace one; or the folder of `predict`.
   std::string out;
   bool force = false;
+  std::vector<std::string> inputs;
+  PredictOptions prediction{.draws = true};
+  std::vector<std::string> plugins;
+  bool allows_code = false;
 
   bool runs_on_ranks() const {
     return command == Command::train || command == Command::test || command == Command::doctor;

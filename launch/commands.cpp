@@ -25,10 +25,7 @@ Node load_for_run(const Arguments& arguments) {
     const Node* node = config.find(path);
     return node ? to_inline_yaml(*node) : "null";
   };
-  if (text_at("work_dir") == "null") {
-    const fs::path folder = "work_dirs" / fs::path(arguments.config).stem();
-    apply_overrides(config, {{"work_dir", {folder.string(), config.origin}}});
-  }
+  give_usual_work_dir(config, arguments.config);
   // A config that already names a half precision keeps it.
   const std::string precision = text_at("runtime.precision");
   const bool named = precision == "bf16" || precision == "fp16" ||
@@ -80,6 +77,8 @@ int run_command(const Arguments& arguments, const Host& host) {
     case Arguments::Command::score:
       score_predictions(load_for_run(arguments), arguments.subject, host);
       break;
+    case Arguments::Command::predict:
+      return predict(arguments, host.registry);
     case Arguments::Command::config:
       fmt::print("{}", to_yaml(load_config(arguments.config, arguments.overrides)));
       break;

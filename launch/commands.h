@@ -14,6 +14,9 @@ void inspect(const fs::path& path);
 /// `trainer export`. Unless told to `replace` it, an `out` that exists is an InputError.
 void export_weights(const std::string& source, const fs::path& out, bool replace, Log& log);
 
+/// `trainer predict`. It goes on past a bad input, and returns the exit status.
+int predict(const Arguments& arguments, const Registry& registry);
+
 /// `trainer doctor`. `settings` may hold `work_dir` and `runtime.device`.
 void doctor(const Node& settings, const Host& host);
 

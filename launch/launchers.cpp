@@ -12,7 +12,7 @@ using Names = std::vector<const char*>;
 
 class Reader {
  public:
-  Reader(const LaunchOptions& options, const Environment& environment)
+  Reader(const LaunchOptions& options, const Variables& environment)
       : options_(options), environment_(environment) {}
 
   // The innermost launcher wins, as when srun starts torchrun.
@@ -103,12 +103,12 @@ class Reader {
   }
 
   const LaunchOptions& options_;
-  const Environment& environment_;
+  const Variables& environment_;
 };
 
 }  // namespace
 
-std::optional<Launch> read_launcher(const LaunchOptions& options, const Environment& environment) {
+std::optional<Launch> read_launcher(const LaunchOptions& options, const Variables& environment) {
   const Reader reader(options, environment);
   const std::string name = options.launcher.empty() ? reader.detect() : options.launcher;
   if (name == "pytorch") return reader.torchrun();

@@ -38,11 +38,11 @@ struct Launch {
 };
 
 /// Looks up an environment variable, as std::getenv does.
-using Environment = std::function<const char*(const char*)>;
+using Variables = std::function<const char*(const char*)>;
 
 /// The place that torchrun, srun or mpirun has given this process, if one of them started it.
 /// Throws InputError.
-std::optional<Launch> read_launcher(const LaunchOptions& options, const Environment& environment);
+std::optional<Launch> read_launcher(const LaunchOptions& options, const Variables& environment);
 
 /// "gpu07" of Slurm's "gpu[07-09,12],login1".
 std::string first_host(std::string_view host_list);

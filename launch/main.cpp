@@ -1,5 +1,5 @@
+#include "keel/models.h"
 #include "launch/program.h"
-#include "models/models.h"
 #include "runtime/runtime.h"
 
 int main(int argc, char** argv) {

@@ -6,6 +6,7 @@
 
 #include "launch/commands.h"
 #include "launch/membership.h"
+#include "launch/plugins.h"
 #include "launch/supervisor.h"
 #include "launch/worker.h"
 #include "runtime/core/text.h"
@@ -15,7 +16,7 @@ namespace {
 
 class Program {
  public:
-  explicit Program(const Registry& registry) : registry_(registry) {}
+  explicit Program(Registry registry) : registry_(std::move(registry)) {}
 
   int run(const std::vector<std::string>& command_line) {
     try {
@@ -52,6 +53,8 @@ class Program {
                           [this](const Error& error) { exit_now(error); });
     }
     progress_.begin(Activity::starting, 0);
+    for (const std::string& plugin : arguments->plugins) load_plugin(plugin, registry_);
+    if (arguments->allows_code) registry_.allow_code_from_files();
     ProcessGroup one;
     Process process;
     const int status = run_command(
@@ -82,7 +85,7 @@ class Program {
     std::_Exit(report(error));
   }
 
-  const Registry& registry_;
+  Registry registry_;
   std::unique_ptr<Assignment> assignment_ = Assignment::from_environment();
   Progress unsupervised_progress_;
   Progress& progress_ = assignment_ ? assignment_->progress() : unsupervised_progress_;

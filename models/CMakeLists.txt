@@ -4,7 +4,7 @@ add_subdirectory(ops/kernels)
 file(GLOB shared CONFIGURE_DEPENDS ops/*.cpp layers/*.cpp backbones/*.cpp necks/*.cpp
   heads/*.cpp vision/*.cpp)
 list(FILTER shared EXCLUDE REGEX "(onednn|opencv)\\.cpp$")
-keel_library(keel_vision ${shared} LINK keel_runtime keel_kernels hwy::hwy JPEG::JPEG PNG::PNG
+keel_library(keel_vision ${shared} LINK keel_runtime hwy::hwy JPEG::JPEG PNG::PNG
   simdjson::simdjson ZLIB::ZLIB)
 set_source_files_properties(ops/batch_norm_kernels.cpp ops/depthwise_kernels.cpp
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
@@ -57,5 +57,7 @@ endforeach()
 file(GLOB_RECURSE detection3d CONFIGURE_DEPENDS detection3d/*.cpp)
 keel_library(keel_detection3d ${detection3d} LINK keel_vision)
 
-keel_library(keel_models models.cpp LINK keel_classification keel_detection keel_segmentation
-  keel_text_detection keel_text_recognition keel_video keel_sign keel_detection3d)
+keel_shared(models models.cpp LINK keel_kernels keel_vision keel_text keel_clips keel_classification
+  keel_detection keel_segmentation keel_text_detection keel_text_recognition keel_video keel_sign
+  keel_detection3d)
+target_link_libraries(keel_models PUBLIC keel_runtime)

@@ -1,5 +1,6 @@
-#include "models/models.h"
+#include "keel/models.h"
 
+#include "models/backbones/torchscript.h"
 #include "models/classification/classification.h"
 #include "models/clips/clips.h"
 #include "models/detection/detection.h"
@@ -16,6 +17,7 @@ namespace keel {
 
 void register_models(Registry& registry) {
   register_image_transforms(registry);
+  register_torchscript(registry);
   register_classification(registry);
   register_detection(registry);
   register_segmentation(registry);

@@ -1,5 +1,5 @@
 # The runtime knows no task and no image library.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ../keel/*.cpp)
 if(KEEL_WITH_CUDA)
   list(FILTER sources EXCLUDE REGEX "/no_(cuda|nccl)\\.cpp$")
   set_source_files_properties(dist/nccl.cpp PROPERTIES COMPILE_DEFINITIONS USE_C10D_NCCL)
@@ -11,8 +11,8 @@ if(KEEL_WITH_CURL)
 else()
   list(FILTER sources EXCLUDE REGEX "/download\\.cpp$")
 endif()
-keel_library(keel_runtime ${sources}
-  LINK yaml-cpp::yaml-cpp xxHash::library Iconv::Iconv libzip::library)
+keel_shared(runtime ${sources}
+  LINK yaml-cpp::yaml-cpp xxHash::library Iconv::Iconv libzip::library ${CMAKE_DL_LIBS})
 if(KEEL_WITH_CURL)
   target_link_libraries(keel_runtime PRIVATE CURL::libcurl OpenSSL::Crypto)
 endif()

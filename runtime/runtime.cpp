@@ -16,6 +16,7 @@ void register_runtime(Registry& registry) {
   register_plateau(registry);
   register_logger_hook(registry);
   register_checkpoint_hook(registry);
+  register_report_hook(registry);
   register_ema_hook(registry);
   register_early_stopping_hook(registry);
 }

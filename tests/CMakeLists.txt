@@ -6,6 +6,9 @@ set(shared_cores OMP_WAIT_POLICY=passive)
 
 keel_library(keel_test_support support/scratch.cpp support/child.cpp support/trainer_test.cpp
   support/mask_png.cpp LINK keel_runtime GTest::gmock_main PNG::PNG)
+add_library(test_plugin MODULE)
+set_target_properties(test_plugin PROPERTIES DEFINE_SYMBOL "")
+keel_configure(test_plugin support/test_plugin.cpp LINK keel_runtime)
 set_source_files_properties(support/trainer_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "KEEL_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";KEEL_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
 
@@ -18,18 +21,26 @@ keel_executable(test_trainer support/test_trainer.cpp support/saboteur.cpp suppo
 keel_executable(print_configs support/print_configs.cpp LINK keel_runtime)
 add_dependencies(test_trainer print_configs)
 
-file(GLOB_RECURSE units CONFIGURE_DEPENDS runtime/*.cpp models/*.cpp launch/*.cpp)
+file(GLOB_RECURSE units CONFIGURE_DEPENDS keel/*.cpp runtime/*.cpp models/*.cpp launch/*.cpp)
 keel_executable(unit_tests ${units} LINK keel_test_support keel_launch keel_models)
-target_link_libraries(unit_tests PRIVATE
+target_include_directories(unit_tests SYSTEM PRIVATE ${GLOO_INCLUDE_DIR})
+target_link_libraries(unit_tests PRIVATE JPEG::JPEG hwy::hwy libzip::library simdjson::simdjson
   $<TARGET_NAME_IF_EXISTS:LMDB::library> $<TARGET_NAME_IF_EXISTS:FFmpeg::libraries>)
 add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)
-set_tests_properties(unit_tests PROPERTIES ENVIRONMENT ${shared_cores})
+set_tests_properties(unit_tests PROPERTIES ENVIRONMENT ${shared_cores} LABELS whole)
 
 file(GLOB end_to_end CONFIGURE_DEPENDS end_to_end/*.cpp)
 keel_executable(end_to_end_tests ${end_to_end} LINK keel_test_support)
-add_dependencies(end_to_end_tests trainer test_trainer)
+add_dependencies(end_to_end_tests trainer test_trainer test_plugin)
 gtest_discover_tests(end_to_end_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
   PROPERTIES TIMEOUT 600 ENVIRONMENT ${shared_cores})
+
+# The same tests in a few processes, for `./dev test`: each start of one costs most of a second.
+foreach(shard RANGE 15)
+  add_test(NAME shard_${shard} COMMAND end_to_end_tests --gtest_brief=1 CONFIGURATIONS whole)
+  set_tests_properties(shard_${shard} PROPERTIES LABELS whole TIMEOUT 1200
+    ENVIRONMENT "${shared_cores};GTEST_TOTAL_SHARDS=16;GTEST_SHARD_INDEX=${shard}")
+endforeach()
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_subdirectory(fuzz)

@@ -20,6 +20,7 @@ class Beit final : public Backbone {
   std::vector<std::int64_t> out_channels() const override;
   void check_size(at::IntArrayRef size) const override { grid_of(size); }
   Features forward(const at::Tensor& images, const ForwardContext& context) const override;
+  void reset(RandomKey /*key*/) override { class_token_.zero_(); }
   void initialize(const InitContext& context) override;
 
  private:

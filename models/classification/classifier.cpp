@@ -37,6 +37,7 @@ class ImageClassifier final : public Model {
   }
 
   void initialize(const InitContext& context) override { init_.apply(*this, context); }
+  std::unique_ptr<Task> task(const DataInfo& data) const override { return make_task(data); }
   std::int64_t class_count() const override { return head_->class_count(); }
   std::vector<std::string> validation_losses() const override { return {"loss"}; }
 

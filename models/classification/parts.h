@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/config/registry.h"
+#include "runtime/model/task.h"
 
 namespace keel::classification {
 
@@ -8,6 +9,8 @@ namespace keel::classification {
 /// [N, classes] probabilities.
 inline constexpr const char* kLabel = "gt_label";
 inline constexpr const char* kScores = "pred_score";
+
+std::unique_ptr<Task> make_task(const DataInfo& data);
 
 void register_file_datasets(Registry& registry);
 void register_idx_datasets(Registry& registry);

@@ -4,6 +4,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/clips/clip_task.h"
 #include "models/vision/picture.h"
 #include "runtime/data/dataset_options.h"
 
@@ -77,40 +78,12 @@ Measurements ClipDataset::measure(std::int64_t /*index*/, const Sample& sample) 
           {"input height", one(frames.size(1))}};
 }
 
-// Eight frames from start to end, in two rows.
 std::string ClipDataset::picture(std::int64_t index, const Sample& sample) const {
-  constexpr std::int64_t kColumns = 4;
-  const at::Tensor& frames = sample.fields.at(kFrames);
-  const auto [height, width] = frame_size(frames);
-  const at::Tensor shown =
-      at::arange(2 * kColumns).mul_(frames.size(0) - 1).floor_divide_(2 * kColumns - 1);
-  const at::Tensor cells = frames.size(3) == 0
-                               ? at::zeros({2 * kColumns, height, width, 3}, at::kByte)
-                               : frames.index_select(0, shown).flip(3);
-  Picture picture(
-      cells.unflatten(0, {2, kColumns}).transpose(1, 2).reshape({2 * height, kColumns * width, 3}),
-      classes_.names);
-  if (const at::Tensor* all = sample.fields.find(kKeypoints)) {
-    const at::Tensor chosen = all->index_select(0, shown);
-    const auto points = chosen.accessor<float, 3>();
-    for (std::int64_t cell = 0; cell < points.size(0); ++cell) {
-      const Box place{cell / kColumns * height, cell % kColumns * width, {height, width}};
-      for (std::int64_t k = 0; k < points.size(1); ++k) {
-        const Point own{points[cell][k][0], points[cell][k][1]};
-        if (own.x < 0 || own.y < 0 || own.x >= static_cast<double>(width) ||
-            own.y >= static_cast<double>(height))
-          continue;
-        const Point at{static_cast<double>(place.left) + own.x,
-                       static_cast<double>(place.top) + own.y};
-        picture.frame(at, {at.x + 1, at.y + 1}, k);
-      }
-    }
-  }
+  Picture picture = draw_clip(sample, classes_.names, kMaxPixels);
+  const auto width = static_cast<double>(kClipColumns * sample.fields.at(kFrames).size(2));
   const std::vector<std::int64_t>& labels = clip(index).labels;
   for (double i = 0; const std::int64_t label : labels) {
-    picture.caption(
-        {static_cast<double>(kColumns * width) * i++ / static_cast<double>(labels.size()), 0},
-        label);
+    picture.caption({width * i++ / static_cast<double>(labels.size()), 0}, label);
   }
   return picture.to_png();
 }

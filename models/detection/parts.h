@@ -1,8 +1,11 @@
 #pragma once
 
 #include "runtime/config/registry.h"
+#include "runtime/model/task.h"
 
 namespace keel::detection {
+
+std::unique_ptr<Task> make_task(const DataInfo& data);
 
 void register_datasets(Registry& registry);
 void register_transforms(Registry& registry);

@@ -157,7 +157,7 @@ class KittiMetric final : public Metric {
 
   Scalars evaluate(const std::vector<std::vector<Label>>& detections) const {
     const KittiReport report = report_on(frames_, detections, class_names_, range_);
-    log_.info("KITTI, on {} frames{}", frames_.size(), report.table);
+    show({fmt::format("KITTI, on {} frames", frames_.size()), report.table}, log_);
     return named(report);
   }
 

@@ -4,7 +4,7 @@
 
 #include <ATen/ATen.h>
 
-#include "models/vision/score_table.h"
+#include "runtime/core/table.h"
 #include "runtime/core/text.h"
 
 namespace keel::detection3d {
@@ -62,7 +62,7 @@ class Reporter {
     Scalars all{{"Overall_3D_AP40_moderate", 0}};
     for (const auto& [name, values] : by_class_) all["Overall_" + name] = mean_of_defined(values);
     for (const auto& [name, value] : scores_) all[name] = value;
-    return {all, format_table(rows_)};
+    return {all, rows_};
   }
 
  private:

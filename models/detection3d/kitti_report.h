@@ -13,8 +13,8 @@ struct KittiReport {
   /// By MMDetection3D's names, such as "Car_3D_AP40_moderate_strict". The names depend on the
   /// classes alone, and the first is the usual headline.
   Scalars scores;
-  /// For the log.
-  std::string table;
+  /// For the log and the report.
+  std::vector<std::vector<std::string>> table;
 };
 
 /// Each of the `frames` has a list of `detections`. Recall is of the objects within `range`.

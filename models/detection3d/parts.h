@@ -1,8 +1,11 @@
 #pragma once
 
 #include "runtime/config/registry.h"
+#include "runtime/model/task.h"
 
 namespace keel::detection3d {
+
+std::unique_ptr<Task> make_task(const DataInfo& data, bool needs_image);
 
 void register_kitti_dataset(Registry& registry);
 void register_generated_dataset(Registry& registry);

@@ -47,4 +47,10 @@ at::Tensor project(const at::Tensor& matrix, const at::Tensor& points) {
   return places;
 }
 
+at::Tensor is_in_view(const at::Tensor& matrix, Size size, const at::Tensor& points) {
+  const Region view{{0, 0, 0},
+                    {static_cast<double>(size.width), static_cast<double>(size.height), INFINITY}};
+  return view.holds(project(matrix, points));
+}
+
 }  // namespace keel::detection3d

@@ -6,6 +6,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "models/vision/image.h"
 #include "runtime/config/options.h"
 
 namespace keel::detection3d {
@@ -34,5 +35,8 @@ at::Tensor apply_matrix(const at::Tensor& matrix, const at::Tensor& points);
 
 /// The same for a projection, as column, row and depth.
 at::Tensor project(const at::Tensor& matrix, const at::Tensor& points);
+
+/// [n] bool: which of the `points` that projection puts into an image of that size.
+at::Tensor is_in_view(const at::Tensor& matrix, Size size, const at::Tensor& points);
 
 }  // namespace keel::detection3d

@@ -1,8 +1,12 @@
 #pragma once
 
 #include "runtime/config/registry.h"
+#include "runtime/model/task.h"
 
 namespace keel::segmentation {
+
+std::unique_ptr<Task> make_task(const DataInfo& data, std::int64_t class_count,
+                                std::int64_t ignored);
 
 void register_datasets(Registry& registry);
 void register_transforms(Registry& registry);

@@ -80,18 +80,8 @@ std::vector<Sentence> read_corpus_table(const fs::path& path) {
   return sentences;
 }
 
-at::Tensor choose_keypoints(const at::Tensor& all, const std::vector<std::int64_t>& chosen) {
-  if (all.dim() != 3 || all.numel() == 0 || all.size(2) < 2) {
-    throw InputError("has the shape {}, not [frames, points, 2 or 3]", all.sizes());
-  }
-  if (!chosen.empty() && std::ranges::max(chosen) >= all.size(1)) {
-    throw InputError("has {} points, and use_keypoints wants number {}", all.size(1),
-                     std::ranges::max(chosen));
-  }
-  const at::Tensor places = chosen.empty() ? all : all.index_select(1, at::tensor(chosen));
-  // A point that was not found goes far outside the frame, where it draws nothing.
-  constexpr double kFar = -1e5;
-  return places.narrow(2, 0, 2).to(at::kFloat).nan_to_num(kFar, kFar, kFar).contiguous();
+at::Tensor keypoints_in(const PickleValue& entry) {
+  return array_in(entry.kind == Kind::dict ? entry["keypoints"] : entry);
 }
 
 }  // namespace
@@ -152,6 +142,25 @@ std::vector<std::int64_t> read_keypoint_choice(const Options& options) {
   return chosen;
 }
 
+at::Tensor choose_keypoints(const at::Tensor& all, const std::vector<std::int64_t>& chosen) {
+  if (all.dim() != 3 || all.numel() == 0 || all.size(2) < 2) {
+    throw InputError("has the shape {}, not [frames, points, 2 or 3]", all.sizes());
+  }
+  if (!chosen.empty() && std::ranges::max(chosen) >= all.size(1)) {
+    throw InputError("has {} points, and use_keypoints wants number {}", all.size(1),
+                     std::ranges::max(chosen));
+  }
+  const at::Tensor places = chosen.empty() ? all : all.index_select(1, at::tensor(chosen));
+  // A point that was not found goes far outside the frame, where it draws nothing.
+  constexpr double kFar = -1e5;
+  return places.narrow(2, 0, 2).to(at::kFloat).nan_to_num(kFar, kFar, kFar).contiguous();
+}
+
+at::Tensor read_own_keypoints(const fs::path& path) {
+  const PickleFile file(path);
+  return blame(path.string(), [&] { return keypoints_in(file.root()); });
+}
+
 std::vector<at::Tensor> read_keypoints(const fs::path& path, const std::vector<Sentence>& sentences,
                                        const std::vector<std::int64_t>& chosen) {
   const PickleFile file(path);
@@ -165,8 +174,7 @@ std::vector<at::Tensor> read_keypoints(const fs::path& path, const std::vector<S
     }
     const PickleValue& entry = *found->second;
     all.push_back(blame(fmt::format("{}: {}", path.string(), clip.name), [&] {
-      at::Tensor points =
-          choose_keypoints(array_in(entry.kind == Kind::dict ? entry["keypoints"] : entry), chosen);
+      at::Tensor points = choose_keypoints(keypoints_in(entry), chosen);
       if (points.size(0) < clip.frames) {
         throw InputError("has {} frames, and {} says {}", points.size(0), clip.place, clip.frames);
       }

@@ -28,6 +28,12 @@ std::vector<std::pair<std::string, std::int64_t>> read_vocabulary(const fs::path
 /// `use_keypoints`: numbers, or SLRT's names for parts of COCO-WholeBody's 133. Empty for all.
 std::vector<std::int64_t> read_keypoint_choice(const Options& options);
 
+/// [frames, chosen, 2] float32, of [frames, points, 2 or more].
+at::Tensor choose_keypoints(const at::Tensor& all, const std::vector<std::int64_t>& chosen);
+
+/// One video's pickled array, as it is.
+at::Tensor read_own_keypoints(const fs::path& path);
+
 /// [frames, chosen, 2] float32 for each of the sentences, from SLRT's pickled dict of arrays.
 std::vector<at::Tensor> read_keypoints(const fs::path& path, const std::vector<Sentence>& sentences,
                                        const std::vector<std::int64_t>& chosen);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/config/registry.h"
+#include "runtime/model/task.h"
 
 namespace keel::sign {
 
@@ -13,6 +14,8 @@ inline constexpr std::int64_t kFramesPerStep = 4;
 /// under the name of each head, and their mean is under kEnsemble.
 inline constexpr const char* kSteps = "steps";
 inline constexpr const char* kEnsemble = "ensemble";
+
+std::unique_ptr<Task> make_task(const DataInfo& data, bool needs_keypoints);
 
 void register_datasets(Registry& registry);
 void register_network(Registry& registry);

@@ -35,6 +35,9 @@ class TwoStream final : public Model {
     distillation_ = options.section("cross_distillation").get_or("loss_weight", 1.0, kNonNegative);
   }
 
+  std::unique_ptr<Task> task(const DataInfo& data) const override {
+    return make_task(data, network_->sees_keypoints());
+  }
   std::int64_t class_count() const override { return glosses_; }
 
   void check_data(const Dataset& dataset, const DataCheck& check) const override {

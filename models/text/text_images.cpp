@@ -21,18 +21,6 @@ bool is_near(Point corner) {
   return std::abs(corner.x) <= kFarthest && std::abs(corner.y) <= kFarthest;
 }
 
-// The label goes in a margin below the image, in the font's ASCII.
-std::string picture_of_word(const at::Tensor& image, const std::string& label) {
-  std::string legible;
-  for (const char32_t code : decode_utf8(label)) {
-    legible += code >= ' ' && code <= '~' ? static_cast<char>(code) : '?';
-  }
-  const at::Tensor framed = at::constant_pad_nd(image, {0, 0, 0, 0, 0, image.size(0) / 2});
-  Picture picture(framed, {legible});
-  picture.caption({0, static_cast<double>(framed.size(0))}, 0);
-  return picture.to_png();
-}
-
 }  // namespace
 
 TextImages::TextImages(const Options& options, const Context& context)
@@ -155,8 +143,8 @@ Measurements TextImages::measure(std::int64_t index, const Sample& sample) const
 std::string TextImages::picture(std::int64_t index, const Sample& sample) const {
   const at::Tensor& pixels = sample.fields.at(kImage);
   const std::vector<Region>& annotated = image(index).regions;
-  if (!has_polygons_ && annotated.size() == 1) return picture_of_word(pixels, annotated[0].text);
   Picture picture(pixels, {});
+  if (!has_polygons_ && annotated.size() == 1) picture.subtitle(annotated[0].text);
   if (sample.fields.contains(kPolygons)) {
     for (const Region& region : regions_of(sample)) {
       picture.outline(region.polygon, 0, region.ignored);

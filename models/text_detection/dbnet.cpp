@@ -51,6 +51,7 @@ class DbNet final : public Model {
   }
 
   void initialize(const InitContext& context) override { init_.apply(*this, context); }
+  std::unique_ptr<Task> task(const DataInfo& data) const override { return make_task(data); }
   std::int64_t class_count() const override { return 1; }
 
   void check_data(const Dataset& dataset, const DataCheck& check) const override {

@@ -81,14 +81,7 @@ class Hmean final : public text::TextMetric {
   std::size_t sum_count() const override { return 1 + 2 * thresholds_.size(); }
 
   std::vector<Region> found_in(const Fields& predictions, std::int64_t image) const override {
-    const at::Tensor scores = predictions.at(kFoundScores)[image];
-    std::vector<Region> regions;
-    for (text::Polygon& polygon : text::polygons_of(predictions.at(kFoundPolygons)[image])) {
-      const float score = scores.const_data_ptr<float>()[regions.size()];
-      if (score < 0) break;
-      regions.push_back({.polygon = std::move(polygon), .score = score});
-    }
-    return regions;
+    return found_regions(row_of(predictions, image));
   }
 
   bool lies_on_ignored(const Region& found, const text::TextImage& truth) const {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "models/text/record.h"
 #include "runtime/config/registry.h"
+#include "runtime/model/task.h"
 
 namespace keel::text_detection {
 
@@ -8,6 +10,11 @@ namespace keel::text_detection {
 /// than P corners repeats its last, and [N, K] with -1 after an image's last polygon.
 inline constexpr const char* kFoundPolygons = "polygons";
 inline constexpr const char* kFoundScores = "scores";
+
+/// From one image's row of those.
+std::vector<text::Region> found_regions(const Fields& prediction);
+
+std::unique_ptr<Task> make_task(const DataInfo& data);
 
 void register_transforms(Registry& registry);
 void register_imgaug(Registry& registry);

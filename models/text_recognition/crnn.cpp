@@ -32,7 +32,9 @@ class Crnn final : public Model {
   }
 
   void initialize(const InitContext& context) override { init_.apply(*this, context); }
+  std::unique_ptr<Task> task(const DataInfo& data) const override { return make_task(data); }
   std::int64_t class_count() const override { return decoder_->dictionary().size(); }
+  Json inlined_settings() const override { return decoder_->dictionary().inlined_settings(); }
 
   void check_data(const Dataset& dataset, const DataCheck& check) const override {
     if (check.decode) {

@@ -62,6 +62,9 @@ void Dictionary::read_characters(const Options& options) {
       }
       if (!codes.empty()) add_character(codes[0], place);
     }
+    std::string all;
+    for (const std::u32string& token : tokens_) all += encode_utf8(token);
+    inlined_ = {{options.path("dict_file"), nullptr}, {options.path("characters"), all}};
   }
   if (tokens_.empty()) options.fail(listed ? "characters" : "dict_file", "has no characters");
 }

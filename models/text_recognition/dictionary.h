@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/config/options.h"
+#include "runtime/core/json.h"
 
 namespace keel::text_recognition {
 
@@ -25,12 +26,16 @@ class Dictionary {
   /// Throws InputError for a character that it lacks, unless it is `with_unknown`.
   std::vector<std::int64_t> encode(const std::u32string& text) const;
 
+  /// For `Model::inlined_settings`: the characters in place of their file.
+  const Json& inlined_settings() const { return inlined_; }
+
  private:
   void add_character(char32_t code, const std::string& place);
   void read_characters(const Options& options);
   std::int64_t add_token(const std::string& token);
 
   std::string where_;
+  Json inlined_ = Json::object();
   std::vector<std::u32string> tokens_;
   std::unordered_map<char32_t, std::int64_t> indices_;
   std::int64_t blank_ = 0;

@@ -41,12 +41,7 @@ class ReadingMetric : public text::TextMetric {
 
  private:
   std::vector<text::Region> found_in(const Fields& predictions, std::int64_t image) const final {
-    const auto codes = predictions.at(kFoundText).accessor<std::int64_t, 2>()[image];
-    std::u32string found;
-    for (std::int64_t i = 0; i < codes.size(0) && codes[i] >= 0; ++i) {
-      found += static_cast<char32_t>(codes[i]);
-    }
-    return {{.text = encode_utf8(found)}};
+    return {{.text = found_text(row_of(predictions, image))}};
   }
 
   Forms forms_of(const text::TextImage& image) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/config/registry.h"
+#include "runtime/model/task.h"
 
 namespace keel::text_recognition {
 
@@ -8,6 +9,11 @@ namespace keel::text_recognition {
 inline constexpr const char* kValidRatio = "valid_ratio";
 /// Of the predictions for N images: [N, L] int64 code points, padded with -1.
 inline constexpr const char* kFoundText = "text";
+
+/// From one image's row of those.
+std::string found_text(const Fields& prediction);
+
+std::unique_ptr<Task> make_task(const DataInfo& data);
 
 void register_transforms(Registry& registry);
 void register_metrics(Registry& registry);

@@ -1,11 +1,14 @@
 #pragma once
 
 #include "runtime/config/registry.h"
+#include "runtime/model/task.h"
 
 namespace keel::video {
 
 /// Of the predictions for N videos: [N, classes].
 inline constexpr const char* kScores = "pred_score";
+
+std::unique_ptr<Task> make_task(const DataInfo& data);
 
 void register_datasets(Registry& registry);
 void register_csn(Registry& registry);

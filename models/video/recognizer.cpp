@@ -41,6 +41,7 @@ class Recognizer3d final : public Model {
     }
   }
 
+  std::unique_ptr<Task> task(const DataInfo& data) const override { return make_task(data); }
   std::int64_t class_count() const override { return head_->class_count(); }
 
   void check_data(const Dataset& dataset, const DataCheck& /*check*/) const override {

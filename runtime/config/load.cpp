@@ -31,8 +31,9 @@ bool is_python(const fs::path& path) { return lower_case(path.extension().string
 
 class Inheritance {
  public:
-  Node load(const fs::path& path) {
-    const std::string text = read_text_file(path, kMaxFileSize);
+  Node load(const fs::path& path) { return read(read_text_file(path, kMaxFileSize), path); }
+
+  Node read(const std::string& text, const fs::path& path) {
     if (is_python(path)) {
       return python_.read(text, path, [&](const Node& names) { return load_bases(names, path); });
     }
@@ -78,6 +79,7 @@ class Inheritance {
     if (colons == std::string::npos) {
       return load(admit(child.parent_path() / expand_home(text), where));
     }
+    if (const auto shipped = find_shipped(text, where)) return load(admit(*shipped, where));
     const std::string toolbox = text.substr(0, colons);
     Node base = load(admit(find_in_toolbox(toolbox, text.substr(colons + 2), where), where));
     mark_scope(base, toolbox);
@@ -104,14 +106,8 @@ class Inheritance {
   PythonReader python_;
 };
 
-}  // namespace
-
-Node load_config(const fs::path& path, const std::vector<Override>& overrides) {
-  Inheritance inheritance;
-  const Node written = inheritance.load(path);
-  if (is_python(path) && std::get<Node::Map>(written.value).empty()) {
-    throw InputError("{}: the config is empty", path.string());
-  }
+Node resolve(const Node& written, const Inheritance& inheritance,
+             const std::vector<Override>& overrides) {
   Node merged = written;
   apply_overrides(merged, overrides);
   Expansion expansion = expand_variables(merged);
@@ -129,6 +125,30 @@ Node load_config(const fs::path& path, const std::vector<Override>& overrides) {
                               inheritance.used_by_python().end());
   check_helper_variables(expansion.root, expansion.referenced, overridden);
   return std::move(expansion.root);
+}
+
+}  // namespace
+
+Node load_config(const fs::path& path, const std::vector<Override>& overrides) {
+  Inheritance inheritance;
+  const Node written = inheritance.load(find_shipped(path.string(), path.string()).value_or(path));
+  if (is_python(path) && std::get<Node::Map>(written.value).empty()) {
+    throw InputError("{}: the config is empty", path.string());
+  }
+  return resolve(written, inheritance, overrides);
+}
+
+Node load_config_text(const std::string& yaml, const std::string& source,
+                      const std::vector<Override>& overrides) {
+  Inheritance inheritance;
+  return resolve(inheritance.read(yaml, source), inheritance, overrides);
+}
+
+void give_usual_work_dir(Node& config, const fs::path& file) {
+  if (const Node* own = config.child("work_dir"); own && !own->is_null()) return;
+  std::string stem = file.stem();
+  if (stem.starts_with(kShippedPrefix)) stem.erase(0, kShippedPrefix.size());
+  apply_overrides(config, {{"work_dir", {"work_dirs/" + stem, config.origin}}});
 }
 
 Node parse_resolved_config(const std::string& yaml, const std::string& source) {

@@ -10,7 +10,7 @@ std::string_view unscoped(std::string_view type) { return type.substr(type.rfind
 void Registry::add_entry(std::string_view kind, std::string_view name, std::any factory) {
   for (const Entry& entry : entries_) {
     if (entry.kind == kind && entry.qualified_name() == name) {
-      throw InternalError("the {} '{}' is registered twice", kind, name);
+      throw InputError("the {} '{}' is registered twice", kind, name);
     }
   }
   entries_.push_back({std::string(kind), std::string(scope_of(name)), std::string(unscoped(name)),
@@ -23,6 +23,13 @@ const Registry::Entry& Registry::resolve(std::string_view kind, const Options& o
   const std::string type = default_type.empty() ? options.get<std::string>("type")
                                                 : options.get_or("type", std::string(default_type));
   const Lookup found = look_up(*this, kind, type, options.scope());
+  if (found.entry && found.entry->runs_code && !allows_code_) {
+    throw InputError(
+        "{}: {} runs code from a file, which a config may not do by itself\nIf you trust that "
+        "file, "
+        "add --allow-code, or call Registry::allow_code_from_files.",
+        options.where("type"), type);
+  }
   if (found.entry) {
     options.set_scope(found.scope);
     return *found.entry;

@@ -26,6 +26,7 @@ class Registry {
     std::string scope;
     std::string name;
     std::any factory;
+    bool runs_code = false;
 
     std::string qualified_name() const { return scope.empty() ? name : scope + "." + name; }
   };
@@ -58,6 +59,11 @@ class Registry {
     return component;
   }
 
+  /// Marks the last one added as running code from a file that its options name. A config cannot
+  /// use such a component until the user has called `allow_code_from_files`.
+  void mark_as_running_code() { entries_.back().runs_code = true; }
+  void allow_code_from_files() { allows_code_ = true; }
+
   const std::vector<Entry>& entries() const { return entries_; }
 
  private:
@@ -66,6 +72,7 @@ class Registry {
                        std::string_view default_type) const;
 
   std::vector<Entry> entries_;
+  bool allows_code_ = false;
 };
 
 /// The Context of components that need none.

@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include <dlfcn.h>
+
 #include "runtime/core/files.h"
 #include "runtime/core/text.h"
 
@@ -25,6 +27,25 @@ std::vector<fs::path> config_folders(const std::string& toolbox) {
 }
 
 }  // namespace
+
+std::optional<fs::path> find_shipped(const std::string& name, const std::string& where) {
+  if (!name.starts_with(kShippedPrefix)) return std::nullopt;
+  static const char in_this_library = 0;
+  Dl_info library{};
+  dladdr(&in_this_library, &library);
+  const fs::path folder = fs::weakly_canonical(fs::canonical(library.dli_fname).parent_path() /
+                                               "../share/keel/configs");
+  const std::string wanted = name.substr(kShippedPrefix.size());
+  std::error_code absent;
+  if (fs::is_regular_file(folder / wanted, absent)) return folder / wanted;
+  std::vector<std::string> all;
+  for (const fs::path& file : fs::recursive_directory_iterator(folder, absent)) {
+    if (file.has_extension()) all.push_back(file.lexically_relative(folder));
+  }
+  std::ranges::sort(all, std::greater());
+  throw InputError("{}: {} has no config '{}'\n{}", where, folder.string(), wanted,
+                   suggest(wanted, all));
+}
 
 fs::path find_in_toolbox(const std::string& toolbox, const std::string& name,
                          const std::string& where) {

@@ -1,11 +1,19 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "runtime/config/node.h"
 
 namespace keel {
+
+inline constexpr std::string_view kShippedPrefix = "keel::";
+
+/// The file that `keel::NAME` stands for, among the configs that were installed with this library.
+/// Nothing for any other `name`. `where` is for the InputError if there is no such file.
+std::optional<std::filesystem::path> find_shipped(const std::string& name,
+                                                  const std::string& where);
 
 /// The file that the base `toolbox::name`, written at `where`, stands for. It is looked for along
 /// KEEL_CONFIG_PATH, whose entries have colons between. Each is either a folder that holds Python

@@ -37,4 +37,19 @@ Error as_error(const std::exception& exception) {
   return {Fault::internal, fmt::format("internal error: {}", text)};
 }
 
+void throw_typed(const Error& error) {
+  switch (error.fault()) {
+    case Fault::input:
+      throw InputError("{}", error.what());
+    case Fault::numerical:
+      throw NumericalError("{}", error.what());
+    case Fault::resource:
+      throw ResourceError("{}", error.what());
+    case Fault::peer:
+      throw PeerError("{}", error.what());
+    default:
+      throw InternalError("{}", error.what());
+  }
+}
+
 }  // namespace keel

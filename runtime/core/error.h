@@ -57,4 +57,7 @@ std::string_view plain_message(const std::exception& exception);
 /// Classifies any exception, and explains it where Keel can.
 Error as_error(const std::exception& exception);
 
+/// Throws it as the kind that its fault names, such as InputError.
+[[noreturn]] void throw_typed(const Error& error);
+
 }  // namespace keel

@@ -38,7 +38,10 @@ std::string fit_to_terminal(const std::string& line, std::FILE* stream) {
 
 class Log::Sink final : public spdlog::sinks::base_sink<std::mutex> {
  public:
-  explicit Sink(std::FILE* console) : console_(console), terminal_(is_capable_terminal(console)) {}
+  Sink(std::FILE* console, Listener listener)
+      : console_(console),
+        listener_(std::move(listener)),
+        terminal_(is_capable_terminal(console)) {}
   ~Sink() override { show_status(""); }
 
   bool terminal() const { return terminal_; }
@@ -66,6 +69,8 @@ class Log::Sink final : public spdlog::sinks::base_sink<std::mutex> {
     const std::string text = line(message);
     write_console(text);
     write_file(text);
+    if (listener_)
+      listener_(message.level, printable_message({message.payload.data(), message.payload.size()}));
   }
 
   void flush_() override {}
@@ -103,6 +108,7 @@ class Log::Sink final : public spdlog::sinks::base_sink<std::mutex> {
   }
 
   std::FILE* console_;
+  Listener listener_;
   bool terminal_;
   std::string status_;
   std::optional<OutputFile> file_;
@@ -110,7 +116,8 @@ class Log::Sink final : public spdlog::sinks::base_sink<std::mutex> {
   bool file_failed_ = false;
 };
 
-Log::Log(std::FILE* console) : spdlog::logger("keel"), sink_(std::make_shared<Sink>(console)) {
+Log::Log(std::FILE* console, Listener listener)
+    : spdlog::logger("keel"), sink_(std::make_shared<Sink>(console, std::move(listener))) {
   sinks().push_back(sink_);
   set_pattern("%m/%d %H:%M:%S  %v");
 }

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -13,8 +14,11 @@ namespace keel {
 /// Control characters in messages are escaped. It may be used from any thread.
 class Log : public spdlog::logger {
  public:
-  /// A null `console` keeps the log off the screen.
-  explicit Log(std::FILE* console = nullptr);
+  using Listener = std::function<void(spdlog::level::level_enum, std::string_view)>;
+
+  /// A null `console` keeps the log off the screen. A `listener` gets the same messages, one at a
+  /// time.
+  explicit Log(std::FILE* console = nullptr, Listener listener = {});
 
   /// Appends to `path` from now on, starting with the lines logged so far.
   void copy_to_file(const std::filesystem::path& path);

@@ -6,16 +6,21 @@
 
 namespace keel {
 
-/// While it lives, ATen calls on this thread start no team of their own beside the compute threads.
-class SingleThreaded {
+/// While it lives, ATen calls on this thread use that many threads.
+class ThreadCount {
  public:
-  SingleThreaded() { omp_set_num_threads(1); }
-  ~SingleThreaded() { omp_set_num_threads(before_); }
-  SingleThreaded(const SingleThreaded&) = delete;
-  SingleThreaded& operator=(const SingleThreaded&) = delete;
+  explicit ThreadCount(int count) { omp_set_num_threads(count); }
+  ~ThreadCount() { omp_set_num_threads(before_); }
+  ThreadCount(const ThreadCount&) = delete;
+  ThreadCount& operator=(const ThreadCount&) = delete;
 
  private:
   int before_ = at::get_num_threads();  // Also runs ATen's once-per-thread set-up.
+};
+
+/// For a thread that must start no team of its own beside the compute threads.
+struct SingleThreaded : ThreadCount {
+  SingleThreaded() : ThreadCount(1) {}
 };
 
 }  // namespace keel

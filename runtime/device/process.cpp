@@ -45,7 +45,8 @@ void apply(const ProcessSettings& settings) {
 
 }  // namespace
 
-Process::Process() : cpus_(available_cpus()), library_threads_(at::get_num_threads()) {}
+Process::Process(Access access)
+    : access_(access), cpus_(available_cpus()), library_threads_(at::get_num_threads()) {}
 
 int Process::cpus(int sharers) const { return std::max(1, cpus_ / sharers); }
 
@@ -57,6 +58,10 @@ int Process::default_threads(int sharers) const {
 }
 
 Process::Claim Process::claim(const ProcessSettings& settings) {
+  if (!may_change()) {
+    return std::make_shared<const ProcessSettings>(
+        ProcessSettings{at::get_num_threads(), at::globalContext().deterministicAlgorithms()});
+  }
   const std::scoped_lock lock(mutex_);
   Claim claim = active_.lock();
   if (claim && *claim != settings) {
@@ -64,8 +69,9 @@ Process::Claim Process::claim(const ProcessSettings& settings) {
         "another run in this process has other settings for threads, determinism or tuning\n"
         "These hold for a whole process: give both runs the same, or run them in turn.");
   }
+  if (claim) return claim;
   apply(settings);
-  if (!claim) active_ = claim = std::make_shared<const ProcessSettings>(settings);
+  active_ = claim = std::make_shared<const ProcessSettings>(settings);
   return claim;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -24,7 +25,11 @@ class Process {
  public:
   using Claim = std::shared_ptr<const ProcessSettings>;
 
-  Process();
+  /// `none` is for a host that has not asked for any change.
+  enum class Access : std::uint8_t { full, none };
+
+  explicit Process(Access access = Access::full);
+  bool may_change() const { return access_ == Access::full; }
 
   /// The CPUs for one of `sharers` processes on this machine.
   int cpus(int sharers) const;
@@ -32,7 +37,7 @@ class Process {
   int default_threads(int sharers) const;
 
   /// Applies `settings`, and keeps them while the claim lives. Throws InputError if a live claim
-  /// has others.
+  /// has others. If nothing may change, it claims what this thread finds.
   Claim claim(const ProcessSettings& settings);
 
   /// Makes SIGINT, SIGTERM and SIGUSR1 ask for a stop. A second SIGINT ends the process at once.
@@ -41,6 +46,7 @@ class Process {
   static int stop_signal();
 
  private:
+  Access access_;
   int cpus_;
   int library_threads_;
   std::mutex mutex_;

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <string>
+
+#include "runtime/core/stopwatch.h"
 
 namespace keel {
 
@@ -14,12 +17,16 @@ enum class Activity : std::uint8_t {
   running_hooks,
   evaluating,
   saving,
-  finishing
+  finishing,
+  /// Between two steps that a host program drives.
+  idle
 };
 
 /// What this rank is doing. The run writes it, and the threads that watch the run read it.
 struct Progress {
   void begin(Activity next, std::int64_t at_step) {
+    seconds[static_cast<std::size_t>(activity.load())] += clock.seconds();
+    clock.restart();
     activity = next;
     step = at_step;
     ++changes;
@@ -27,6 +34,10 @@ struct Progress {
 
   /// "loading data at step 12".
   std::string text() const;
+  /// So far. Only for the thread that calls `begin`.
+  double seconds_in(Activity kind) const {
+    return seconds[static_cast<std::size_t>(kind)] + (kind == activity ? clock.seconds() : 0);
+  }
 
   std::atomic<Activity> activity = Activity::joining;
   std::atomic<std::int64_t> step = 0;
@@ -35,6 +46,9 @@ struct Progress {
   /// How many collectives it has started, and whether it is waiting for one.
   std::atomic<std::int64_t> collectives = 0;
   std::atomic<bool> waiting = false;
+
+  std::array<double, static_cast<std::size_t>(Activity::idle) + 1> seconds{};
+  Stopwatch clock;
 };
 
 }  // namespace keel

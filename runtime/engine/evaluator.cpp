@@ -97,11 +97,11 @@ std::optional<Scalars> Evaluator::score(const MountPoints& points, Run& run, Hoo
   const at::NoGradGuard no_grad;
   for (const auto& metric : metrics_) metric->clear();
   const at::Tensor loss_sums = at::zeros({std::ssize(loss_names_)}, at::kDouble);
-  for (std::int64_t number = 1; number <= steps && Process::stop_signal() == 0; ++number) {
+  for (std::int64_t number = 1; number <= steps && host_.stop_signal() == 0; ++number) {
     host_.progress.begin(Activity::evaluating, run.step);
     group.check();
     for (const Batch& batch : loader.next()) {
-      const EvaluationBatch position{batch, number, steps};
+      const EvaluationBatch position{batch, number, steps, *source_.dataset};
       hooks.call(points.before_iter, run, position);
       Predictions predictions =
           forward_predict(run.model, batch.fields, {compute_, batch.key, run.step, &group});
@@ -113,11 +113,13 @@ std::optional<Scalars> Evaluator::score(const MountPoints& points, Run& run, Hoo
       hooks.call(points.after_iter, run, position, predictions);
     }
   }
-  if (agreed_stop_signal(group) != 0) return std::nullopt;
+  if (agreed_stop_signal(host_) != 0) return std::nullopt;
 
   Scalars scores;
+  run.tables.clear();
   for (const auto& metric : metrics_) {
     for (const auto& [name, value] : metric->compute(group)) scores[name] = value;
+    std::ranges::move(metric->take_tables(), std::back_inserter(run.tables));
   }
   group.sum(loss_sums);
   for (std::int64_t i = 0; i < std::ssize(loss_names_); ++i) {
@@ -126,8 +128,8 @@ std::optional<Scalars> Evaluator::score(const MountPoints& points, Run& run, Hoo
   return scores;
 }
 
-int agreed_stop_signal(ProcessGroup& group) {
-  return std::ranges::max(group.gather(Process::stop_signal()));
+int agreed_stop_signal(const Host& host) {
+  return std::ranges::max(host.group.gather(host.stop_signal()));
 }
 
 }  // namespace keel

@@ -41,6 +41,6 @@ class Evaluator {
 };
 
 /// The signal that asked any rank to stop, or 0. All ranks must call it.
-int agreed_stop_signal(ProcessGroup& group);
+int agreed_stop_signal(const Host& host);
 
 }  // namespace keel

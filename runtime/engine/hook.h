@@ -7,23 +7,33 @@
 #include <vector>
 
 #include "runtime/checkpoint/store.h"
+#include "runtime/core/table.h"
 #include "runtime/core/timeline.h"
+#include "runtime/dist/progress.h"
 #include "runtime/engine/metrics_file.h"
+#include "runtime/engine/work_folder.h"
 #include "runtime/model/model.h"
 #include "runtime/optim/parameters.h"
 
 namespace keel {
 
-/// A run as its hooks see it.
+/// A run as its hooks see it. Its `metrics`, `folder`, `progress`, `links` and `checkpoints_kept`
+/// are not public API.
 struct Run {
   Log& log;
   MetricsFile& metrics;
   Model& model;
+  const DataInfo& data;
+  ProcessGroup& group;
+  const WorkFolder& folder;
+  const Progress& progress;
   Timeline timeline{};
   /// The steps done so far, committed or skipped.
   std::int64_t step = 0;
   /// The epoch, from 1, of the last of them.
   std::int64_t epoch = 0;
+  /// What the metrics of the last evaluation showed.
+  std::vector<Table> tables{};
 
   /// Hooks set these. The runner acts once every hook has seen the step or the validation.
   /// All ranks must agree on `stop`; only the leader's requests for checkpoints count.
@@ -53,6 +63,7 @@ struct EvaluationBatch {
   /// From 1, of this rank's `count`.
   std::int64_t number;
   std::int64_t count;
+  const Dataset& dataset;
 };
 
 /// Code that runs at MMEngine's mount points, on every rank, lowest priority number first.
@@ -81,6 +92,8 @@ class Hook {
 
   virtual void before_run(Run& /*run*/) {}
   virtual void after_run(Run& /*run*/) {}
+  /// In place of `after_run`, if training fails. The other ranks may be gone.
+  virtual void after_failure(Run& /*run*/, const Error& /*error*/) {}
   virtual void before_save_checkpoint(Run& /*run*/, Checkpoint& /*checkpoint*/) {}
   /// On resuming and on rolling back, once the model has the checkpoint's weights.
   virtual void after_load_checkpoint(Run& /*run*/, const Checkpoint& /*checkpoint*/) {}

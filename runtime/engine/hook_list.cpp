@@ -47,7 +47,8 @@ HookList::HookList(const Options& config, const Registry& registry, const Hook::
     for (const std::string& key : options.keys()) options.take(key);
   }
 
-  const Named<std::string> standard{{"logger", "LoggerHook"}, {"checkpoint", "CheckpointHook"}};
+  const Named<std::string> standard{
+      {"logger", "LoggerHook"}, {"report", "ReportHook"}, {"checkpoint", "CheckpointHook"}};
   for (const auto& [key, type] : standard) {
     if (!defaults.is_set_to_null(key)) add(defaults.section(key), type, registry, context);
   }

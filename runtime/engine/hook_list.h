@@ -15,6 +15,9 @@ class HookList {
   /// Whether the hook under this key of `default_hooks` is accepted without being built.
   static bool ignores(std::string_view key);
 
+  /// One of the host program's, which is called after all others.
+  void append(std::unique_ptr<Hook> hook) { entries_.push_back({0, std::move(hook)}); }
+
   template <class... Parameters, class... Arguments>
   void call(void (Hook::*mount_point)(Run&, Parameters...), Run& run, Arguments&&... arguments) {
     for (const Entry& entry : entries_) (*entry.hook.*mount_point)(run, arguments...);

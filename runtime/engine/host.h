@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stop_token>
+
 #include "runtime/config/registry.h"
 #include "runtime/core/log.h"
 #include "runtime/device/process.h"
@@ -15,6 +17,14 @@ struct Host {
   ProcessGroup& group;
   Log& log;
   Progress& progress;
+  std::stop_token stop{};
+
+  /// What `stop_signal` gives if it is the program that asks, through `stop`.
+  static constexpr int kStopRequested = 1 << 10;
+  /// The signal that asks this rank to stop, or 0.
+  int stop_signal() const {
+    return stop.stop_requested() ? kStopRequested : Process::stop_signal();
+  }
 
   /// This process's share of the machine.
   int cpus() const { return process.cpus(group.placement().cpu_sharers); }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/core/files.h"
+#include "runtime/core/table.h"
 #include "runtime/model/model.h"
 
 namespace keel {
@@ -38,6 +39,19 @@ class Metric {
     throw InputError("{}: the config's metric cannot score a file\nUse `trainer test`.",
                      predictions.string());
   }
+
+  /// Those that it has shown since the last call.
+  virtual std::vector<Table> take_tables() { return std::exchange(tables_, {}); }
+
+ protected:
+  /// For details such as the scores of each class, which go to the log and to the report.
+  void show(Table table, Log& log) const {
+    log.info("{}", table.text());
+    tables_.push_back(std::move(table));
+  }
+
+ private:
+  mutable std::vector<Table> tables_;
 };
 
 /// What a metric's names start with: its `prefix` and a slash, or nothing.

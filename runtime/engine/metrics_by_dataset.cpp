@@ -68,6 +68,16 @@ class MetricsByDataset final : public Metric {
     return collect([&](Metric& metric) { return metric.score_file(predictions); });
   }
 
+  std::vector<Table> take_tables() override {
+    std::vector<Table> all;
+    for (const Part& part : parts_) {
+      for (const auto& [title, rows] : part.metric->take_tables()) {
+        all.push_back({part.prefix + title, rows});
+      }
+    }
+    return all;
+  }
+
  private:
   struct Part {
     std::string prefix;

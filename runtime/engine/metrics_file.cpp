@@ -30,6 +30,7 @@ bool MetricsFile::has_training_lines() const {
 void MetricsFile::append(std::string_view phase, std::int64_t step, std::int64_t epoch,
                          const Scalars& values) {
   if (path_.empty()) return;
+  for (const Listener& listener : listeners_) listener(phase, step, values);
   const bool was_failing = !unwritten_.empty();
   unwritten_ += fmt::format(R"({{"phase": "{}", "step": {}, "epoch": {})", phase, step, epoch);
   for (const auto& [name, value] : values) {

@@ -18,6 +18,10 @@ class MetricsFile {
   const fs::path& path() const { return path_; }
   bool has_training_lines() const;
 
+  using Listener = std::function<void(std::string_view phase, std::int64_t step, const Scalars&)>;
+  /// It is told of every line from now on.
+  void listen(Listener listener) { listeners_.push_back(std::move(listener)); }
+
   /// A line that cannot be written is kept, and written with the next one.
   void append(std::string_view phase, std::int64_t step, std::int64_t epoch, const Scalars& values);
   /// Removes the lines that a run going on from `step` will write again, and any half-written one.
@@ -27,6 +31,7 @@ class MetricsFile {
   fs::path path_;
   Log& log_;
   std::string unwritten_;
+  std::vector<Listener> listeners_;
 };
 
 }  // namespace keel

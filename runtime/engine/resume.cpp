@@ -29,7 +29,8 @@ bool is_irrelevant(std::string_view path) {
 bool is_harmless(std::string_view path) {
   // clang-format off
   static constexpr auto kHarmless = std::to_array<std::string_view>({
-      "default_hooks.logger", "default_hooks.checkpoint", "log_level", "log_processor", "visualizer",
+      "default_hooks.logger", "default_hooks.checkpoint", "default_hooks.report",
+      "log_level", "log_processor", "visualizer",
       "experiment_name", "launcher", "env_cfg", "load_from", "guards", "randomness.deterministic",
       "runtime.threads", "runtime.device", "runtime.tuned", "runtime.verify_interval",
       "runtime.gradient_bucket_mb", "runtime.memory_limit", "runtime.activation_checkpointing",

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/checkpoint/share.h"
+#include "runtime/core/single_threaded.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/device/preflight.h"
 #include "runtime/engine/agreement.h"
@@ -12,20 +13,63 @@
 namespace keel {
 
 int Runner::run() {
-  HookList& hooks = training_->hooks;
+  while (advance()) {
+  }
+  return stop_signal_;
+}
+
+bool Runner::advance() {
+  const ThreadCount threads(record_.threads);
   try {
-    training_->model->train();
-    hooks.call(&Hook::before_train, *run_);
-    if (training_->guards.may_roll_back()) run_->checkpoint_reason = "start";
-    save_if_requested();
-    loop();
+    if (stage_ == Stage::ready) begin();
+    for (bool has_stepped = false; has_work();) {
+      stop_signal_ = agreed_stop_signal(host_);
+      if (stop_signal_ != 0) break;
+      if (record_.validation_due) {
+        validate();
+      } else {
+        take_step();
+        has_stepped = true;
+      }
+      save_if_requested();
+      if (has_stepped && !record_.validation_due && has_work()) return true;
+    }
+    finish();
   } catch (const std::exception& exception) {
     fail(as_error(exception));
   }
+  return false;
+}
+
+void Runner::begin() {
+  stage_ = Stage::under_way;
+  training_->model->train();
+  training_->hooks.call(&Hook::before_train, *run_);
+  if (training_->guards.may_roll_back()) run_->checkpoint_reason = "start";
+  save_if_requested();
+}
+
+bool Runner::has_work() const {
+  return record_.validation_due || (run_->step < run_->timeline.max_steps && !run_->stop);
+}
+
+void Runner::break_off() {
+  if (stage_ != Stage::under_way) return;
+  stop_signal_ = Host::kStopRequested;
+  finish();
+}
+
+void Runner::finish() {
+  HookList& hooks = training_->hooks;
+  stage_ = Stage::broken_off;
+  consistent_ = false;  // If this throws, saving has just been tried.
   loader_.reset();
   host_.log.show_status("");
   training_->bad_samples.summarize(host_.log);
-  if (stop_signal_ != 0) {
+  if (stop_signal_ == Host::kStopRequested) {
+    host_.log.info("Stopping, as the program asks");
+    host_.log.info("{}", save_now("stop"));
+  } else if (stop_signal_ != 0) {
     host_.log.info("Stopping on signal {} ({})", stop_signal_, strsignal(stop_signal_));
     host_.log.info("{}", save_now("signal"));
   } else {
@@ -33,22 +77,9 @@ int Runner::run() {
     hooks.call(&Hook::after_train, *run_);
     if (!run_->checkpoint_reason.empty()) save_now(run_->checkpoint_reason);
     if (saver_ && saver_->wait()) throw Error(*saver_->wait());
+    stage_ = Stage::finished;
   }
   hooks.call(&Hook::after_run, *run_);
-  return stop_signal_;
-}
-
-void Runner::loop() {
-  while (record_.validation_due || (run_->step < run_->timeline.max_steps && !run_->stop)) {
-    stop_signal_ = agreed_stop_signal(host_.group);
-    if (stop_signal_ != 0) return;
-    if (record_.validation_due) {
-      validate();
-    } else {
-      take_step();
-    }
-    save_if_requested();
-  }
 }
 
 void Runner::take_step() {
@@ -254,6 +285,7 @@ std::string Runner::save_now(const std::string& reason) {
 }
 
 void Runner::fail(const Error& error) {
+  stage_ = Stage::broken_off;
   host_.log.show_status("");
   std::string message = error.what();
   // A failure before the first step leaves nothing worth keeping, and the folder free for a retry.
@@ -266,7 +298,9 @@ void Runner::fail(const Error& error) {
     }
   }
   host_.log.note_in_file("error: " + message);
-  throw Error(error.fault(), message);
+  const Error explained(error.fault(), message);
+  training_->hooks.call(&Hook::after_failure, *run_, explained);
+  throw Error(explained);
 }
 
 }  // namespace keel

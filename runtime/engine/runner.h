@@ -17,18 +17,31 @@ class Runner {
   /// Checks everything that can be checked before the first step, then initialises or resumes.
   Runner(Node config, const Host& host, ResumeRequest resume = {});
 
-  /// Trains to the end, or until a signal asks for a stop. Returns that signal, or 0.
-  /// Before an Error leaves, the last sound state is saved.
+  /// Takes a step, with the validation and the checkpoint that are due after it. Returns false once
+  /// the run is over: at its end, or saved because a stop was asked for. Before an Error leaves,
+  /// the last sound state is saved.
+  bool advance();
+  /// Advances until the run is over. Returns the signal that stopped it, or 0.
   int run();
+  /// Saves and ends a run that is under way, without a word to the other ranks.
+  void break_off();
+
+  void add_hook(std::unique_ptr<Hook> hook) { training_->hooks.append(std::move(hook)); }
+  const Run& state() const { return *run_; }
+  bool is_finished() const { return stage_ == Stage::finished; }
 
  private:
+  enum class Stage : std::uint8_t { ready, under_way, finished, broken_off };
+
   void start_afresh();
   void restore(const LoadedCheckpoint& loaded);
   Checkpoint capture(const std::string& reason);
   void announce() const;
   void check_disk() const;
 
-  void loop();
+  void begin();
+  bool has_work() const;
+  void finish();
   void take_step();
   /// Counts what all ranks' loaders have replaced.
   void charge_bad_samples(std::span<const Batch> batches);
@@ -67,6 +80,7 @@ class Runner {
   /// What `work_ahead` loaded, and what it met with, which is raised in that step's turn.
   std::optional<std::vector<Batch>> ahead_;
   std::exception_ptr error_ahead_;
+  Stage stage_ = Stage::ready;
   bool in_epoch_ = false;
   /// False while the state is between two steps' and must not be saved.
   bool consistent_ = true;

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "runtime/config/writer.h"
+#include "runtime/core/single_threaded.h"
 #include "runtime/core/text.h"
 #include "runtime/engine/agreement.h"
 #include "runtime/engine/checking.h"
@@ -64,6 +65,7 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
   if (start) review_config_changes(*start, resolved, resume.allow_changes, host.log);
 
   process_ = settings_.claim_process(host, resumed_threads(resumed, host));
+  const ThreadCount threads(process_->threads);
   training_.emplace(options_, settings_, host, RandomKey(record_.seed).fold("data"),
                     start ? &start->checkpoint : nullptr);
   check_datasets(*training_, host, start.has_value());
@@ -74,7 +76,8 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
   record_.compute = settings_.compute.text();
   if (resumed) review_run_changes(*resumed, record_, resume.allow_changes, host.log);
 
-  run_.emplace(Run{host.log, metrics_, *training_->model, training_->loop.timeline()});
+  run_.emplace(Run{host.log, metrics_, *training_->model, training_->data, host.group, folder_,
+                   host.progress, training_->loop.timeline()});
   announce();
   if (start) {
     host.log.info("Resuming from {}, after step {}", start->folder.string(),

@@ -1,11 +1,34 @@
 #include "runtime/engine/settings.h"
 
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+
 #include "runtime/config/sections.h"
 #include "runtime/core/text.h"
 #include "runtime/device/preflight.h"
 #include "runtime/engine/agreement.h"
 
 namespace keel {
+namespace {
+
+void refuse_process_changes(const Settings& settings, const Options& config) {
+  const auto refuse = [&](const char* section, const char* key) {
+    config.section(section).fail(key,
+                                 "would change a setting of the whole process\nRemove it, or allow "
+                                 "that by giving the Environment a Process.");
+  };
+  if (settings.threads.value_or(at::get_num_threads()) != at::get_num_threads()) {
+    refuse("runtime", "threads");
+  }
+  if (settings.deterministic && !at::globalContext().deterministicAlgorithms()) {
+    refuse("randomness", "deterministic");
+  }
+  if (settings.tf32 && settings.compute.device.is_cuda()) refuse("runtime", "tf32");
+  if (settings.memory.limit) refuse("runtime", "memory_limit");
+  config.section("env_cfg").inapplicable({"cudnn_benchmark"});
+}
+
+}  // namespace
 
 fs::path open_config(const Options& config, Log& log) {
   config.set_scope(config.get_or<std::string>("default_scope", ""));
@@ -54,6 +77,7 @@ Settings::Settings(const Options& config, const Host& host)
   if (host.group.size() == 1) {
     runtime.inapplicable({"gradient_bucket_mb", "gradient_compression", "verify_interval"});
   }
+  if (!host.process.may_change()) refuse_process_changes(*this, config);
   for (const char* name : {"runtime", "randomness", "env_cfg"}) config.section(name).finish();
 }
 

@@ -84,7 +84,8 @@ std::optional<Scalars> test_weights(const Node& config, const fs::path& weights,
     host.log.copy_to_file(folder.path() / "test.log");
   }
   MetricsFile metrics(host.group.is_leader() ? folder.metrics() : fs::path(), host.log);
-  Run run{host.log, metrics, *model, timeline, saved.step, saved.epoch};
+  Run run{host.log, metrics,       *model,   data,       host.group,
+          folder,   host.progress, timeline, saved.step, saved.epoch};
   hooks.call(&Hook::before_run, run);
   auto scores = evaluator.run(Phase::test, run, hooks);
   hooks.call(&Hook::after_run, run);

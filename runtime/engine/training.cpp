@@ -57,7 +57,7 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
           host.log)),
       plan(source.dataset->size(), batch, source.sampling, key),
       loop(make_loop(config, source, plan)),
-      model(build_model(config, host.registry, data, settings.compute)),
+      model(build_model(config, host.registry, data, settings.compute, key.fold("construction"))),
       validator(make_validator(config, host, data, *model, settings.compute, resumed != nullptr)),
       step(config, settings, host, *model, {loop.timeline(), metric_names(validator)},
            auto_scale_lr(config, batch, host.log)),
@@ -87,6 +87,9 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
 
 void Training::save(Checkpoint& checkpoint) const {
   checkpoint.parts[Checkpoint::kModel] = {data.to_json(), model->weights()};
+  if (const Json inlined = model->inlined_settings(); !inlined.empty()) {
+    checkpoint.parts[Checkpoint::kModel].values["inlined"] = inlined;
+  }
   checkpoint.parts["guards"] = guards.save();
   checkpoint.parts["bad_samples"] = bad_samples.save();
   step.save(checkpoint);

@@ -14,6 +14,7 @@ class WorkFolder {
   fs::path config() const { return path_ / "config.yaml"; }
   fs::path metrics() const { return path_ / "metrics.jsonl"; }
   fs::path incidents() const { return path_ / "incidents"; }
+  fs::path tensorboard() const { return path_ / "tensorboard"; }
   CheckpointStore checkpoints() const { return CheckpointStore(path_ / "checkpoints"); }
 
   /// Creates it if need be. Throws ResourceError if files cannot be written there.

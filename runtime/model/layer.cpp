@@ -4,6 +4,14 @@
 
 namespace keel {
 
+void Layer::reset(RandomKey /*key*/) {
+  if (parameters(/*recurse=*/false).empty() && buffers(/*recurse=*/false).empty()) return;
+  throw InputError(
+      "{} has weights of its own, and nothing gives them their starting values\nOverride reset(), "
+      "or move them into a torch::nn::Module within it.",
+      path_);
+}
+
 void Layer::initialize(const InitContext& context) {
   for (const auto& child : children()) {
     if (auto* layer = dynamic_cast<Layer*>(child.get())) layer->initialize(context);

@@ -25,7 +25,8 @@ class LayerObserver {
   virtual void observe(const Layer& layer, const at::Tensor& output) = 0;
 };
 
-/// What a forward pass may use besides its input and weights.
+/// What a forward pass may use besides its input and weights. Its `compute`, `key`, `step` and
+/// `output` are public API.
 struct ForwardContext {
   Compute compute{};
   /// The micro-batch's key. Forward never draws from ATen's global generator.
@@ -78,8 +79,9 @@ class Layer : public torch::nn::Module {
     return register_module(name, std::shared_ptr<Child>(std::move(child)));
   }
 
-  /// Gives its own parameters PyTorch's default values.
-  virtual void reset(RandomKey /*key*/) {}
+  /// Gives its own parameters and buffers their starting values: those from its constructor are
+  /// lost. A layer that has any must override it.
+  virtual void reset(RandomKey key);
   /// Applies `init_cfg`, after every layer is reset. This default visits the children.
   virtual void initialize(const InitContext& context);
 

@@ -1,6 +1,8 @@
 #include "runtime/model/model.h"
 
 #include "runtime/device/transfer.h"
+#include "runtime/model/keyed_randomness.h"
+#include "runtime/model/statistics_ledger.h"
 
 namespace keel {
 namespace {
@@ -12,31 +14,44 @@ Fields to_device(Fields fields, c10::Device device) {
   return fields;
 }
 
+// Module::to would turn integer buffers into floats too.
+void place_weights(const torch::nn::Module& module, const Compute& compute) {
+  const bool keeps_values = !dynamic_cast<const Layer*>(&module);
+  for (const auto& own :
+       {module.parameters(/*recurse=*/false), module.buffers(/*recurse=*/false)}) {
+    for (const at::Tensor& tensor : own) {
+      const auto dtype = tensor.is_floating_point() ? compute.weight_dtype() : tensor.scalar_type();
+      auto layout = at::MemoryFormat::Contiguous;
+      if (compute.tuned && tensor.dim() == 4) layout = at::MemoryFormat::ChannelsLast;
+      if (compute.tuned && tensor.dim() == 5) layout = at::MemoryFormat::ChannelsLast3d;
+      const at::Tensor placed =
+          at::empty(tensor.sizes(), at::device(compute.device).dtype(dtype), layout);
+      tensor.set_data(keeps_values ? placed.copy_(tensor) : placed.zero_());
+    }
+  }
+  for (const auto& child : module.children()) place_weights(*child, compute);
+}
+
 }  // namespace
 
 std::unique_ptr<Model> build_model(const Options& config, const Registry& registry,
-                                   const DataInfo& data, const Compute& compute) {
+                                   const DataInfo& data, const Compute& compute, RandomKey key) {
+  const KeyedRandomness randomness(key);
   auto model = registry.build<Model>(config.required_section("model"),
                                      {registry, data, config.section("data_preprocessor")});
   model->set_path("model");
   for (const auto& item : model->named_modules("", /*include_self=*/false)) {
     if (auto* layer = dynamic_cast<Layer*>(item.value().get())) layer->set_path(item.key());
   }
-  // Module::to would turn integer buffers into floats too.
   const at::NoGradGuard no_grad;
-  for (const auto& [name, tensor] : model->weights()) {
-    const auto dtype = tensor.is_floating_point() ? compute.weight_dtype() : tensor.scalar_type();
-    auto layout = at::MemoryFormat::Contiguous;
-    if (compute.tuned && tensor.dim() == 4) layout = at::MemoryFormat::ChannelsLast;
-    if (compute.tuned && tensor.dim() == 5) layout = at::MemoryFormat::ChannelsLast3d;
-    tensor.set_data(
-        at::empty(tensor.sizes(), at::device(compute.device).dtype(dtype), layout).zero_());
-  }
+  place_weights(*model, compute);
+  model->foreign_norms = find_foreign_norms(*model);
   return model;
 }
 
 void initialize_model(Model& model, const InitContext& context) {
   const at::NoGradGuard no_grad;
+  const KeyedRandomness randomness(context.key);
   model.reset(context.key);
   for (Layer* layer : model.descendants()) layer->reset(context.key.fold(layer->path()));
   model.initialize(context);
@@ -44,6 +59,8 @@ void initialize_model(Model& model, const InitContext& context) {
 
 LossPass forward_loss(Model& model, const Fields& batch, const ForwardContext& context) {
   const AutocastScope autocast(context.compute);
+  const KeyedRandomness randomness(context.key);
+  const ForeignUpdates updates(model.foreign_norms);
   LossPass pass{.total = {}, .values = {{"loss", {}}}};
   for (const auto& [name, term] : model.loss(to_device(batch, context.compute.device), context)) {
     const at::Tensor mean = term.to(context.compute.weight_dtype()).mean();
@@ -51,6 +68,7 @@ LossPass forward_loss(Model& model, const Fields& batch, const ForwardContext& c
     if (name.find("loss") == std::string::npos) continue;
     pass.total = pass.total.defined() ? pass.total + mean : mean;
   }
+  if (context.statistics) updates.record(*context.statistics);
   if (!pass.total.defined()) throw InternalError("the model returned no entry named like 'loss'");
   pass.values["loss"] = pass.total.detach();
   return pass;
@@ -58,6 +76,7 @@ LossPass forward_loss(Model& model, const Fields& batch, const ForwardContext& c
 
 Predictions forward_predict(Model& model, const Fields& batch, const ForwardContext& context) {
   const AutocastScope autocast(context.compute);
+  const KeyedRandomness randomness(context.key);
   const auto [fields, losses] = model.predict(to_device(batch, context.compute.device), context);
   return {to_device(fields, at::kCPU), to_device(losses, at::kCPU)};
 }

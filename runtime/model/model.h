@@ -7,7 +7,9 @@
 
 #include "runtime/config/registry.h"
 #include "runtime/data/dataset.h"
+#include "runtime/model/foreign_norms.h"
 #include "runtime/model/layer.h"
+#include "runtime/model/task.h"
 
 namespace keel {
 
@@ -60,11 +62,23 @@ class Model : public Layer {
   /// Before the first step: throws InputError for annotations that this model cannot use, where it
   /// takes more than `class_count` to tell.
   virtual void check_data(const Dataset& /*dataset*/, const DataCheck& /*check*/) const {}
+
+  virtual std::unique_ptr<Task> task(const DataInfo& data) const {
+    return std::make_unique<Task>(data);
+  }
+  /// Settings, by their paths in the config, that build the same model without the files that its
+  /// config names. Checkpoints keep them, for predicting.
+  virtual Json inlined_settings() const { return Json::object(); }
+
+  /// Not public API. Set once the model is built.
+  std::vector<ForeignNorm> foreign_norms;
 };
 
-/// Builds a config's model, on its device and in its layout. Its weights are zeros.
+/// Builds a config's model, on its device and in its layout. The weights of its Layers are zeros.
+/// Other modules keep what their constructors drew from `key`.
 std::unique_ptr<Model> build_model(const Options& config, const Registry& registry,
-                                   const DataInfo& data, const Compute& compute);
+                                   const DataInfo& data, const Compute& compute,
+                                   RandomKey key = RandomKey());
 
 /// Gives the weights their starting values, which depend on the key alone.
 void initialize_model(Model& model, const InitContext& context);

@@ -2,10 +2,12 @@
 
 #include <ATen/ATen.h>
 
+#include "runtime/model/foreign_norms.h"
+
 namespace keel {
 
 StatisticsLedger::StatisticsLedger(const Layer& model, const Compute& compute) {
-  std::vector<std::pair<const Norm*, RunningStatistics>> layers;
+  std::vector<std::pair<const torch::nn::Module*, RunningStatistics>> layers;
   std::int64_t channels = 0;
   for (const Layer* layer : model.descendants()) {
     const auto* norm = dynamic_cast<const Norm*>(layer);
@@ -13,6 +15,10 @@ StatisticsLedger::StatisticsLedger(const Layer& model, const Compute& compute) {
       layers.emplace_back(norm, *running);
       channels += running->mean.numel();
     }
+  }
+  for (const auto& [module, running] : find_foreign_norms(model)) {
+    layers.emplace_back(module, running);
+    channels += running.mean.numel();
   }
   sums_ = at::zeros({3, channels}, at::device(compute.device).dtype(compute.weight_dtype()));
   momenta_ = sums_.new_zeros({channels});
@@ -36,7 +42,7 @@ StatisticsLedger::StatisticsLedger(const Layer& model, const Compute& compute) {
   }
 }
 
-void StatisticsLedger::record(const Norm& layer, const at::Tensor& mean,
+void StatisticsLedger::record(const torch::nn::Module& layer, const at::Tensor& mean,
                               const at::Tensor& variance) {
   const Account& account = accounts_.at(&layer);
   at::_foreach_add_(account.sums, {mean, variance, account.ones});

@@ -18,7 +18,7 @@ class StatisticsLedger {
   const at::Tensor& sums() const { return sums_; }
 
   /// `variance` is unbiased.
-  void record(const Norm& layer, const at::Tensor& mean, const at::Tensor& variance);
+  void record(const torch::nn::Module& layer, const at::Tensor& mean, const at::Tensor& variance);
 
   /// Updates the running averages, unless the one bool in `blocked` is true.
   void commit(const at::Tensor& blocked);
@@ -30,7 +30,7 @@ class StatisticsLedger {
     at::Tensor ones;
   };
 
-  std::unordered_map<const Norm*, Account> accounts_;
+  std::unordered_map<const torch::nn::Module*, Account> accounts_;
   at::Tensor sums_;
   at::Tensor momenta_;
   // `commit` fills these three for all channels at once. The lists hold each layer's part of them.

@@ -13,12 +13,18 @@ std::int64_t padded_size(const Parameter& parameter) {
   return divide_up(parameter.value.numel(), kAlignment) * kAlignment;
 }
 
+bool is_norm(const torch::nn::Module& module) {
+  if (dynamic_cast<const Layer*>(&module)) return dynamic_cast<const Norm*>(&module) != nullptr;
+  const std::string_view type = module.name();
+  return type.substr(type.rfind(':') + 1).find("Norm") != std::string_view::npos;
+}
+
 void collect(const torch::nn::Module& module, const std::string& prefix,
              std::vector<Parameter>& list) {
   const auto own = module.named_parameters(/*recurse=*/false);
   const at::Tensor* weight = own.find("weight");
   const bool depthwise = weight && weight->dim() == 4 && weight->size(1) == 1;
-  const bool norm = dynamic_cast<const Norm*>(&module) != nullptr;
+  const bool norm = is_norm(module);
   for (const auto& item : own) {
     if (item->requires_grad()) list.push_back({prefix + item.key(), item.value(), norm, depthwise});
   }

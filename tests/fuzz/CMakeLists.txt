@@ -9,9 +9,8 @@ function(keel_fuzzer name)
   add_executable(${name}_fuzzer EXCLUDE_FROM_ALL ${sources})
   set(flags -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
   target_compile_options(${name}_fuzzer PRIVATE ${flags} -O1 -gline-tables-only)
-  # A unity build has the plain copies in one object with code that is needed. The first copy wins.
-  target_link_options(${name}_fuzzer PRIVATE ${flags} LINKER:--allow-multiple-definition)
-  target_link_libraries(${name}_fuzzer PRIVATE keel_runtime)
+  target_link_options(${name}_fuzzer PRIVATE ${flags})
+  target_link_libraries(${name}_fuzzer PRIVATE keel_runtime libzip::library OpenMP::OpenMP_CXX)
 endfunction()
 
 keel_fuzzer(python runtime/config/python/*.cpp runtime/config/node.cpp)

@@ -5,8 +5,8 @@
 
 #include <ATen/ATen.h>
 
+#include "keel/models.h"
 #include "models/detection3d/fields.h"
-#include "models/models.h"
 #include "runtime/config/load.h"
 #include "runtime/model/model.h"
 

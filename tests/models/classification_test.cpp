@@ -1,7 +1,7 @@
 #include <zlib.h>
 
+#include "keel/models.h"
 #include "models/classification/parts.h"
-#include "models/models.h"
 #include "models/vision/image.h"
 #include "runtime/core/text.h"
 #include "runtime/engine/metric.h"

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "models/models.h"
+#include "keel/models.h"
 #include "runtime/data/dataset.h"
 #include "runtime/runtime.h"
 #include "tests/models/encode.h"

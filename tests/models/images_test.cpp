@@ -1,4 +1,4 @@
-#include "models/models.h"
+#include "keel/models.h"
 #include "models/vision/decode.h"
 #include "models/vision/image.h"
 #include "runtime/data/transform.h"

@@ -7,7 +7,7 @@
 namespace keel {
 namespace {
 
-class Config : public testing::Test {
+class ConfigFiles : public testing::Test {
  protected:
   Node load(const std::string& text, const std::vector<std::string>& assignments = {},
             const std::string& name = "a.yaml") const {
@@ -27,12 +27,12 @@ class Config : public testing::Test {
   Scratch scratch;
 };
 
-TEST_F(Config, ReadsNumbersAsPeopleWriteThem) {
+TEST_F(ConfigFiles, ReadsNumbersAsPeopleWriteThem) {
   EXPECT_EQ(resolved("a: [5e-4, 10_000, +3, .5, None, True, 007, 2024_01, '12', no]"),
             R"({a: [0.0005, 10000, 3, 0.5, null, true, "007", "2024_01", "12", "no"]})");
 }
 
-TEST_F(Config, MergesBasesAsMMEngineDoes) {
+TEST_F(ConfigFiles, MergesBasesAsMMEngineDoes) {
   scratch.write("base/one.yaml", "a: {x: 1, y: [1, 2], z: {k: 1}}");
   scratch.write("base/two.json", R"({"b": 2})");
   EXPECT_EQ(resolved("_base_: [base/one.yaml, base/two.json]\n"
@@ -44,7 +44,7 @@ TEST_F(Config, MergesBasesAsMMEngineDoes) {
   EXPECT_THAT(refused("_base_: base/two.json\nb: {c: 1}"), mentions("a.yaml:2", "_delete_"));
 }
 
-TEST_F(Config, ExpandsVariablesAfterMergingAndOverrides) {
+TEST_F(ConfigFiles, ExpandsVariablesAfterMergingAndOverrides) {
   scratch.write("base.yaml", "root: data\nn: 1\nmodel: {path: '${root}/x', n: '${n}'}");
   EXPECT_EQ(resolved("_base_: base.yaml\nroot: child", {"n=[2,3]"}),
             "{root: child, n: [2, 3], model: {path: child/x, n: [2, 3]}}");
@@ -53,12 +53,12 @@ TEST_F(Config, ExpandsVariablesAfterMergingAndOverrides) {
   EXPECT_THAT(refused("a: ${b}\nb: ${a}"), mentions("depends on itself"));
 }
 
-TEST_F(Config, AnOverrideThroughAVariableChangesOneUse) {
+TEST_F(ConfigFiles, AnOverrideThroughAVariableChangesOneUse) {
   EXPECT_EQ(resolved("p: [{k: 1}]\nmodel:\n  a: ${p}\n  b: ${p}", {"model.a.0.k=2"}),
             "{p: [{k: 1}], model: {a: [{k: 2}], b: [{k: 1}]}}");
 }
 
-TEST_F(Config, OverridesTakeMMEnginesSpellings) {
+TEST_F(ConfigFiles, OverridesTakeMMEnginesSpellings) {
   EXPECT_EQ(resolved("model: {}", {"model.a=1,2", "model.b=[(1,2),(3,)]", "model.c='x,y'",
                                    "model.d.e=None", "model.f=it's"}),
             R"({model: {a: [1, 2], b: [[1, 2], [3]], c: "x,y", d: {e: null}, f: it's}})");
@@ -67,12 +67,12 @@ TEST_F(Config, OverridesTakeMMEnginesSpellings) {
   EXPECT_THAT(refused("model: {}", {"lr=1"}), mentions("'lr' is not a section"));
 }
 
-TEST_F(Config, AllowsHelpersButNotANearMissOfASection) {
+TEST_F(ConfigFiles, AllowsHelpersButNotANearMissOfASection) {
   EXPECT_EQ(resolved("norm_cfg: 1\nconv_cfg: 2"), "{norm_cfg: 1, conv_cfg: 2}");
   EXPECT_THAT(refused("a: 1\nparam_schedular: []"), mentions("a.yaml:2", "'param_scheduler'?"));
 }
 
-TEST_F(Config, NamesTheLineOfADuplicateOrASyntaxError) {
+TEST_F(ConfigFiles, NamesTheLineOfADuplicateOrASyntaxError) {
   EXPECT_THAT(refused("a: 1\nb: 2\na: 3"), mentions("a.yaml:3", "duplicate key 'a'", "a.yaml:1"));
   EXPECT_THAT(refused("a:\n\tb: 1"), mentions("a.yaml:2", "not tabs"));
   EXPECT_THAT(refusal([&] { load("{\"a\": 1,\n\"a\": 2}", {}, "a.json"); }),
@@ -80,7 +80,7 @@ TEST_F(Config, NamesTheLineOfADuplicateOrASyntaxError) {
   EXPECT_THAT(refusal([&] { load("{\n\"a\": [1,\n]]}", {}, "a.json"); }), mentions("a.json:3"));
 }
 
-TEST_F(Config, ReadsFilesAsEditorsSaveThem) {
+TEST_F(ConfigFiles, ReadsFilesAsEditorsSaveThem) {
   using namespace std::string_literals;
   for (const std::string& text : {"\xef\xbb\xbf"s + "a: 1  \r\n\r\nb: é\r\n", "a: 1\rb: é\r"s,
                                   "\xff\xfe"
@@ -90,12 +90,12 @@ TEST_F(Config, ReadsFilesAsEditorsSaveThem) {
   }
 }
 
-TEST_F(Config, RunsNoCode) {
+TEST_F(ConfigFiles, RunsNoCode) {
   EXPECT_THAT(refused("a: !!python/object/apply:os.getcwd []"), mentions("runs no code"));
   EXPECT_EQ(resolved("a: !!python/tuple [1, 2]"), "{a: [1, 2]}");
 }
 
-TEST_F(Config, RefusesWhatGrowsPastItsLimits) {
+TEST_F(ConfigFiles, RefusesWhatGrowsPastItsLimits) {
   EXPECT_THAT(refused("a: " + std::string(100, '[') + std::string(100, ']')), mentions("nested"));
   std::string aliases = "a0: &a0 [1]\n";
   std::string variables = "a0: [1]\n";
@@ -161,7 +161,7 @@ TEST(ConfigProperty, WhatIsWrittenReadsBackTheSame) {
   }
 }
 
-TEST_F(Config, DamagedTextIsReadOrRefusedByName) {
+TEST_F(ConfigFiles, DamagedTextIsReadOrRefusedByName) {
   const Named<std::string> samples{
       {"a.yaml", "n: &n 3\nmodel:\n  a: [1, {b: '${n}'}]\n  c: *n\n  <<: {d: \"x\"}\n"},
       {"a.json", R"({"n": 3, "model": {"a": [1, {"b": "${n}"}], "c": null}})"}};

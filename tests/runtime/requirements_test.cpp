@@ -1,6 +1,6 @@
 #include "runtime/engine/requirements.h"
 
-#include "models/models.h"
+#include "keel/models.h"
 #include "runtime/runtime.h"
 #include "tests/support/expect.h"
 

@@ -72,6 +72,8 @@ class Saboteur final : public Model {
   std::string halve(Sample& sample) const override { return net_->halve(sample); }
   Fields collate(std::span<const Sample> samples) const override { return net_->collate(samples); }
   std::vector<std::string> validation_losses() const override { return net_->validation_losses(); }
+  std::unique_ptr<Task> task(const DataInfo& data) const override { return net_->task(data); }
+  void reset(RandomKey /*key*/) override {}
   std::int64_t class_count() const override { return net_->class_count(); }
 
   void check_data(const Dataset& dataset, const DataCheck& check) const override {

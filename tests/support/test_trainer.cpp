@@ -1,5 +1,5 @@
+#include "keel/models.h"
 #include "launch/program.h"
-#include "models/models.h"
 #include "runtime/runtime.h"
 #include "tests/support/components.h"
 #include "tests/support/simulator.h"

@@ -3,7 +3,7 @@
 #include "models/detection/metrics/box_metric.h"
 #include "models/detection/metrics/coco_scores.h"
 #include "models/detection/metrics/parts.h"
-#include "models/vision/score_table.h"
+#include "runtime/core/table.h"
 #include "runtime/core/text.h"
 
 namespace keel::detection {
@@ -180,7 +180,7 @@ class CocoMetric final : public BoxMetric {
       rows[row + 1].push_back(format_score(scores.mean(query)));
     }
     log().info("COCO {}: {} detections for {} objects in {} images{}", kind, detections,
-               truth().objects().size(), truth().images().size(), format_table(rows));
+               truth().objects().size(), truth().images().size(), Table{"", rows}.text());
   }
 
   void log_classes(const CocoScores& scores, const Limits& limits) const {
@@ -197,7 +197,7 @@ class CocoMetric final : public BoxMetric {
                                                 .label = label})));
       }
     }
-    log().info("By class{}", format_table(rows));
+    show({"By class", rows}, log());
   }
 
   void save(const std::vector<Detection>& detections) const {

@@ -4,7 +4,7 @@
 #include "models/detection/metrics/box_metric.h"
 #include "models/detection/metrics/parts.h"
 #include "models/detection/metrics/ranking.h"
-#include "models/vision/score_table.h"
+#include "runtime/core/table.h"
 
 namespace keel::detection {
 namespace {
@@ -108,7 +108,7 @@ class VocMetric final : public BoxMetric {
                         std::to_string(classes[label].detections.size()),
                         format_score(curve.recall()), format_score(precision)});
       }
-      log().info("Pascal VOC at an IoU of {}{}", threshold, format_table(rows));
+      show({fmt::format("Pascal VOC at an IoU of {}", threshold), rows}, log());
       values[name] = over_classes.value();
       over_thresholds.add(over_classes.value());
     }

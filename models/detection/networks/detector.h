@@ -6,6 +6,7 @@
 
 #include "models/detection/networks/images.h"
 #include "models/detection/networks/selection.h"
+#include "models/detection/parts.h"
 #include "models/layers/init_config.h"
 #include "models/necks/neck.h"
 #include "models/vision/preprocessor.h"
@@ -19,6 +20,7 @@ class Detector : public Model {
   Fields collate(std::span<const Sample> samples) const final;
   Fields loss(const Fields& batch, const ForwardContext& context) final;
   Predictions predict(const Fields& batch, const ForwardContext& context) final;
+  std::unique_ptr<Task> task(const DataInfo& data) const final { return make_task(data); }
   void initialize(const InitContext& context) final { init_.apply(*this, context); }
 
  protected:

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include <ATen/ATen.h>
 
@@ -126,6 +127,24 @@ at::Tensor read_cloud(const fs::path& path, std::int64_t width) {
   at::Tensor points = at::empty({static_cast<std::int64_t>(bytes.size() / point_bytes), width});
   if (!bytes.empty()) std::memcpy(points.data_ptr(), bytes.data(), bytes.size());
   return points;
+}
+
+PointColumns::PointColumns(const Options& options)
+    : width_(options.get_or<std::int64_t>("load_dim", 6, {3, 64})) {
+  auto used = options.one_or_many<std::int64_t>("use_dim", {3}, {0, 64});
+  if (used.size() == 1) {
+    used.resize(used[0]);
+    std::iota(used.begin(), used.end(), 0);
+  }
+  if (used.size() < 3 || std::ranges::max(used) >= width_) {
+    options.fail("use_dim",
+                 fmt::format("must count or list at least 3 of load_dim's {} values", width_));
+  }
+  used_ = at::tensor(used);
+}
+
+at::Tensor PointColumns::read(const fs::path& path) const {
+  return read_cloud(path, width_).index_select(1, used_);
 }
 
 }  // namespace keel::detection3d

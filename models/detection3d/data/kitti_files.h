@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "models/detection3d/data/frame.h"
+#include "runtime/config/options.h"
 #include "runtime/core/files.h"
 
 namespace keel::detection3d {
@@ -25,6 +26,17 @@ std::vector<std::string> read_frame_ids(const fs::path& path);
 
 /// [n, width] float32, as the file has them.
 at::Tensor read_cloud(const fs::path& path, std::int64_t width);
+
+/// LoadPointsFromFile's `load_dim` and `use_dim`.
+class PointColumns {
+ public:
+  explicit PointColumns(const Options& options);
+  at::Tensor read(const fs::path& path) const;
+
+ private:
+  std::int64_t width_;
+  at::Tensor used_;
+};
 
 /// The frames of a kitti_infos_*.pkl, as `camera` sees them. Their paths are as it has them.
 std::vector<Frame> read_infos(const fs::path& path, const std::string& camera);

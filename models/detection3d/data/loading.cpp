@@ -1,6 +1,5 @@
 // The transforms that draw no random numbers.
 #include <numbers>
-#include <numeric>
 
 #include <ATen/ATen.h>
 
@@ -19,23 +18,12 @@ at::Tensor rows_where(const at::Tensor& rows, const at::Tensor& kept) {
 
 class LoadPointsFromFile final : public Transform {
  public:
-  explicit LoadPointsFromFile(const Options& options)
-      : width_(options.get_or<std::int64_t>("load_dim", 6, {3, 64})) {
+  explicit LoadPointsFromFile(const Options& options) : columns_(options) {
     options.one_of("coord_type", {"LIDAR"});
     options.supports_only("backend_args", "null");
     for (const char* key : {"shift_height", "use_color", "norm_intensity", "norm_elongation"}) {
       options.supports_only(key, "false");
     }
-    auto used = options.one_or_many<std::int64_t>("use_dim", {3}, {0, 64});
-    if (used.size() == 1) {
-      used.resize(used[0]);
-      std::iota(used.begin(), used.end(), 0);
-    }
-    if (used.size() < 3 || std::ranges::max(used) >= width_) {
-      options.fail("use_dim",
-                   fmt::format("must count or list at least 3 of load_dim's {} values", width_));
-    }
-    used_ = at::tensor(used);
   }
 
   void apply(Sample& sample, Random& /*random*/) const override {
@@ -44,21 +32,17 @@ class LoadPointsFromFile final : public Transform {
       throw InputError(
           "this dataset has no files of points\nRemove LoadPointsFromFile from its pipeline.");
     }
-    const at::Tensor points = read_cloud(*path, width_).index_select(1, used_);
+    const at::Tensor points = columns_.read(*path);
     at::Tensor kept = points.isfinite().all(1);
     sample.fields[kBadPoints] = points.size(0) - kept.sum();
     if (const FrameRecord record = FrameRecord::of(sample.record); record.crops_to_camera) {
-      const auto [height, width] = record.frame->image_size;
-      const Region view{{0, 0, 0},
-                        {static_cast<double>(width), static_cast<double>(height), INFINITY}};
-      kept &= view.holds(project(record.frame->lidar_to_image(), points));
+      kept &= is_in_view(record.frame->lidar_to_image(), record.frame->image_size, points);
     }
     sample.fields[kPoints] = rows_where(points, kept);
   }
 
  private:
-  std::int64_t width_;
-  at::Tensor used_;
+  PointColumns columns_;
 };
 
 class LoadAnnotations3d final : public Transform {

@@ -26,13 +26,8 @@ at::Tensor view_from_above(const at::Tensor& points, std::int64_t side) {
 
 // Low points are blue and high ones yellow.
 void plot(const at::Tensor& image, const at::Tensor& view, const at::Tensor& points) {
-  const at::Tensor places = project(view, points);
-  const Size size = size_of(image);
-  const at::Tensor seen = Region{
-      {0, 0, 0},
-      {static_cast<double>(size.width), static_cast<double>(size.height),
-       INFINITY}}.holds(places);
-  const at::Tensor pixels = places.index({seen}).to(at::kLong);
+  const at::Tensor seen = is_in_view(view, size_of(image), points);
+  const at::Tensor pixels = project(view, points.index({seen})).to(at::kLong);
   const at::Tensor level = ((points.index({seen}).select(1, 2) + 2) * 128).clamp(0, 255);
   image.index_put_({pixels.select(1, 1), pixels.select(1, 0)},
                    at::stack({255 - level, 96 + level * 0.6, level}, 1).to(at::kByte));

@@ -75,6 +75,9 @@ class VoxelDetector final : public Model {
              "mmdet3d.Anchor3DHead");
   }
 
+  std::unique_ptr<Task> task(const DataInfo& data) const override {
+    return make_task(data, images_.has_value());
+  }
   std::int64_t class_count() const override { return head_->class_count(); }
   void initialize(const InitContext& context) override { init_.apply(*this, context); }
 

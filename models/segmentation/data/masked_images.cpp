@@ -21,20 +21,6 @@ auto naming(const std::string& name, const auto& action, const std::string& othe
   }
 }
 
-// Each class that has a fiftieth of the pixels, at the middle one of them.
-void caption_regions(const at::Tensor& labels, Picture& picture) {
-  const at::Tensor flat = labels.flatten();
-  const at::Tensor counts = flat.bincount();
-  for (std::int64_t label = 0; label < std::min(counts.size(0), kVoid); ++label) {
-    const auto count = counts[label].item<std::int64_t>();
-    if (count * 50 < flat.numel()) continue;
-    const std::int64_t row =
-        (flat == label).nonzero()[count / 2].item<std::int64_t>() / labels.size(1);
-    const auto column = (labels[row] == label).nonzero().median().item<double>();
-    picture.caption({column, static_cast<double>(row)}, label);
-  }
-}
-
 }  // namespace
 
 std::string MaskRecord::name() const { return dataset->mask_name(item); }
@@ -104,13 +90,7 @@ Measurements MaskedImages::measure(std::int64_t /*index*/, const Sample& sample)
 std::string MaskedImages::picture(std::int64_t /*index*/, const Sample& sample) const {
   const at::Tensor& image = sample.fields.at(kImage);
   Picture picture(image, coding_.class_names());
-  if (const at::Tensor* mask = sample.fields.find(kMask)) {
-    // A mask that is loaded after a Resize keeps the size of its file.
-    const at::Tensor labels =
-        resize(mask->unsqueeze(2), size_of(image), {Resampling::Filter::nearest}).squeeze(2);
-    picture.tint(labels, kVoid);
-    caption_regions(labels, picture);
-  }
+  if (const at::Tensor* mask = sample.fields.find(kMask)) picture.tint(*mask, kVoid);
   return picture.to_png();
 }
 

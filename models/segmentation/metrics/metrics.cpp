@@ -7,7 +7,7 @@
 
 #include "models/segmentation/metrics/mask_metric.h"
 #include "models/segmentation/parts.h"
-#include "models/vision/score_table.h"
+#include "runtime/core/table.h"
 #include "runtime/core/text.h"
 
 namespace keel::segmentation {
@@ -151,7 +151,7 @@ class IoUMetric final : public MaskMetric {
         rows[row++].push_back(format_score(percent(value), 2));
       }
     }
-    log.info("By class{}", format_table(rows));
+    show({"By class", rows}, log);
   }
 
   std::vector<std::string> class_names_;

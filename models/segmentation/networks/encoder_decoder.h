@@ -7,6 +7,7 @@
 #include "models/segmentation/networks/decode_head.h"
 #include "models/segmentation/networks/preprocessor.h"
 #include "models/segmentation/networks/windows.h"
+#include "models/segmentation/parts.h"
 #include "runtime/model/model.h"
 
 namespace keel::segmentation {
@@ -17,6 +18,9 @@ class EncoderDecoder final : public Model {
   EncoderDecoder(const Options& options, const Context& context);
 
   void initialize(const InitContext& context) override { init_.apply(*this, context); }
+  std::unique_ptr<Task> task(const DataInfo& data) const override {
+    return make_task(data, class_count(), head_->rules().ignore_index);
+  }
   std::int64_t class_count() const override { return head_->rules().class_count; }
   void check_data(const Dataset& dataset, const DataCheck& check) const override;
   Fields collate(std::span<const Sample> samples) const override;

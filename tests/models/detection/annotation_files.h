@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "models/models.h"
+#include "keel/models.h"
 #include "runtime/core/json.h"
 #include "runtime/data/dataset.h"
 #include "runtime/data/wrappers.h"

@@ -1,6 +1,6 @@
+#include "keel/models.h"
 #include "models/detection/fields.h"
 #include "models/detection/transforms/boxes.h"
-#include "models/models.h"
 #include "models/vision/image.h"
 #include "runtime/data/data_source.h"
 #include "runtime/data/transform.h"

@@ -4,7 +4,7 @@
 
 #include <ATen/ATen.h>
 
-#include "models/models.h"
+#include "keel/models.h"
 #include "models/segmentation/data/mask_check.h"
 #include "models/segmentation/fields.h"
 #include "models/vision/decode_mask.h"

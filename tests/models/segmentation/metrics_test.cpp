@@ -1,4 +1,4 @@
-#include "models/models.h"
+#include "keel/models.h"
 #include "models/segmentation/fields.h"
 #include "models/vision/decode_mask.h"
 #include "models/vision/picture.h"

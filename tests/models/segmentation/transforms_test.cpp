@@ -1,4 +1,4 @@
-#include "models/models.h"
+#include "keel/models.h"
 #include "models/segmentation/fields.h"
 #include "models/segmentation/transforms/distortion_kernels.h"
 #include "models/vision/opencv.h"

@@ -1,4 +1,4 @@
-#include "models/vision/score_table.h"
+#include "runtime/core/table.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,12 +7,12 @@
 
 namespace keel {
 
-std::string format_table(const std::vector<std::vector<std::string>>& rows) {
+std::string Table::text() const {
   std::vector<std::size_t> widths(rows.front().size());
   for (const auto& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
   }
-  std::string text;
+  std::string text = title;
   for (const auto& row : rows) {
     text += fmt::format("\n{:<{}}", row[0], widths[0]);
     for (std::size_t i = 1; i < row.size(); ++i) text += fmt::format("  {:>{}}", row[i], widths[i]);

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "runtime/config/overrides.h"
+#include "runtime/core/json.h"
+
+namespace keel {
+
+/// The settings of a run. A default one is empty. Its mistakes are InputErrors, which are thrown
+/// when it is used.
+class Config {
+ public:
+  Config() = default;
+  /// Not public API.
+  explicit Config(std::vector<Override> overrides) : overrides_(std::move(overrides)) {}
+
+  /// YAML, JSON or Python, or `keel::NAME` for a shipped one. Its `work_dir` is `work_dirs/STEM`
+  /// unless it says otherwise.
+  static Config from_file(std::filesystem::path path);
+  /// Its `_base_` files are relative to the current folder.
+  static Config from_yaml(std::string text);
+
+  /// Sets the value at a dotted path, as `--cfg-options` does. A mapping is merged into the one
+  /// that is there, unless it has `_delete_: true`.
+  ///
+  ///     config.set("train_cfg.max_epochs", 3).set("model", {{"type", "Mine"}, {"width", 8}});
+  Config& set(const std::string& path, const Json& value);
+
+  /// With its bases merged and its variables expanded.
+  std::string to_yaml() const;
+
+ private:
+  friend class Trainer;
+  friend class Predictor;
+  Node resolve() const;
+
+  std::filesystem::path file_;
+  std::string yaml_ = "{}";
+  std::vector<Override> overrides_;
+};
+
+}  // namespace keel

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "keel/config.h"
+#include "keel/environment.h"
+#include "runtime/core/tensors.h"
+
+namespace keel {
+
+struct PredictOptions {
+  /// The summary and the picture leave out detections with a lower score.
+  double min_score = 0.3;
+  bool draws = false;
+};
+
+struct Prediction {
+  /// The input's row of each field that the model predicts, on the host.
+  Fields fields;
+  /// The same for people: docs/predicting.md has each task's keys.
+  Json summary;
+  /// PNG files: the input with the prediction drawn on it, if that was asked for, and from a
+  /// segmentor the label of each pixel.
+  std::string picture{};
+  std::string label_image{};
+};
+
+/// A trained model, with the pipeline that it was validated with. Any threads may use it at once.
+/// It changes nothing that is process-wide, and throws the five kinds of `Error`.
+class Predictor {
+ public:
+  /// `checkpoint` may be a work folder, for its newest. `changes` are what was `set` on an empty
+  /// Config, such as `runtime.device`, which is `auto` whatever it was in training.
+  explicit Predictor(const std::filesystem::path& checkpoint, Environment environment = {},
+                     const Config& changes = {});
+  Predictor(Predictor&&) noexcept;
+  Predictor& operator=(Predictor&&) noexcept;
+  ~Predictor();
+
+  /// An image, a video or a scan.
+  Prediction predict(const std::filesystem::path& input, const PredictOptions& options = {}) const;
+  /// A sample's fields as its dataset would give them, without annotations. An image is `img`:
+  /// [height, width, channels] uint8, in BGR order.
+  Prediction predict(Fields input, const PredictOptions& options = {}) const;
+
+  /// What `predict` takes in a folder, at any depth.
+  std::vector<std::string> find_inputs(const std::filesystem::path& folder) const;
+  /// Empty if the data only numbered its classes.
+  const std::vector<std::string>& class_names() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace keel

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace keel {
+
+struct Table {
+  std::string title;
+  /// The first row has the headings, and each row starts with its name.
+  std::vector<std::vector<std::string>> rows;
+
+  /// For the log: the first column on the left, and the others on the right.
+  std::string text() const;
+};
+
+/// "undefined" for NaN.
+std::string format_score(double score, int decimals = 3);
+
+}  // namespace keel

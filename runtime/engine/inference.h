@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "runtime/config/overrides.h"
+#include "runtime/data/transform.h"
+#include "runtime/model/model.h"
+
+namespace keel {
+
+/// A checkpoint's model and the pipeline of its validation, for inputs without annotations. It
+/// reads no file but the checkpoint's.
+class Inference {
+ public:
+  Inference(const fs::path& checkpoint, const std::vector<Override>& overrides,
+            const Registry& registry, Log& log);
+
+  const Task& task() const { return *task_; }
+  const Classes& classes() const { return data_.classes; }
+
+  /// Runs a sample that the task has opened through the pipeline, and returns its prediction. Any
+  /// threads may call it at once.
+  Fields predict(Sample& sample) const;
+
+ private:
+  DataInfo data_;
+  Node config_;
+  Compute compute_;
+  std::unique_ptr<Model> model_;
+  std::unique_ptr<Task> task_;
+  std::optional<Pipeline> pipeline_;
+  mutable std::mutex forward_;
+};
+
+}  // namespace keel

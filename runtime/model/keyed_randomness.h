@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include <ATen/core/Generator.h>
+#include <c10/core/impl/LocalDispatchKeySet.h>
+
+#include "runtime/core/random.h"
+
+namespace keel {
+
+/// While it lives, ATen's random operators that are given no generator on this thread draw from
+/// `key`, and not from the global generator. So `torch::nn` modules and TorchScript repeat as
+/// Keel's own layers do, and no other thread is disturbed.
+class KeyedRandomness {
+ public:
+  explicit KeyedRandomness(RandomKey key);
+  KeyedRandomness(const KeyedRandomness&) = delete;
+  KeyedRandomness& operator=(const KeyedRandomness&) = delete;
+  ~KeyedRandomness();
+
+  /// The generator for that device of this thread's innermost one, if it has any.
+  static std::optional<at::Generator> generator(c10::Device device);
+
+ private:
+  RandomKey key_;
+  std::vector<at::Generator> generators_;
+  KeyedRandomness* outer_;
+  c10::impl::IncludeDispatchKeyGuard dispatch_{c10::DispatchKey::CustomRNGKeyId};
+};
+
+}  // namespace keel

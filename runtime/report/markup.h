@@ -1,0 +1,24 @@
+// Pieces of HTML. Each takes plain text, and escapes it.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "runtime/core/table.h"
+
+namespace keel::html {
+
+/// Fit for an element's content and for a quoted attribute.
+std::string escape(std::string_view text);
+
+/// A long one starts folded.
+std::string table(const Table& table);
+
+/// A PNG file, within the page.
+std::string figure(std::string_view png, std::string_view caption);
+
+/// A whole page around `body`, which is HTML. It fetches nothing and runs nothing. A `live` one
+/// reloads itself.
+std::string page(std::string_view title, std::string_view body, bool live);
+
+}  // namespace keel::html
