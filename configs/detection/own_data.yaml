@@ -8,7 +8,7 @@ val: {annotations: val.json, images: images}
 scale: [512, 512]
 epochs: 12
 # ImageNet weights, which are fetched once. With null, it trains from scratch.
-weights: https://huggingface.co/timm/resnet18.tv_in1k/resolve/main/model.safetensors
+weights: https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors
 
 classes: null
 backbone: {type: ResNet, depth: 18, norm_eval: false, pretrained: "${weights}"}

@@ -26,7 +26,7 @@ void lend_generator(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10
   if (generator.isNone()) {
     generator = KeyedRandomness::generator(device_among(torch::jit::last(*stack, count)));
   }
-  op.redispatchBoxed(keys.remove(c10::DispatchKey::CustomRNGKeyId), stack);
+  op.redispatchBoxed(keys.remove(KeyedRandomness::kDispatchKey), stack);
 }
 
 // A GPU's fused dropout takes no generator.
@@ -40,7 +40,7 @@ std::tuple<at::Tensor, at::Tensor> unfused_dropout(const at::Tensor& x, double p
 // With the key set, the operators that take a generator come here, and all others pass by.
 std::vector<torch::Library> intercept_random_operators() {
   const auto open = [](const char* space) {
-    return torch::Library(torch::Library::IMPL, space, c10::DispatchKey::CustomRNGKeyId, __FILE__,
+    return torch::Library(torch::Library::IMPL, space, KeyedRandomness::kDispatchKey, __FILE__,
                           __LINE__);
   };
   std::vector<torch::Library> libraries;

@@ -15,6 +15,10 @@ namespace keel {
 /// Keel's own layers do, and no other thread is disturbed.
 class KeyedRandomness {
  public:
+  /// The one key that LibTorch leaves free for a mode. CustomRNGKeyId counts as a backend, and so
+  /// would send many operators to their generic kernels.
+  static constexpr auto kDispatchKey = c10::DispatchKey::TESTING_ONLY_GenericMode;
+
   explicit KeyedRandomness(RandomKey key);
   KeyedRandomness(const KeyedRandomness&) = delete;
   KeyedRandomness& operator=(const KeyedRandomness&) = delete;
@@ -27,7 +31,7 @@ class KeyedRandomness {
   RandomKey key_;
   std::vector<at::Generator> generators_;
   KeyedRandomness* outer_;
-  c10::impl::IncludeDispatchKeyGuard dispatch_{c10::DispatchKey::CustomRNGKeyId};
+  c10::impl::IncludeDispatchKeyGuard dispatch_{kDispatchKey};
 };
 
 }  // namespace keel
