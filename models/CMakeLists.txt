@@ -44,7 +44,8 @@ set_source_files_properties(segmentation/transforms/distortion_kernels.cpp
 file(GLOB text_detection CONFIGURE_DEPENDS text_detection/*.cpp)
 list(FILTER text_detection EXCLUDE REGEX "contours\\.cpp$")
 keel_library(keel_text_detection ${text_detection} LINK keel_text)
-keel_optional(keel_text_detection text_detection/contours.cpp opencv_imgproc)
+keel_optional(keel_text_detection text_detection/contours.cpp opencv_imgproc
+  $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
 
 file(GLOB text_recognition CONFIGURE_DEPENDS text_recognition/*.cpp)
 keel_library(keel_text_recognition ${text_recognition} LINK keel_text)

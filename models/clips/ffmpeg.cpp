@@ -17,6 +17,7 @@ extern "C" {
 #include "models/vision/image.h"
 #include "runtime/core/files.h"
 #include "runtime/core/stopwatch.h"
+#include "runtime/device/process.h"
 
 namespace keel::clips {
 namespace {
@@ -233,7 +234,8 @@ class Video final : public FrameSource {
 
 std::unique_ptr<FrameSource> open_video(const std::string& path) {
   static std::once_flag once;
-  std::call_once(once, [] { av_log_set_level(AV_LOG_QUIET); });  // Keel reports the errors.
+  // Keel reports the errors.
+  if (Process::is_keels()) std::call_once(once, [] { av_log_set_level(AV_LOG_QUIET); });
   // Opening a pipe or a device could block for ever.
   if (std::error_code error; !fs::is_regular_file(path, error)) {
     throw InputError("{}: cannot read: {}", path, error ? error.message() : "not a regular file");

@@ -4,6 +4,9 @@
 #include <array>
 
 #include <opencv2/imgproc.hpp>
+#if CV_VERSION_MAJOR >= 5
+#include <opencv2/geometry.hpp>
+#endif
 
 namespace keel::text_detection {
 namespace {

@@ -10,12 +10,14 @@
 #include <ATen/ATen.h>
 
 #include "models/vision/formats.h"
+#include "runtime/device/process.h"
 
 namespace keel {
 namespace {
 
 // The loader has the threads, and Keel reports the errors.
 void set_up_opencv() {
+  if (!Process::is_keels()) return;
   static std::once_flag once;
   std::call_once(once, [] {
     cv::setNumThreads(0);

@@ -17,6 +17,7 @@
 namespace keel {
 namespace {
 
+std::atomic<bool> is_handed_over{false};
 std::atomic<int> first_signal{0};
 std::atomic<int> interrupts{0};
 
@@ -46,7 +47,11 @@ void apply(const ProcessSettings& settings) {
 }  // namespace
 
 Process::Process(Access access)
-    : access_(access), cpus_(available_cpus()), library_threads_(at::get_num_threads()) {}
+    : access_(access), cpus_(available_cpus()), library_threads_(at::get_num_threads()) {
+  if (may_change()) is_handed_over = true;
+}
+
+bool Process::is_keels() { return is_handed_over; }
 
 int Process::cpus(int sharers) const { return std::max(1, cpus_ / sharers); }
 

@@ -40,6 +40,9 @@ class Process {
   /// has others. If nothing may change, it claims what this thread finds.
   Claim claim(const ProcessSettings& settings);
 
+  /// Whether the host has made one with full access, and so lets Keel set up other libraries too.
+  static bool is_keels();
+
   /// Makes SIGINT, SIGTERM and SIGUSR1 ask for a stop. A second SIGINT ends the process at once.
   static void stop_on_signals();
   /// The signal that asked for a stop, or 0.
