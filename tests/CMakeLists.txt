@@ -29,6 +29,12 @@ target_link_libraries(unit_tests PRIVATE JPEG::JPEG hwy::hwy libzip::library sim
 add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)
 set_tests_properties(unit_tests PROPERTIES ENVIRONMENT ${shared_cores} LABELS whole)
 
+# Those of them in which Keel's own threads meet, for ./dev sanitize thread.
+keel_executable(thread_tests keel/embedding_test.cpp runtime/data_test.cpp
+  LINK keel_test_support keel_runtime)
+target_include_directories(thread_tests SYSTEM PRIVATE ${GLOO_INCLUDE_DIR})
+set_target_properties(thread_tests PROPERTIES EXCLUDE_FROM_ALL ON UNITY_BUILD OFF)
+
 file(GLOB end_to_end CONFIGURE_DEPENDS end_to_end/*.cpp)
 keel_executable(end_to_end_tests ${end_to_end} LINK keel_test_support)
 add_dependencies(end_to_end_tests trainer test_trainer test_plugin)

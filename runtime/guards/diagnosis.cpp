@@ -11,6 +11,9 @@
 namespace keel {
 namespace {
 
+// A pointer to an autograd node, whose kind differs between releases of LibTorch.
+using Operation = decltype(torch::autograd::Edge::function);
+
 using torch::autograd::variable_list;
 
 class Probe final : public LayerObserver {
@@ -29,7 +32,7 @@ class Probe final : public LayerObserver {
 
   // The operations behind `output` that no earlier layer claimed are `owner`'s.
   void watch_backward(const at::Tensor& output, const std::string& owner) {
-    std::vector<std::shared_ptr<torch::autograd::Node>> pending{output.grad_fn()};
+    std::vector<Operation> pending{output.grad_fn()};
     while (!pending.empty()) {
       const auto node = std::move(pending.back());
       pending.pop_back();
@@ -49,7 +52,7 @@ class Probe final : public LayerObserver {
  private:
   std::optional<Finding> finding_;
   std::int64_t position_ = 0;
-  std::unordered_set<std::shared_ptr<torch::autograd::Node>> claimed_;
+  std::unordered_set<Operation> claimed_;
 };
 
 void check_inputs(const Batch& batch, Probe& probe) {

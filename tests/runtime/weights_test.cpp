@@ -99,6 +99,14 @@ TEST_F(LoadWeights, APoorMatchSuggestsThePrefix) {
   EXPECT_EQ(target["head.weight"].item<float>(), 1);
 }
 
+TEST_F(LoadWeights, ASparseKernelFromSpconv2IsTurned) {
+  target = {{"conv.weight", at::zeros({3, 3, 3, 4, 8})}};
+  const at::Tensor outputs_first = at::arange(864.F).view({8, 3, 3, 3, 4});
+  load({{"conv.weight", outputs_first}});
+  EXPECT_EQ(target["conv.weight"][2][0][1][3][5].item<float>(),
+            outputs_first[5][2][0][1][3].item<float>());
+}
+
 TEST_F(LoadWeights, NonFiniteValuesAreRefused) {
   EXPECT_THAT(refusal([&] { load({{"body.weight", at::full({9}, NAN)}}); }),
               mentions("'body.weight' holds NaN"));
