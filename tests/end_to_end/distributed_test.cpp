@@ -28,6 +28,7 @@ TEST_F(Distributed, AnyNumberOfProcessesGivesTheSameLosses) {
   for (const int processes : {2, 3, 4}) {
     const std::string run = std::to_string(processes);
     const Words listed{
+        "default_hooks.report.pictures=0",
         fmt::format("val_dataloader.dataset.pipeline=[{{type: ListLoads, file: {}.txt}}]", run)};
     ASSERT_THAT(train(run, exact() + listed, on(processes)), exits(0));
     expect_close_losses("1", run, 1e-8);

@@ -1,4 +1,4 @@
-"""TensorBoard reads Keel's events, and a scripted torchvision network trains as it does in Python."""
+"""TensorBoard reads the events, and a scripted torchvision network trains as in Python."""
 
 import io
 import json
