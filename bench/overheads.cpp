@@ -2,13 +2,9 @@
 //
 //   overheads CONFIG ROUNDS [KEY=VALUE ...]
 
-#include "keel/models.h"
+#include "bench/workload.h"
 #include "runtime/checkpoint/saver.h"
-#include "runtime/config/load.h"
 #include "runtime/core/stopwatch.h"
-#include "runtime/data/loader.h"
-#include "runtime/engine/training.h"
-#include "runtime/runtime.h"
 
 namespace keel {
 namespace {
@@ -58,31 +54,13 @@ void time_save(const Training& training, Saver& saver, std::int64_t step, Json& 
 }
 
 void measure(const std::vector<std::string>& arguments) {
-  std::vector<Override> overrides;
-  for (const auto& word : arguments | std::views::drop(3)) {
-    overrides.push_back(parse_override(word));
-  }
-  const Node config = load_config(arguments.at(1), overrides);
-  const Options options(config);
-
-  Registry registry;
-  register_runtime(registry);
-  register_models(registry);
-  Process process;
-  ProcessGroup group;
-  Log log;
-  Progress progress;
-  const Host host{registry, process, group, log, progress};
-  const Settings settings(options, host);
-  const Process::Claim claim = settings.claim_process(host);
-  Training training(options, settings, host, RandomKey(), nullptr);
-  initialize_model(*training.model, {RandomKey(), log});
+  Workload workload(arguments.at(1), std::span(arguments).subspan(3));
+  Training& training = workload.training;
+  initialize_model(*training.model, {RandomKey(), workload.log});
 
   const std::int64_t rounds = std::stol(arguments.at(2));
-  Loader loader(
-      *training.source.dataset, [&](std::int64_t step) { return training.plan.share(step, 0, 1); },
-      [&](auto samples) { return training.model->collate(samples); }, 1, rounds, {});
-  Saver saver(CheckpointStore(settings.work_dir), {}, log);
+  Loader loader = workload.loader(rounds);
+  Saver saver(CheckpointStore(workload.settings.work_dir), {}, workload.log);
   for (std::int64_t step = 1; step <= rounds; ++step) {
     Json times;
     time_step(training, step, loader.next(), times);

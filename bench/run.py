@@ -2,169 +2,30 @@
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import clips
 import coco
+import costs
 import images
 import kitti
-from measure import Contender, interleave, spread, torchrun
+from contenders import COMPARISONS, DEVICES, HEADLINE, ROOT, Setup, keel, set_up, stock, tuned
+from measure import Measurement, interleave, measure, spread
 
-ROOT = Path(__file__).resolve().parent.parent
-HERE = ROOT / "bench"
-BUILD = Path(os.environ.get("KEEL_BUILD", ROOT / "build" / "cpu"))
-TRAINER = str(BUILD / "trainer")
-CPUS = len(os.sched_getaffinity(0))
-
-# jemalloc with huge pages that it never returns: faster here than tcmalloc or glibc's malloc.
-CACHING_MALLOC = {
-    "LD_PRELOAD": str(Path(sys.prefix) / "lib" / "libjemalloc.so"),
-    "MALLOC_CONF": "oversize_threshold:1,background_thread:true,metadata_thp:auto,thp:always,"
-    "dirty_decay_ms:-1,muzzy_decay_ms:-1",
-}
+#: BEiT's pipeline is PSPNet's, and Faster R-CNN's is RetinaNet's.
+PIPELINES = ("stock", "retinanet-stock", "pspnet-stock", "dbnet-stock", "crnn-stock", "csn-stock")
 
 
-@dataclass(frozen=True)
-class Device:
-    name: str
-    #: The precision of the comparison with the tuned peer.
-    fastest: str
-    workers: int
-    #: Steps that are not timed, and steps in all.
-    warm_up: int
-    steps: int
-    classifier_batch: int
-    #: What the detectors' images are scaled to fit.
-    detector_scale: list[int]
-    #: The side of the segmentors' crops, where it is not their recipe's.
-    segmentor_crop: int | None
-    dbnet_batch: int
-    csn_batch: int
-    #: The length of a sentence for the two-stream model.
-    sign_frames: int
-
-
-# Without the instructions, PyTorch emulates bf16 so slowly that beating it would say nothing.
-CPU_HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
-DEVICES = {
-    "cpu": Device(
-        "cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, 16, [448, 336], 160, 2, 1, 24
-    ),
-    "cuda": Device(
-        "cuda", "bf16", max(1, CPUS * 3 // 4), 40, 100, 128, [1333, 800], None, 16, 12, 192
-    ),
-}
-
-
-@dataclass(frozen=True)
-class Comparison:
-    workload: str
-    peer: str
-    processes: int = 1
-
-
-DETECTORS = ("retinanet", "faster_rcnn")
-SEGMENTORS = ("pspnet", "beit")
-COMPARISONS = {
-    "stock": Comparison("resnet50", "stock"),
-    "tuned": Comparison("resnet50", "tuned"),
-    "ddp": Comparison("resnet50", "stock", processes=2),
-    **{
-        f"{workload}-{peer}": Comparison(workload, peer)
-        for workload in (*DETECTORS, *SEGMENTORS, "dbnet", "crnn", "csn", "mvxnet")
-        for peer in ("stock", "tuned")
-    },
-    "two_stream-tuned": Comparison("two_stream", "tuned"),
-}
-
-
-@dataclass(frozen=True)
-class Setup:
-    """What both sides of one comparison are given."""
-
-    case: Comparison
-    device: Device
-    scratch: Path
-    overrides: list[str]
-
-    @property
-    def config(self) -> str:
-        return str(HERE / f"{self.case.workload}.yaml")
-
-    @property
-    def precision(self) -> str:
-        return self.device.fastest if self.case.peer == "tuned" else "fp32"
-
-    @property
-    def peer_environment(self) -> dict[str, str]:
-        return {"CUDA_VISIBLE_DEVICES": ""} if self.device.name == "cpu" else {}
-
-
-def keel(setup: Setup) -> Contender:
-    # With no checkpoint to go on from, --resume starts afresh in the folder of the run before.
-    command = [TRAINER, "--config", setup.config, "--work-dir", str(setup.scratch / "keel")]
-    command += ["--resume", "--device", setup.device.name, "--nproc", str(setup.case.processes)]
-    precision = f"runtime.precision={setup.precision}"
-    return Contender([*command, "--cfg-options", *setup.overrides, precision], "(train)")
-
-
-def stock(setup: Setup) -> Contender:
-    script = [str(HERE / "stock.py"), setup.config, str(setup.scratch / "stock"), *setup.overrides]
-    processes = setup.case.processes
-    if processes == 1:
-        return Contender([sys.executable, *script], "step done", setup.peer_environment)
-    # torchrun's default of one thread each would leave cores idle on a larger machine.
-    environment = {"OMP_NUM_THREADS": str(max(1, CPUS // processes)), "GLOO_SOCKET_IFNAME": "lo"}
-    return Contender(
-        [*torchrun(processes), *script], "step done", environment | setup.peer_environment
-    )
-
-
-def tuned(setup: Setup) -> Contender:
-    path = setup.scratch / "config.yaml"
-    with path.open("w") as file:
-        command = [TRAINER, "config", "--config", setup.config, "--cfg-options", *setup.overrides]
-        subprocess.run(command, check=True, stdout=file)
-    own_scripts = {"resnet50": "tuned.py", "two_stream": "two_stream.py"}
-    name = own_scripts.get(setup.case.workload, "tuned_toolbox.py")
-    script = [str(HERE / name), str(path), setup.precision, setup.device.name]
-    environment = CACHING_MALLOC if setup.device.name == "cpu" else {}
-    return Contender([sys.executable, *script], "step done", environment)
-
-
-def set_up(case: Comparison, device: Device, scratch: Path, overrides: list[str]) -> Setup:
-    own = [f"train_dataloader.num_workers={device.workers}"]
-    if case.workload == "resnet50":
-        own += [f"train_dataloader.batch_size={device.classifier_batch // case.processes}"]
-    elif case.workload in DETECTORS:
-        names = [f"class_{i}" for i in range(80)]
-        own += [f"train_dataloader.dataset.metainfo.classes={json.dumps(names)}"]
-        own += [f"scale={device.detector_scale}"]
-    elif case.workload in SEGMENTORS and (side := device.segmentor_crop):
-        own += [f"crop={[side, side]}", f"scale={[4 * side, side]}"]
-    elif case.workload == "dbnet":
-        own += [f"train_dataloader.batch_size={device.dbnet_batch}"]
-    elif case.workload == "csn":
-        own += [f"train_dataloader.batch_size={device.csn_batch}"]
-    elif case.workload == "two_stream":
-        own += [f"max_frames={device.sign_frames}"]
-    if case.peer == "tuned" and device.name == "cuda":
-        own += ["env_cfg.cudnn_benchmark=true"]
-    return Setup(case, device, scratch, [*overrides, *own])
-
-
-def compare(setup: Setup, pairs: int) -> dict[str, Any]:
+def summarize(setup: Setup, own: list[Measurement], theirs: list[Measurement]) -> dict[str, Any]:
     case = setup.case
-    peer = {"stock": stock, "tuned": tuned}[case.peer]
-    results = interleave(keel(setup), peer(setup), pairs, setup.device.warm_up)
-    speedups = [theirs.seconds / own.seconds for own, theirs in results]
+    pairs = list(zip(own, theirs, strict=True))
+    speedups = [peer.seconds / run.seconds for run, peer in pairs]
     row: dict[str, Any] = {
         "workload": case.workload + ("_two_processes" if case.processes == 2 else ""),
         "device": setup.device.name,
@@ -172,37 +33,70 @@ def compare(setup: Setup, pairs: int) -> dict[str, Any]:
         "precision": setup.precision,
         "speedup": statistics.median(speedups),
         "speedups": speedups,
+        "launch_ratios": [run.first_step / peer.first_step for run, peer in pairs],
+        "memory_ratios": [run.peak_mib / peer.peak_mib for run, peer in pairs],
     }
     print(f"{row['workload']} in {setup.precision}: {spread(speedups, 2)} x the {case.peer} peer")
-    for side, runs in zip(("keel", "peer"), zip(*results, strict=True), strict=True):
+    for side, runs in (("keel", own), ("peer", theirs)):
         times = [1000 * run.seconds for run in runs]
         peaks = [run.peak_mib for run in runs]
-        row |= {f"{side}_step_ms": statistics.median(times), f"{side}_peak_mib": max(peaks)}
-        print(f"  {side}  {spread(times, 1)} ms a step, peak {spread(peaks, 0)} MiB", flush=True)
+        firsts = [run.first_step for run in runs]
+        row[f"{side}_step_ms"] = statistics.median(times)
+        row[f"{side}_peak_mib"] = max(peaks)
+        row[f"{side}_first_step_s"] = statistics.median(firsts)
+        print(f"  {side}  {spread(times, 1)} ms a step, peak {spread(peaks, 0)} MiB,", end=" ")
+        print(f"first step done after {spread(firsts, 1)} s", flush=True)
     return row
 
 
-def print_overheads(setup: Setup, steps: int) -> None:
-    command = [str(BUILD / "overheads"), setup.config, str(steps), *setup.overrides]
-    command += [f"work_dir={setup.scratch / 'saves'}"]
-    command += [f"runtime={{device: cpu, precision: {setup.precision}}}"]
-    lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
-    rounds = [json.loads(line) for line in lines[setup.device.warm_up :]]
+def compare(setups: Sequence[Setup], rounds: int) -> list[dict[str, Any]]:
+    """Comparisons of one workload, which share the runs that they have in common."""
+    runs, sides = {}, []
+    for setup in setups:
+        peer = stock(setup) if setup.case.peer == "stock" else tuned(setup)
+        names = [" ".join(contender.command) for contender in (keel(setup), peer)]
+        for name, contender in zip(names, (keel(setup), peer), strict=True):
+            runs[name] = partial(measure, contender, setup.device.warm_up)
+        sides.append(names)
+    results = interleave(runs, rounds)
+    return [
+        summarize(setup, results[own], results[theirs])
+        for setup, (own, theirs) in zip(setups, sides, strict=True)
+    ]
 
-    def figure(name: str, unit: str | None, scale: float, digits: int) -> str:
-        return spread([scale * r[name] / (r[unit] if unit else 1) for r in rounds], digits)
 
-    share = figure("guards", "step", 100, 2)
-    print(f"resnet50 in {setup.precision}: the guards take {share}% of a step")
-    print(f"  a save stalls training {figure('save', 'copy', 1, 2)} times as long as a bare copy")
-    for name in ("guards", "save", "copy", "write"):
-        print(f"  {name:7}{figure(name, None, 1000, 1)} ms")
+def print_means(rows: Sequence[dict[str, Any]]) -> None:
+    groups: dict[tuple[str, str], dict[str, float]] = {}
+    for row in rows:
+        if row.get("workload") in HEADLINE:
+            groups.setdefault((row["peer"], row["precision"]), {})[row["workload"]] = row["speedup"]
+    for (peer, precision), speedups in groups.items():
+        if len(speedups) == len(HEADLINE):
+            mean = statistics.geometric_mean(speedups.values())
+            print(f"geometric mean in {precision}: {mean:.2f} x the {peer} peer")
+
+
+def generate_data(scratch: Path, workloads: set[str], sign_frames: int, steps: int) -> Path:
+    generated = scratch / "images"
+    images.generate(generated)
+    images.annotate(generated)
+    images.draw_masks(generated, scratch / "masks")
+    images.transcribe(generated, scratch / "pages")
+    images.cut_words(generated, scratch / "words")
+    if "csn" in workloads:
+        clips.film(generated, scratch / "videos")
+    if "mvxnet" in workloads:
+        kitti.generate(scratch / "kitti", count=8)
+    if "two_stream" in workloads:
+        clips.sign(generated, scratch / "signs", sign_frames, count=steps)
+    return generated
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parts = ["coco", *COMPARISONS, "overheads"]
-    cpu_only = {"coco", "ddp", "overheads"}
+    others = ["loading", "runner", "memory", "matrices", "overheads"]
+    parts = ["coco", *COMPARISONS, *others]
+    cpu_only = {"coco", "ddp", *others}
     parser.add_argument("--device", choices=DEVICES, default="cpu")
     parser.add_argument("--pairs", type=int, default=5, help="interleaved pairs of runs")
     parser.add_argument("--steps", type=int, help="steps a run, with the untimed first ones")
@@ -220,33 +114,35 @@ def main() -> None:
     rows = coco.benchmark(arguments.pairs) if "coco" in wanted else []
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        generated = scratch / "images"
-        images.generate(generated)
-        images.annotate(generated)
-        images.draw_masks(generated, scratch / "masks")
-        images.transcribe(generated, scratch / "pages")
-        images.cut_words(generated, scratch / "words")
-        if any(name.startswith("csn-") for name in wanted):
-            clips.film(generated, scratch / "videos")
-        if any(name.startswith("mvxnet-") for name in wanted):
-            kitti.generate(scratch / "kitti", count=8)
-        if "two_stream-tuned" in wanted:
-            clips.sign(generated, scratch / "signs", device.sign_frames, count=steps)
+        steps_of = [name for name in COMPARISONS if name in wanted]
+        pipelines = PIPELINES if "loading" in wanted else ()
+        workloads = {COMPARISONS[name].workload for name in (*steps_of, *pipelines)}
+        generated = generate_data(scratch, workloads, device.sign_frames, steps)
 
-        def overrides(case: Comparison) -> list[str]:
+        def setup_of(name: str) -> Setup:
+            case = COMPARISONS[name]
             data = arguments.data if arguments.data and case.workload == "resnet50" else generated
-            return [f"steps={steps}", f"data_root={json.dumps(str(data))}"]
+            overrides = [f"steps={steps}", f"data_root={json.dumps(str(data))}"]
+            return set_up(case, device, scratch, overrides)
 
-        rows += [
-            compare(set_up(case, device, scratch, overrides(case)), arguments.pairs)
-            for name, case in COMPARISONS.items()
-            if name in wanted
-        ]
+        def workload_of(setup: Setup) -> str:
+            return setup.case.workload
+
+        for _, setups in groupby(sorted(map(setup_of, steps_of), key=workload_of), workload_of):
+            rows += compare(list(setups), arguments.pairs)
+        print_means(rows)
+        for name in pipelines:
+            rows += costs.loading(setup_of(name), arguments.pairs)
+        if "runner" in wanted:
+            rows += costs.runner_overhead(setup_of("tuned"), arguments.pairs)
+        if "memory" in wanted:
+            rows += costs.memory_drift(setup_of("retinanet-tuned"))
+        if "matrices" in wanted:
+            rows += costs.matrix_rate(setup_of("tuned"), arguments.pairs)
         if rows:
             (ROOT / "build" / "bench.json").write_text(json.dumps(rows, indent=2) + "\n")
         if "overheads" in wanted:
-            case = COMPARISONS["tuned"]
-            print_overheads(set_up(case, device, scratch, overrides(case)), 2 * steps)
+            costs.print_overheads(setup_of("tuned"), 2 * steps)
 
 
 if __name__ == "__main__":

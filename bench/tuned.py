@@ -1,7 +1,7 @@
 """The tuned peer: a bare PyTorch loop with channels-last, bf16 autocast and a fused optimiser.
 
-tuned.py RESOLVED_CONFIG bf16|fp32 cpu|cuda prints a line as each step ends. On the CPU, its caller
-preloads a caching malloc.
+tuned.py RESOLVED_CONFIG bf16|fp32 cpu|cuda [compile] prints a line as each step ends. On the CPU,
+its caller preloads a caching malloc.
 """
 
 import sys
@@ -27,7 +27,7 @@ def announce_step(device: str, before: torch.cuda.Event | None) -> torch.cuda.Ev
     return torch.cuda.current_stream().record_event() if device == "cuda" else None
 
 
-def main(path: str, precision: str, device: str) -> None:
+def main(path: str, precision: str, device: str, mode: str = "eager") -> None:
     config = yaml.safe_load(Path(path).read_text())
     settings = config["train_dataloader"]
     # Like the other two, it resizes bytes without antialiasing and normalises whole batches.
@@ -52,6 +52,8 @@ def main(path: str, precision: str, device: str) -> None:
     model.to(device, memory_format=torch.channels_last)
     rule = config["optim_wrapper"]["optimizer"]
     optimizer = getattr(torch.optim, rule.pop("type"))(model.parameters(), fused=True, **rule)
+    if mode == "compile":
+        model.compile()
     queued = None
     for batch in batches:
         pixels, labels = (tensor.to(device, non_blocking=True) for tensor in batch)

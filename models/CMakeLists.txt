@@ -7,9 +7,10 @@ list(FILTER shared EXCLUDE REGEX "(onednn|opencv)\\.cpp$")
 keel_library(keel_vision ${shared} LINK keel_runtime hwy::hwy JPEG::JPEG PNG::PNG
   simdjson::simdjson ZLIB::ZLIB)
 set_source_files_properties(ops/batch_norm_kernels.cpp ops/depthwise_kernels.cpp
-  PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  ops/winograd_kernels.cpp vision/resize_kernels.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 if(dnnl_FOUND)
-  target_sources(keel_vision PRIVATE ops/onednn.cpp ops/convolution_onednn.cpp)
+  target_sources(keel_vision PRIVATE ops/onednn.cpp ops/convolution_onednn.cpp
+    ops/direct_onednn.cpp ops/winograd_onednn.cpp)
   target_link_libraries(keel_vision PRIVATE DNNL::dnnl)
 else()
   target_sources(keel_vision PRIVATE ops/convolution_no_onednn.cpp)

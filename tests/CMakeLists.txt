@@ -29,6 +29,13 @@ target_link_libraries(unit_tests PRIVATE JPEG::JPEG hwy::hwy libzip::library sim
 add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)
 set_tests_properties(unit_tests PROPERTIES ENVIRONMENT ${shared_cores} LABELS whole)
 
+# The kernels again, as on a processor without AVX-512 or AMX. Highway's go through their
+# instruction sets in the tests themselves.
+add_test(NAME kernels_on_avx2 COMMAND unit_tests --gtest_brief=1
+  --gtest_filter=*Convolution*:*Winograd*:*BatchNorm*:*Attention*)
+set_tests_properties(kernels_on_avx2 PROPERTIES LABELS whole ENVIRONMENT
+  "${shared_cores};ONEDNN_MAX_CPU_ISA=AVX2;ATEN_CPU_CAPABILITY=avx2;MKL_ENABLE_INSTRUCTIONS=AVX2")
+
 # Those of them in which Keel's own threads meet, for ./dev sanitize thread.
 keel_executable(thread_tests keel/embedding_test.cpp runtime/data_test.cpp
   LINK keel_test_support keel_runtime)

@@ -133,7 +133,7 @@ class FlipClip final : public ClipTransform {
   explicit FlipClip(const Options& options)
       : ClipTransform(options),
         chance_(options.get_or("flip_ratio", 0.5, kFraction)),
-        axis_(options.choice("direction", {{"horizontal", 2}, {"vertical", 1}}, 2)) {
+        horizontal_(options.one_of("direction", {"horizontal", "vertical"}) == "horizontal") {
     options.supports_only("flip_label_map", "null");
   }
 
@@ -142,12 +142,13 @@ class FlipClip final : public ClipTransform {
     if (sample.fields.contains(kKeypoints)) {
       throw InputError("Flip cannot move keypoints, whose left and right would have to swap");
     }
-    if (random.chance(chance_)) frames = frames.flip(axis_);
+    if (!random.chance(chance_)) return;
+    frames = horizontal_ ? mirror(frames.flatten(0, 1)).view(frames.sizes()) : frames.flip(1);
   }
 
  private:
   double chance_;
-  int axis_;
+  bool horizontal_;
 };
 
 // The frames, one above the other, are one image.

@@ -8,6 +8,7 @@
 #include "models/ops/batch_norm.h"
 #include "models/ops/batch_norm_kernels.h"
 #include "runtime/core/timeline.h"
+#include "runtime/core/trace.h"
 
 namespace keel {
 namespace {
@@ -141,6 +142,7 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
   }
 
   static variable_list backward(AutogradContext* context, variable_list outputs) {
+    const TraceSpan span("batch norm: gradients");
     const variable_list saved = context->get_saved_variables();
     const at::Tensor& x = saved[0];
     const at::Tensor& y = saved[1];
@@ -194,6 +196,7 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
 }  // namespace
 
 BatchNormResult batch_norm_fused(const BatchNormArguments& arguments) {
+  const TraceSpan span("batch norm");
   BatchNormArguments own = arguments;
   own.input = channels_last(own.input);
   std::optional<at::Tensor> residual;

@@ -1,5 +1,6 @@
-// Takes the place of convolution_onednn.cpp in a build without oneDNN.
+// Takes the place of the files named *_onednn.cpp in a build without oneDNN.
 
+#include "models/ops/conv_plan.h"
 #include "models/ops/convolution.h"
 
 namespace keel {
@@ -10,6 +11,9 @@ namespace {
 }  // namespace
 
 bool has_direct_conv2d(const Compute& /*compute*/) { return false; }
+bool winograd_pays(const ConvRecipe& /*recipe*/) { return false; }
+
+c10::intrusive_ptr<ConvPlan> plan_winograd(const ConvRecipe& /*recipe*/) { refuse(); }
 
 at::Tensor conv2d_direct(const at::Tensor& /*input*/, const at::Tensor& /*weight*/,
                          const ConvGeometry& /*geometry*/, c10::ScalarType /*dtype*/,

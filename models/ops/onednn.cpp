@@ -5,6 +5,18 @@
 #include <ATen/ATen.h>
 
 namespace keel::onednn {
+namespace {
+
+// The number of an instruction set has the bits of all those that it includes.
+bool includes(dnnl::cpu_isa wanted) {
+  const auto bits = static_cast<unsigned>(wanted);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & bits) == bits;
+}
+
+}  // namespace
+
+bool has_bf16() { return includes(dnnl::cpu_isa::avx512_core_bf16); }
+bool has_amx() { return includes(dnnl::cpu_isa::avx512_core_amx); }
 
 const dnnl::engine& engine() {
   static const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
@@ -58,6 +70,22 @@ at::Tensor Reorder::convert(const at::Tensor& source) const {
   at::Tensor result = allocate(kernel_.layout_of(DNNL_ARG_TO));
   kernel_.run({{DNNL_ARG_FROM, source}, {DNNL_ARG_TO, result}});
   return result;
+}
+
+void Product::run(const at::Tensor& left, const at::Tensor& right, const at::Tensor& result) {
+  std::call_once(once_, [&] {
+    const auto layout = [](const at::Tensor& tensor) {
+      return dnnl::memory::desc(tensor.sizes().vec(), type_of(tensor.scalar_type()),
+                                tensor.strides().vec());
+    };
+    dnnl::post_ops after;
+    if (adds_) after.append_sum();
+    dnnl::primitive_attr settings = attributes();
+    settings.set_post_ops(after);
+    kernel_ = Kernel(dnnl::matmul::primitive_desc(engine(), layout(left), layout(right),
+                                                  layout(result), settings));
+  });
+  kernel_.run({{DNNL_ARG_SRC, left}, {DNNL_ARG_WEIGHTS, right}, {DNNL_ARG_DST, result}});
 }
 
 }  // namespace keel::onednn

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <mutex>
 #include <utility>
 
 #include <dnnl.hpp>
@@ -12,6 +13,10 @@ namespace keel::onednn {
 
 const dnnl::engine& engine();
 dnnl::memory::data_type type_of(c10::ScalarType dtype);
+
+/// What oneDNN may use, which ONEDNN_MAX_CPU_ISA can make less than the processor has.
+bool has_bf16();
+bool has_amx();
 
 /// Attributes that make a primitive take its scratch memory from ATen's allocator.
 dnnl::primitive_attr attributes();
@@ -46,6 +51,21 @@ class Reorder {
 
  private:
   bool needed_ = false;
+  Kernel kernel_;
+};
+
+/// A batched matrix product, whose primitive is made for the operands of its first run. Later ones
+/// must have the same shapes, strides and types.
+class Product {
+ public:
+  explicit Product(bool adds = false) : adds_(adds) {}
+
+  /// Sets `result` to `left` times `right`, or adds that to it.
+  void run(const at::Tensor& left, const at::Tensor& right, const at::Tensor& result);
+
+ private:
+  bool adds_;
+  std::once_flag once_;
   Kernel kernel_;
 };
 

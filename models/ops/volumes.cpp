@@ -10,15 +10,22 @@ namespace {
 
 Triple half_of(const Triple& kernel) { return {kernel[0] / 2, kernel[1] / 2, kernel[2] / 2}; }
 
+// A slice's gradient is dense in the order of its dimensions, so the channels go last meanwhile.
+at::Tensor subsample(const at::Tensor& clips, const Triple& stride) {
+  at::Tensor pixels = clips.movedim(1, 4);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (stride[axis] > 1) pixels = pixels.slice(1 + axis, 0, {}, stride[axis]);
+  }
+  return pixels.movedim(4, 1);
+}
+
 }  // namespace
 
 at::Tensor conv3d(const at::Tensor& input, const at::Tensor& weight, const Triple& stride,
                   const Compute& compute) {
   constexpr Triple kOnes{1, 1, 1};
   if (volume_size(weight) == kOnes && stride != kOnes) {  // See `subsample_if_narrow`.
-    return conv3d(
-        input.slice(2, 0, {}, stride[0]).slice(3, 0, {}, stride[1]).slice(4, 0, {}, stride[2]),
-        weight, kOnes, compute);
+    return conv3d(subsample(input, stride), weight, kOnes, compute);
   }
   const std::int64_t groups = input.size(1) / weight.size(1);
   if (compute.tuned && groups > 1 && input.is_cpu()) {
@@ -49,7 +56,7 @@ at::Tensor max_pool3d(const at::Tensor& input, const Triple& kernel, const Tripl
   at::Tensor clips = as_clips(at::max_pool2d(as_frames(input), {kernel[1], kernel[2]},
                                              {stride[1], stride[2]}, {padding[1], padding[2]}),
                               input.size(0));
-  if (kernel[0] == 1) return clips.slice(2, 0, {}, stride[0]);
+  if (kernel[0] == 1) return subsample(clips, {stride[0], 1, 1});
   return at::max_pool2d(clips.flatten(3), {kernel[0], 1}, {stride[0], 1}, {padding[0], 0})
       .unflatten(3, clips.sizes().slice(3));
 }

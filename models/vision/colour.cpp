@@ -1,7 +1,9 @@
 #include "models/vision/colour.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <span>
 
 #include <ATen/ATen.h>
 
@@ -28,11 +30,13 @@ std::uint8_t blend(std::uint8_t anchor, std::uint8_t value, float factor) {
 }
 
 at::Tensor blend_with_level(const at::Tensor& image, std::uint8_t level, double factor) {
-  return map_pixels(image.reshape({-1, 1, 1}),
-                    [=](const std::uint8_t* in, std::uint8_t* out) {
-                      *out = blend(level, *in, static_cast<float>(factor));
-                    })
-      .view(image.sizes());
+  std::array<std::uint8_t, 256> table{};
+  for (int value = 0; std::uint8_t& entry : table) {
+    entry = blend(level, static_cast<std::uint8_t>(value++), static_cast<float>(factor));
+  }
+  at::Tensor result = image.clone(at::MemoryFormat::Contiguous);
+  for (auto& value : std::span(result.data_ptr<std::uint8_t>(), result.numel())) value = table[value];
+  return result;
 }
 
 void rotate_hue(const std::uint8_t* in, std::uint8_t* out, float sixths) {

@@ -14,7 +14,7 @@ at::Tensor turn_upright(const StoredImage& stored) {
   const int orientation = stored.orientation;
   at::Tensor image = orientation >= 5 ? stored.pixels.transpose(0, 1) : stored.pixels;
   if (orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7) {
-    image = image.flip(1);
+    image = mirror(image);
   }
   if (orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8) {
     image = image.flip(0);

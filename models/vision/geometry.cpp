@@ -126,13 +126,13 @@ Point scale_factor_of(const Sample& sample) {
 void flip_sample(Sample& sample, Flip flip) {
   at::Tensor& image = image_of(sample);
   for (at::Tensor* pixels : {&image, find_mask(sample)}) {
-    if (pixels && flip.horizontal) *pixels = pixels->flip(1);
+    if (pixels && flip.horizontal) *pixels = mirror(*pixels);
     if (pixels && flip.vertical) *pixels = pixels->flip(0);
   }
-  const auto mirror = [&](bool wanted, int axis) {
+  const auto turn = [&](bool wanted, int axis) {
     return wanted ? Motion{-1, static_cast<double>(image.size(axis))} : Motion{};
   };
-  move_outlines(sample, mirror(flip.horizontal, 1), mirror(flip.vertical, 0), Overhang::keep);
+  move_outlines(sample, turn(flip.horizontal, 1), turn(flip.vertical, 0), Overhang::keep);
 }
 
 void crop_sample(Sample& sample, const Box& box, Overhang overhang) {

@@ -1,9 +1,13 @@
 #include "models/vision/image.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <vector>
 
 #include <ATen/ATen.h>
+
+#include "models/vision/resize_kernels.h"
 
 namespace keel {
 namespace {
@@ -43,18 +47,52 @@ at::Tensor pick_nearest(const at::Tensor& image, Size size, bool like_pillow) {
   return result;
 }
 
+// Each row is dense, as in a crop of a dense image.
+at::Tensor with_dense_rows(const at::Tensor& image) {
+  return image.stride(2) == 1 && image.stride(1) == image.size(2) ? image : image.contiguous();
+}
+
+// The weight of a pixel at that distance, in OpenCV's cubic.
+double cubic_weight(double distance) {
+  constexpr double kSlope = -0.75;
+  return distance <= 1 ? ((kSlope + 2) * distance - (kSlope + 3)) * distance * distance + 1
+                       : kSlope * (((distance - 5) * distance + 8) * distance - 4);
+}
+
+std::vector<resize_kernels::Taps> taps_along(const at::Tensor& image, int axis, std::int64_t count,
+                                             bool cubic) {
+  const std::int64_t length = image.size(axis);
+  const std::int64_t stride = image.stride(axis);
+  const double step = static_cast<double>(length) / static_cast<double>(count);
+  std::vector<resize_kernels::Taps> all(count);
+  for (std::int64_t i = 0; i < count; ++i) {
+    const double place = (static_cast<double>(i) + 0.5) * step - 0.5;
+    const std::int64_t first = static_cast<std::int64_t>(std::floor(place)) - (cubic ? 1 : 0);
+    for (int tap = 0; tap < (cubic ? 4 : 2); ++tap) {
+      const double distance = std::abs(place - static_cast<double>(first + tap));
+      all[i].offsets[tap] = std::clamp(first + tap, 0L, length - 1) * stride;
+      all[i].weights[tap] = static_cast<float>(cubic ? cubic_weight(distance) : 1 - distance);
+    }
+  }
+  return all;
+}
+
+at::Tensor interpolate_bytes(const at::Tensor& image, Size size, bool cubic) {
+  at::Tensor result = allocate_image(size, image.size(2));
+  resize_kernels::interpolate(
+      {image.const_data_ptr<std::uint8_t>(), image.size(1) * image.size(2), image.size(2), cubic,
+       taps_along(image, 0, size.height, cubic), taps_along(image, 1, size.width, cubic)},
+      result.data_ptr<std::uint8_t>());
+  return result;
+}
+
 at::Tensor interpolate(const at::Tensor& batch, at::IntArrayRef size, const Resampling& how) {
   if (how.filter == Resampling::Filter::bilinear) {
     return how.like_pillow ? at::_upsample_bilinear2d_aa(batch, size, false)
                            : at::upsample_bilinear2d(batch, size, false);
   }
-  if (how.like_pillow) return at::_upsample_bicubic2d_aa(batch, size, false);
-  if (batch.is_floating_point()) return at::upsample_bicubic2d(batch, size, false);
-  // OpenCV does not clip between its two passes, and ATen's uint8 kernel does.
-  return at::upsample_bicubic2d(batch.to(at::kFloat), size, false)
-      .round_()
-      .clamp_(0, 255)
-      .to(at::kByte);
+  return how.like_pillow ? at::_upsample_bicubic2d_aa(batch, size, false)
+                         : at::upsample_bicubic2d(batch, size, false);
 }
 
 }  // namespace
@@ -80,12 +118,32 @@ at::Tensor crop(const at::Tensor& image, const Box& box) {
   return image.narrow(0, box.top, box.size.height).narrow(1, box.left, box.size.width);
 }
 
+at::Tensor mirror(const at::Tensor& image) {
+  using Pixel = std::array<std::uint8_t, 3>;
+  if (image.dim() != 3 || image.size(2) != 3 || image.scalar_type() != at::kByte) {
+    return image.flip(1);
+  }
+  const at::Tensor source = with_dense_rows(image);
+  at::Tensor result = at::empty(image.sizes(), at::kByte);
+  auto* out = static_cast<Pixel*>(result.data_ptr());
+  for (std::int64_t row = 0; row < source.size(0); ++row) {
+    const auto* in = reinterpret_cast<const Pixel*>(source.const_data_ptr<std::uint8_t>() +
+                                                    row * source.stride(0));
+    out = std::reverse_copy(in, in + source.size(1), out);
+  }
+  return result;
+}
+
 at::Tensor resize(const at::Tensor& image, Size size, const Resampling& resampling) {
   size = {std::max<std::int64_t>(size.height, 1), std::max<std::int64_t>(size.width, 1)};
   if (size == size_of(image)) return image;
   check_image_size(size);
   if (resampling.filter == Resampling::Filter::nearest) {
     return pick_nearest(image.contiguous(), size, resampling.like_pillow);
+  }
+  if (image.scalar_type() == at::kByte && !resampling.like_pillow) {
+    return interpolate_bytes(with_dense_rows(image), size,
+                             resampling.filter == Resampling::Filter::bicubic);
   }
   // ATen's vectorised kernel wants a dense channels-last batch.
   const at::Tensor batch = image.contiguous().unsqueeze(0).permute({0, 3, 1, 2});

@@ -51,6 +51,9 @@ at::Tensor allocate_image(Size size, std::int64_t channels);
 /// A view, not a copy.
 at::Tensor crop(const at::Tensor& image, const Box& box);
 
+/// `flip(1)` of an image or a mask. ATen's is slow on pixels of three bytes.
+at::Tensor mirror(const at::Tensor& image);
+
 struct Resampling {
   enum class Filter : std::uint8_t { nearest, bilinear, bicubic };
   Filter filter = Filter::bilinear;

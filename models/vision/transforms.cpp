@@ -6,6 +6,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/vision/image_cache.h"
 #include "runtime/core/files.h"
 #include "runtime/core/timeline.h"
 #include "runtime/data/transform.h"
@@ -20,7 +21,8 @@ class LoadImageFromFile final : public Transform {
   explicit LoadImageFromFile(const Options& options)
       : decoding_(read_decoding(options, "color_type")),
         least_side_(options.get_or<std::int64_t>("min_size", 0, kNonNegative)),
-        skips_small_(options.get_or("ignore_empty", false)) {
+        skips_small_(options.get_or("ignore_empty", false)),
+        cache_(options.find_bytes("cache").value_or(0)) {
     options.inapplicable({"imdecode_backend", "to_float32"});
     options.supports_only("backend_args", "null");
   }
@@ -31,8 +33,11 @@ class LoadImageFromFile final : public Transform {
       throw InputError(
           "this dataset has no image files\nRemove LoadImageFromFile from its pipeline.");
     }
-    const std::string bytes = read_file(*path, kMaxImageFile);
-    const at::Tensor image = decode_image(bytes, decoding_);
+    at::Tensor image = cache_.find(*path);
+    if (!image.defined()) {
+      image = decode_image(read_file(*path, kMaxImageFile), decoding_);
+      cache_.offer(*path, image);
+    }
     if (std::min(image.size(0), image.size(1)) < least_side_) {
       const std::string problem = fmt::format("the image is {} x {}, and min_size is {}",
                                               image.size(1), image.size(0), least_side_);
@@ -43,7 +48,8 @@ class LoadImageFromFile final : public Transform {
       const auto sides = annotated->accessor<std::int64_t, 1>();
       if (const Size size{sides[0], sides[1]}; size != size_of(image)) {
         throw InputError("the image is {} x {}, and its annotation says {} x {}\n{}", image.size(1),
-                         image.size(0), size.width, size.height, advice(bytes, size));
+                         image.size(0), size.width, size.height,
+                         advice(read_file(*path, kMaxImageFile), size));
       }
     }
     sample.fields[kImage] = image;
@@ -66,6 +72,7 @@ class LoadImageFromFile final : public Transform {
   DecodeOptions decoding_;
   std::int64_t least_side_;
   bool skips_small_;
+  mutable ImageCache cache_;
 };
 
 class CenterCrop final : public Transform {

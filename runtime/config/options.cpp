@@ -138,6 +138,15 @@ const std::string& Options::scope() const { return state_->scope; }
 
 void Options::set_scope(std::string scope) const { state_->scope = std::move(scope); }
 
+std::optional<std::uintmax_t> Options::find_bytes(std::string_view key) const {
+  const Node* node = take(key);
+  if (!node) return std::nullopt;
+  const auto* text = node->get_if<std::string>();
+  const auto bytes = text ? parse_bytes(*text) : std::nullopt;
+  if (!bytes) fail(key, "must be a size with its unit, such as 500MiB or 24GB");
+  return bytes;
+}
+
 std::string Options::where(std::string_view key) const {
   const Node* node = state_->find(key);
   return (node ? node->origin : state_->origin).text();

@@ -89,6 +89,9 @@ class Options {
   /// The key's text, which must be one of `choices`. The first is the default.
   std::string one_of(std::string_view key, const std::vector<std::string>& choices) const;
 
+  /// A size with its unit, such as 500MiB.
+  std::optional<std::uintmax_t> find_bytes(std::string_view key) const;
+
   /// A nested mapping. An absent one reads as empty.
   Options section(std::string_view key) const;
   Options required_section(std::string_view key) const;

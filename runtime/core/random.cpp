@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
 
+thread_local std::int64_t key_reads = 0;
+
 // The SplitMix64 finaliser: a bijection in which every input bit affects every output bit.
 std::uint64_t mix(std::uint64_t x) {
   x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
@@ -20,6 +22,13 @@ std::uint64_t mix(std::uint64_t x) {
 }  // namespace
 
 RandomKey::RandomKey(std::uint64_t seed) : bits_(mix(seed + kGoldenRatio)) {}
+
+std::uint64_t RandomKey::bits() const {
+  ++key_reads;
+  return bits_;
+}
+
+std::int64_t RandomKey::reads() { return key_reads; }
 
 RandomKey RandomKey::from_bits(std::uint64_t bits) {
   RandomKey key;

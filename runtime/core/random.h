@@ -18,7 +18,9 @@ class RandomKey {
   RandomKey fold(std::int64_t number) const;
   RandomKey fold(std::string_view name) const;
 
-  std::uint64_t bits() const { return bits_; }
+  std::uint64_t bits() const;
+  /// How often this thread has read any key's bits, which every draw starts with.
+  static std::int64_t reads();
   static RandomKey from_bits(std::uint64_t bits);
   /// Under this key, a transform that draws a size takes the largest.
   static RandomKey worst_case() { return from_bits(~std::uint64_t{0}); }

@@ -5,8 +5,10 @@
 #include <cuda_runtime_api.h>
 
 #include <ATen/cuda/CUDAContextLight.h>
+#include <ATen/cuda/CUDAGraph.h>
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/CUDAGuard.h>
 #include <spdlog/fmt/fmt.h>
 #include <torch/csrc/cuda/nccl.h>
 
@@ -56,6 +58,27 @@ void limit_cuda_memory(int device, std::uintmax_t bytes) {
   const auto whole = static_cast<double>(at::cuda::getDeviceProperties(index)->totalGlobalMem);
   c10::cuda::CUDACachingAllocator::setMemoryFraction(
       std::min(static_cast<double>(bytes) / whole, 1.0), index);
+}
+
+Graph record_cuda_graph(c10::Device device, const std::function<void()>& work) {
+  const auto graph = std::make_shared<at::cuda::CUDAGraph>();
+  c10::cuda::getCurrentCUDAStream(device.index()).synchronize();
+  {
+    // The default stream cannot be captured. In any stricter mode, the loader's threads and the
+    // model's uploads could not take page-locked memory meanwhile.
+    const c10::cuda::CUDAStreamGuard own_stream(
+        c10::cuda::getStreamFromPool(false, device.index()));
+    graph->capture_begin({0, 0}, cudaStreamCaptureModeRelaxed);
+    try {
+      work();
+    } catch (...) {
+      graph->capture_end();
+      throw;
+    }
+    graph->capture_end();
+  }
+  graph->replay();  // Capturing has run nothing.
+  return [graph] { graph->replay(); };
 }
 
 }  // namespace keel

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/device/graph.h"
+
 namespace keel {
 
 struct Gpu {
@@ -32,5 +34,8 @@ CudaSurvey survey_cuda();
 
 /// Keeps LibTorch's allocator for that GPU within `bytes`, from now on.
 void limit_cuda_memory(int device, std::uintmax_t bytes);
+
+/// The `GraphRecorder` for CUDA.
+Graph record_cuda_graph(c10::Device device, const std::function<void()>& work);
 
 }  // namespace keel

@@ -6,6 +6,7 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
 #include "runtime/core/text.h"
+#include "runtime/core/trace.h"
 #include "runtime/dist/nccl.h"
 
 namespace keel {
@@ -62,6 +63,7 @@ void C10dGroup::attach(c10::Device device) {
 
 // Gloo cannot be interrupted, so the wait is in slices, with a look at the watchdog between them.
 void C10dGroup::await(const Work& work) {
+  const TraceSpan span(TraceSpan::kCommunication);
   progress_.waiting = true;
   while (!work->isCompleted()) {
     check();

@@ -4,6 +4,8 @@
 
 #include <ATen/ATen.h>
 
+#include "runtime/core/trace.h"
+
 namespace keel {
 namespace {
 
@@ -17,6 +19,7 @@ Error Collectives::explain(const std::string& failure) {
 }
 
 void Collectives::await(const Work& work) {
+  const TraceSpan span(TraceSpan::kCommunication);
   talk([&] { return work->wait(); });
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/checkpoint/share.h"
 #include "runtime/core/single_threaded.h"
 #include "runtime/core/stopwatch.h"
+#include "runtime/core/trace.h"
 #include "runtime/device/preflight.h"
 #include "runtime/engine/agreement.h"
 #include "runtime/guards/incident.h"
@@ -105,6 +106,7 @@ void Runner::take_step() {
 
 std::vector<Batch> Runner::load(std::int64_t step, StepReport& report) {
   host_.progress.begin(Activity::loading, step);
+  const TraceSpan span(TraceSpan::kData);
   const Stopwatch clock;
   if (!loader_) {
     const auto share = [this, plan = training_->plan](std::int64_t at) mutable {
@@ -270,6 +272,7 @@ void Runner::save_if_requested() {
   const std::string reason = std::exchange(run_->checkpoint_reason, {});
   if (reason.empty() || !saver_) return;
   host_.progress.begin(Activity::saving, run_->step);
+  const TraceSpan span("saving");
   consistent_ = false;  // If this throws, saving has just been tried.
   saver_->save(run_->step, [&] { return capture(reason); }, run_->links, run_->checkpoints_kept);
   consistent_ = true;

@@ -5,6 +5,7 @@
 
 #include "runtime/config/sections.h"
 #include "runtime/core/text.h"
+#include "runtime/device/graph.h"
 #include "runtime/device/preflight.h"
 #include "runtime/engine/agreement.h"
 
@@ -71,6 +72,11 @@ Settings::Settings(const Options& config, const Host& host)
   }
   const Options runtime = config.section("runtime");
   if (!compute.device.is_cuda()) runtime.inapplicable({"tf32"});
+  if (graph_recorder(compute.device.type())) {
+    cuda_graph = runtime.get_or("cuda_graph", false);
+  } else {
+    runtime.inapplicable({"cuda_graph"});
+  }
   if (memory.limit && !compute.device.is_cuda() && !compute.device.is_cpu()) {
     runtime.fail("memory_limit", "can be enforced only on the CPU and with CUDA");
   }

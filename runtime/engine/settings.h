@@ -39,6 +39,8 @@ struct Settings {
   std::int64_t verify_interval;
   MemorySettings memory;
   Compute compute;
+  /// Whether it is asked for, on a device that has graphs.
+  bool cuda_graph = false;
 };
 
 /// Refuses keys that nothing has read, and logs those that do not apply, in one line.

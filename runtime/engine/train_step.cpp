@@ -3,6 +3,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "runtime/core/trace.h"
 #include "runtime/device/memory.h"
 
 namespace keel {
@@ -38,6 +39,11 @@ TrainStep::TrainStep(const Options& config, const Settings& settings, const Host
       scaler_(wrapper_of(config), compute_.dtype == c10::kHalf),
       schedule_(config, host.registry, schedule, base_rates(lr_scale)) {
   if (parameters_.list().empty()) config.fail("model", "has no parameters to train");
+  if (settings.cuda_graph) {
+    const Options runtime = config.section("runtime");
+    if (lockstep_) runtime.fail("cuda_graph", "cannot be used with SyncBN on several processes");
+    recorded_.emplace(compute_.device, runtime.where("cuda_graph"), log_);
+  }
   if (lockstep_) {
     host.log.warn(
         "SyncBN takes its statistics over the {} processes, so this run would differ on another "
@@ -60,6 +66,18 @@ ForwardContext TrainStep::context_for(std::int64_t step, const Batch& batch) {
           nullptr,  batch.is_filler, recomputes_};
 }
 
+Fields TrainStep::run_pass(std::int64_t step, const Batch& batch, double loss_factor) {
+  const auto pass = [&](const Fields& fields) {
+    LossPass result = forward_loss(model_, fields, context_for(step, batch));
+    const TraceSpan span("backward");
+    result.total.backward(at::full_like(result.total, loss_factor));
+    return std::move(result.values);
+  };
+  const Fields fields = uploader_.upload(batch.fields);
+  return recorded_ && recomputes_ == memory_.recomputes ? recorded_->run(fields, loss_factor, pass)
+                                                        : pass(fields);
+}
+
 std::string TrainStep::run_passes(std::int64_t step, std::span<const Batch> batches,
                                   std::int64_t micro_batches, Entries& entries) {
   parameters_.gradients().zero_();
@@ -68,15 +86,15 @@ std::string TrainStep::run_passes(std::int64_t step, std::span<const Batch> batc
   for (const Batch& batch : batches) {
     const MemoryLimit limit(compute_.device, memory_.limit);
     const auto complaint = try_in_memory([&] {
-      LossPass pass =
-          forward_loss(model_, uploader_.upload(batch.fields), context_for(step, batch));
-      // Buckets could fall between a layer's own collectives differently on each rank.
-      if (&batch == &batches.back() && !lockstep_) reducer_.overlap_next_backward();
+      // Buckets could fall between a layer's own collectives differently on each rank, and a graph
+      // cannot start them.
+      if (&batch == &batches.back() && !lockstep_ && !recorded_) reducer_.overlap_next_backward();
       const double share = batch.is_filler ? 0 : 1 / static_cast<double>(micro_batches);
-      (pass.total * (scaler_.scale() * share)).backward();
-      if (!batch.is_filler) entries[batch.number] = std::move(pass.values);
+      Fields values = run_pass(step, batch, scaler_.scale() * share);
+      if (!batch.is_filler) entries[batch.number] = std::move(values);
     });
     if (!complaint) continue;
+    if (recorded_) recorded_->forget();
     shortage = fmt::format("step {}: out of memory on rank {}, for {}\n{}", step, group_.rank(),
                            describe_batch(batch.names, batch.fields), *complaint);
     // The others wait within a layer, where only the news of this rank's end can reach them.
@@ -135,6 +153,7 @@ bool TrainStep::has_gradients_of(std::int64_t step) const {
 }
 
 void TrainStep::commit_within(const Limits& limits, std::int64_t step, double lr_factor) {
+  const TraceSpan span("update");
   const at::Tensor loss = entry_means_[0];
   const at::Tensor norm = clip_.norm(parameters_);
   const at::Tensor statistics_finite = statistics_.sums().isfinite().all();

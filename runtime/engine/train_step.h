@@ -10,6 +10,7 @@
 #include "runtime/device/transfer.h"
 #include "runtime/dist/gradient_reducer.h"
 #include "runtime/engine/host.h"
+#include "runtime/engine/recorded_pass.h"
 #include "runtime/engine/settings.h"
 #include "runtime/guards/guards.h"
 #include "runtime/model/model.h"
@@ -72,6 +73,8 @@ class TrainStep {
 
  private:
   std::vector<Rates> base_rates(double lr_scale) const;
+  /// Adds the gradient of `loss_factor` times the loss, and returns the model's entries.
+  Fields run_pass(std::int64_t step, const Batch& batch, double loss_factor);
   using Entries = std::map<std::int64_t, Fields>;
   /// Returns what a rank that ran out of memory has to say, or nothing.
   std::string run_passes(std::int64_t step, std::span<const Batch> batches,
@@ -96,6 +99,7 @@ class TrainStep {
   GradientClip clip_;
   LossScaler scaler_;
   Schedule schedule_;
+  std::optional<RecordedPass> recorded_;
 
   std::vector<std::string> entry_names_;
   at::Tensor entry_means_;

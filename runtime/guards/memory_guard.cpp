@@ -12,16 +12,6 @@ namespace {
 
 constexpr std::string_view kRecompute = "runtime.activation_checkpointing: true";
 
-std::optional<std::uintmax_t> read_limit(const Options& runtime) {
-  constexpr const char* kKey = "memory_limit";
-  const Node* node = runtime.take(kKey);
-  if (!node) return std::nullopt;
-  const auto* text = node->get_if<std::string>();
-  const auto bytes = text ? parse_bytes(*text) : std::nullopt;
-  if (!bytes) runtime.fail(kKey, "must be a size with its unit, such as 500MiB or 24GB");
-  return bytes;
-}
-
 struct Usage {
   std::uintmax_t fixed;
   std::uintmax_t peak;
@@ -105,7 +95,7 @@ std::string find_remedy(Trial& trial, const MemorySettings& settings) {
 }  // namespace
 
 MemorySettings::MemorySettings(const Options& config)
-    : limit(read_limit(config.section("runtime"))),
+    : limit(config.section("runtime").find_bytes("memory_limit")),
       // MMEngine's key lists the parts to checkpoint. Keel takes any list to mean all that it can.
       recomputes(config.section("runtime").get_or(
           "activation_checkpointing",

@@ -1,5 +1,6 @@
 #include "runtime/model/model.h"
 
+#include "runtime/core/trace.h"
 #include "runtime/device/transfer.h"
 #include "runtime/model/keyed_randomness.h"
 #include "runtime/model/statistics_ledger.h"
@@ -58,6 +59,7 @@ void initialize_model(Model& model, const InitContext& context) {
 }
 
 LossPass forward_loss(Model& model, const Fields& batch, const ForwardContext& context) {
+  const TraceSpan span("forward");
   const AutocastScope autocast(context.compute);
   const KeyedRandomness randomness(context.key);
   const ForeignUpdates updates(model.foreign_norms);

@@ -8,7 +8,9 @@
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <c10/util/ScopeExit.h>
 
+#include "runtime/device/graph.h"
 #include "tests/support/simulator_queue.h"
 
 namespace keel::simulator {
@@ -135,6 +137,20 @@ class Hooks final : public at::PrivateUse1HooksInterface {
   }
 };
 
+Graph record_graph(c10::Device /*device*/, const std::function<void()>& work) {
+  std::vector<std::function<void()>> kernels;
+  const std::int64_t stalls_before = queue().stalls;
+  queue().recording = &kernels;
+  const auto stop = c10::make_scope_exit([] { queue().recording = nullptr; });
+  work();
+  TORCH_CHECK(queue().stalls == stalls_before, "a graph cannot wait for the device");
+  return [kernels] {
+    const std::int64_t launches_before = queue().launches;
+    for (const auto& kernel : kernels) kernel();
+    queue().launches = launches_before + 1;
+  };
+}
+
 }  // namespace
 
 Queue& queue() {
@@ -146,7 +162,10 @@ bool on_copy_stream() { return current_stream != 0; }
 
 std::int64_t stalls() { return queue().stalls; }
 
+std::int64_t launches() { return queue().launches; }
+
 void install() {
+  graph_recorder(kType) = record_graph;
   c10::register_privateuse1_backend("sim");
   c10::SetAllocator(kType, &Memory<kType>::instance());
   static const c10::impl::DeviceGuardImplRegistrar streams(kType, new Streams);

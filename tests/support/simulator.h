@@ -11,5 +11,7 @@ void install();
 
 /// How often the host has waited for all the work that it had queued, leaving the device idle.
 std::int64_t stalls();
+/// How many kernels and graphs the host has queued. A `_foreach` operator counts for each tensor.
+std::int64_t launches();
 
 }  // namespace keel::simulator

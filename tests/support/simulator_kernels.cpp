@@ -16,7 +16,10 @@ thread_local bool in_kernel = false;
 
 class KernelScope {
  public:
-  KernelScope() : outer_(std::exchange(in_kernel, true)) { ++queue().kernels; }
+  KernelScope() : outer_(std::exchange(in_kernel, true)) {
+    ++queue().kernels;
+    queue().launches += !outer_;
+  }
   KernelScope(const KernelScope&) = delete;
   KernelScope& operator=(const KernelScope&) = delete;
   ~KernelScope() { in_kernel = outer_; }
@@ -31,6 +34,47 @@ at::Tensor on_host(const at::Tensor& tensor) {
   return at::from_blob(
       tensor.data_ptr(), tensor.sizes(), tensor.strides(),
       [storage = tensor.storage()](void* /*data*/) {}, tensor.dtype());
+}
+
+// The same memory on the device, which later changes to the tensor's shape do not reach.
+c10::IValue pin_down(const c10::IValue& value) {
+  if (value.isTensor() && value.toTensor().defined()) return value.toTensor().tensor_data();
+  if (!value.isTensorList()) return value;
+  std::vector<at::Tensor> tensors = value.toTensorVector();
+  for (at::Tensor& tensor : tensors) tensor = tensor.tensor_data();
+  return tensors;
+}
+
+torch::jit::Stack pin_down(c10::ArrayRef<c10::IValue> values) {
+  torch::jit::Stack stack;
+  for (const c10::IValue& value : values) stack.push_back(pin_down(value));
+  return stack;
+}
+
+void overwrite(const c10::IValue& to, const c10::IValue& from) {
+  if (to.isTensor() && to.toTensor().defined()) {
+    on_host(to.toTensor()).copy_(on_host(from.toTensor()));
+  }
+  for (std::size_t i = 0; to.isTensorList() && i < to.toListRef().size(); ++i) {
+    overwrite(to.toListRef()[i], from.toListRef()[i]);
+  }
+}
+
+// Runs a kernel that replaces its arguments, on the stack, by its results.
+void launch(const std::function<void(torch::jit::Stack*)>& kernel, torch::jit::Stack* stack,
+            std::size_t argument_count, std::size_t result_count) {
+  const bool is_recorded = queue().recording && !in_kernel;
+  const torch::jit::Stack given = torch::jit::last(*stack, argument_count).vec();
+  const KernelScope scope;
+  kernel(stack);
+  if (!is_recorded) return;
+  queue().recording->emplace_back([kernel, arguments = pin_down(given),
+                                   results = pin_down(torch::jit::last(*stack, result_count))] {
+    const KernelScope replay;
+    torch::jit::Stack fresh = arguments;
+    kernel(&fresh);
+    for (std::size_t i = 0; i < results.size(); ++i) overwrite(results[i], fresh[i]);
+  });
 }
 
 at::Tensor empty(at::IntArrayRef size, std::optional<at::ScalarType> dtype,
@@ -49,6 +93,14 @@ at::Tensor empty_strided(at::IntArrayRef size, at::IntArrayRef stride,
 
 at::Tensor copy_from(const at::Tensor& from, const at::Tensor& to, bool non_blocking) {
   const auto run = [source = on_host(from), target = on_host(to)] { target.copy_(source); };
+  if (!in_kernel) ++queue().launches;
+  if (!in_kernel && queue().recording) {
+    // As with CUDA, nothing keeps the source alive if it is on the host.
+    const at::Tensor source =
+        from.is_cpu() ? at::from_blob(from.data_ptr(), from.sizes(), from.strides(), from.dtype())
+                      : on_host(from);
+    queue().recording->emplace_back([source, target = on_host(to)] { target.copy_(source); });
+  }
   if (in_kernel || from.device() == to.device()) {
     run();
     return to;
@@ -99,7 +151,6 @@ at::Tensor convolution(const at::Tensor& input, const at::Tensor& weight,
                        const std::optional<at::Tensor>& bias, at::IntArrayRef stride,
                        at::IntArrayRef padding, at::IntArrayRef dilation, bool transposed,
                        at::IntArrayRef output_padding, std::int64_t groups) {
-  const KernelScope scope;
   TORCH_CHECK(input.device() == weight.device(), "a convolution mixes devices");
   const at::Tensor offset = bias && bias->defined() ? on_host(*bias) : at::Tensor();
   return at::convolution(dense(input), dense(weight), offset, stride, padding, dilation, transposed,
@@ -111,7 +162,6 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> convolution_backward(
     const at::Tensor& gradient, const at::Tensor& input, const at::Tensor& weight,
     at::IntArrayRef stride, at::IntArrayRef padding, at::IntArrayRef dilation, bool transposed,
     at::IntArrayRef output_padding, std::int64_t groups, std::array<bool, 3> wanted) {
-  const KernelScope scope;
   const auto [dx, dweight, dbias] = at::convolution_backward(
       dense(gradient), dense(input), dense(weight), gradient.size(1), stride, padding, dilation,
       transposed, output_padding, groups, wanted);
@@ -145,8 +195,16 @@ void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   if (op.hasTag(at::Tag::dynamic_output_shape) || op.hasTag(at::Tag::data_dependent_output)) {
     ++queue().stalls;
   }
-  const KernelScope scope;
-  at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
+  launch([op](auto* own) { at::native::cpu_fallback(op, own, /*error_on_views=*/true); }, stack,
+         op.schema().arguments().size(), op.schema().returns().size());
+}
+
+// A function as a kernel that a graph can record.
+template <auto kFunction>
+void as_kernel(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  static const auto boxed = c10::KernelFunction::makeFromUnboxedRuntimeFunction(kFunction);
+  launch([op](auto* own) { boxed.callBoxed(op, kKeys, own); }, stack,
+         op.schema().arguments().size(), op.schema().returns().size());
 }
 
 torch::Library& library(const char* space, c10::DispatchKey key) {
@@ -181,8 +239,10 @@ void register_kernels() {
   aten.impl("unfold", at::native::unfold);
   aten.impl("view", at::native::view);
   aten.impl("_reshape_alias", at::native::_reshape_alias);
-  aten.impl("convolution_overrideable", convolution);
-  aten.impl("convolution_backward_overrideable", convolution_backward);
+  aten.impl("convolution_overrideable",
+            torch::CppFunction::makeFromBoxedFunction<as_kernel<convolution>>());
+  aten.impl("convolution_backward_overrideable",
+            torch::CppFunction::makeFromBoxedFunction<as_kernel<convolution_backward>>());
   aten.impl("_has_compatible_shallow_copy_type",
             [](const at::Tensor& /*self*/, const at::Tensor& /*from*/) { return true; });
   library("aten", c10::DispatchKey::AutogradPrivateUse1).impl("_thnn_fused_lstm_cell", lstm_cell);

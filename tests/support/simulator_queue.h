@@ -13,7 +13,10 @@ struct Queue {
   /// their stream is waited for.
   std::vector<std::function<void()>> held_copies;
   std::atomic<std::int64_t> kernels = 0;
+  std::atomic<std::int64_t> launches = 0;
   std::atomic<std::int64_t> stalls = 0;
+  /// While a graph is recorded, each kernel adds a function that runs it again.
+  std::vector<std::function<void()>>* recording = nullptr;
 };
 
 Queue& queue();

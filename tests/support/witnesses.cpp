@@ -77,14 +77,15 @@ class ListCalls final : public Hook {
   std::string tag_;
 };
 
-// Appends to `file` how often the host has stalled the simulated accelerator, after each step.
-class ListStalls final : public Hook {
+// Appends one of the simulated accelerator's counts to `file`, after each step.
+template <std::int64_t (*kTotal)()>
+class ListCounts final : public Hook {
  public:
-  explicit ListStalls(const Options& options) : file_(options.get<std::string>("file")) {}
+  explicit ListCounts(const Options& options) : file_(options.get<std::string>("file")) {}
 
   bool allows_working_ahead() const override { return true; }
   void after_train_iter(Run& /*run*/, const StepReport& /*report*/) override {
-    append_line(file_, std::to_string(simulator::stalls()));
+    append_line(file_, std::to_string(kTotal()));
   }
 
  private:
@@ -142,7 +143,8 @@ void register_witnesses(Registry& registry) {
   registry.add<Transform, DumpSample>("DumpSample");
   registry.add<Transform, SeedByName>("SeedByName");
   registry.add<Hook, ListCalls>("ListCalls");
-  registry.add<Hook, ListStalls>("ListStalls");
+  registry.add<Hook, ListCounts<simulator::stalls>>("ListStalls");
+  registry.add<Hook, ListCounts<simulator::launches>>("ListLaunches");
   registry.add<Hook, Dump>("Dump");
 }
 

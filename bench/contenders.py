@@ -1,0 +1,162 @@
+"""The benchmark's comparisons, and the commands that run each side of them."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from measure import Contender, torchrun
+
+ROOT = Path(__file__).resolve().parent.parent
+HERE = ROOT / "bench"
+BUILD = Path(os.environ.get("KEEL_BUILD", ROOT / "build" / "cpu"))
+TRAINER = str(BUILD / "trainer")
+CPUS = len(os.sched_getaffinity(0))
+
+# jemalloc with huge pages that it never returns: faster here than tcmalloc or glibc's malloc.
+CACHING_MALLOC = {
+    "LD_PRELOAD": str(Path(sys.prefix) / "lib" / "libjemalloc.so"),
+    "MALLOC_CONF": "oversize_threshold:1,background_thread:true,metadata_thp:auto,thp:always,"
+    "dirty_decay_ms:-1,muzzy_decay_ms:-1",
+}
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    #: The precision of the comparison with the tuned peer.
+    fastest: str
+    workers: int
+    #: Steps that are not timed, and steps in all.
+    warm_up: int
+    steps: int
+    classifier_batch: int
+    #: What the detectors' images are scaled to fit.
+    detector_scale: list[int]
+    #: The side of the segmentors' crops, where it is not their recipe's.
+    segmentor_crop: int | None
+    dbnet_batch: int
+    csn_batch: int
+    #: The length of a sentence for the two-stream model.
+    sign_frames: int
+
+
+# Without the instructions, PyTorch emulates bf16 so slowly that beating it would say nothing.
+CPU_HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+DEVICES = {
+    "cpu": Device(
+        "cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, 16, [448, 336], 160, 2, 1, 24
+    ),
+    "cuda": Device(
+        "cuda", "bf16", max(1, CPUS * 3 // 4), 40, 100, 128, [1333, 800], None, 16, 12, 192
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    workload: str
+    peer: str
+    processes: int = 1
+    #: Whether Keel keeps the precision of its shipped configs against a peer in float32.
+    as_shipped: bool = False
+
+
+DETECTORS = ("retinanet", "faster_rcnn")
+SEGMENTORS = ("pspnet", "beit")
+#: The workloads that the geometric means are taken over.
+HEADLINE = ("resnet50", *DETECTORS, *SEGMENTORS, "dbnet", "crnn", "csn")
+COMPARISONS = {
+    "stock": Comparison("resnet50", "stock"),
+    "tuned": Comparison("resnet50", "tuned"),
+    "shipped": Comparison("resnet50", "stock", as_shipped=True),
+    "compiled": Comparison("resnet50", "compiled"),
+    "ddp": Comparison("resnet50", "stock", processes=2),
+    **{
+        f"{workload}-{peer}": Comparison(workload, peer)
+        for workload in (*HEADLINE[1:], "mvxnet")
+        for peer in ("stock", "tuned")
+    },
+    **{f"{name}-shipped": Comparison(name, "stock", as_shipped=True) for name in HEADLINE[1:]},
+    "two_stream-tuned": Comparison("two_stream", "tuned"),
+}
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What both sides of one comparison are given."""
+
+    case: Comparison
+    device: Device
+    scratch: Path
+    overrides: list[str]
+
+    @property
+    def config(self) -> str:
+        return str(HERE / f"{self.case.workload}.yaml")
+
+    @property
+    def precision(self) -> str:
+        """Keel's, and that of every peer but the stock one."""
+        is_stock = self.case.peer == "stock" and not self.case.as_shipped
+        return "fp32" if is_stock else self.device.fastest
+
+    @property
+    def peer_environment(self) -> dict[str, str]:
+        return {"CUDA_VISIBLE_DEVICES": ""} if self.device.name == "cpu" else {}
+
+
+def keel(setup: Setup) -> Contender:
+    # With no checkpoint to go on from, --resume starts afresh in the folder of the run before.
+    command = [TRAINER, "--config", setup.config, "--work-dir", str(setup.scratch / "keel")]
+    command += ["--resume", "--device", setup.device.name, "--nproc", str(setup.case.processes)]
+    precision = f"runtime.precision={setup.precision}"
+    return Contender([*command, "--cfg-options", *setup.overrides, precision], "(train)")
+
+
+def stock(setup: Setup) -> Contender:
+    script = [str(HERE / "stock.py"), setup.config, str(setup.scratch / "stock"), *setup.overrides]
+    processes = setup.case.processes
+    if processes == 1:
+        return Contender([sys.executable, *script], "step done", setup.peer_environment)
+    # torchrun's default of one thread each would leave cores idle on a larger machine.
+    environment = {"OMP_NUM_THREADS": str(max(1, CPUS // processes)), "GLOO_SOCKET_IFNAME": "lo"}
+    return Contender(
+        [*torchrun(processes), *script], "step done", environment | setup.peer_environment
+    )
+
+
+def tuned(setup: Setup) -> Contender:
+    path = setup.scratch / f"{setup.case.workload}-{setup.case.peer}.yaml"
+    with path.open("w") as file:
+        command = [TRAINER, "config", "--config", setup.config, "--cfg-options", *setup.overrides]
+        subprocess.run(command, check=True, stdout=file)
+    own_scripts = {"resnet50": "tuned.py", "two_stream": "two_stream.py"}
+    name = own_scripts.get(setup.case.workload, "tuned_toolbox.py")
+    script = [str(HERE / name), str(path), setup.precision, setup.device.name]
+    script += ["compile"] if setup.case.peer == "compiled" else []
+    environment = CACHING_MALLOC if setup.device.name == "cpu" else {}
+    return Contender([sys.executable, *script], "step done", environment)
+
+
+def set_up(case: Comparison, device: Device, scratch: Path, overrides: list[str]) -> Setup:
+    own = [f"train_dataloader.num_workers={device.workers}"]
+    if case.workload == "resnet50":
+        own += [f"train_dataloader.batch_size={device.classifier_batch // case.processes}"]
+    elif case.workload in DETECTORS:
+        names = [f"class_{i}" for i in range(80)]
+        own += [f"train_dataloader.dataset.metainfo.classes={json.dumps(names)}"]
+        own += [f"scale={device.detector_scale}"]
+    elif case.workload in SEGMENTORS and (side := device.segmentor_crop):
+        own += [f"crop={[side, side]}", f"scale={[4 * side, side]}"]
+    elif case.workload == "dbnet":
+        own += [f"train_dataloader.batch_size={device.dbnet_batch}"]
+    elif case.workload == "csn":
+        own += [f"train_dataloader.batch_size={device.csn_batch}"]
+    elif case.workload == "two_stream":
+        own += [f"max_frames={device.sign_frames}"]
+    if case.peer != "stock" and device.name == "cuda":
+        own += ["env_cfg.cudnn_benchmark=true"]
+    return Setup(case, device, scratch, [*overrides, *own])

@@ -1,0 +1,109 @@
+"""The benchmark's figures other than the speed of whole steps."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from contenders import BUILD, HERE, Setup, keel
+from measure import interleave, measure, report, spread
+
+Rows = list[dict[str, Any]]
+
+
+def last_line(command: Sequence[str]) -> Any:
+    """The JSON that a program ends its output with."""
+    done = subprocess.run(command, check=False, capture_output=True, text=True)
+    if done.returncode != 0:
+        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr[-3000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def loading(setup: Setup, rounds: int) -> Rows:
+    """The training pipeline and collation alone, on one core."""
+    pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    arguments = [setup.config, "1.0", *setup.overrides, "steps=100000", f"work_dir={setup.scratch}"]
+    commands = {
+        "keel": [str(BUILD / "loading")],
+        "peer": [sys.executable, str(HERE / "loading.py")],
+    }
+    runs = {side: partial(last_line, [*pinned, *own, *arguments]) for side, own in commands.items()}
+    rates = interleave(runs, rounds)
+    name = f"{setup.case.workload}, samples loaded a second"
+    ratios = [own / theirs for own, theirs in zip(rates["keel"], rates["peer"], strict=True)]
+    rows = [report(f"{name}, {side}", values, 1) for side, values in rates.items()]
+    return [*rows, report(f"{name}, keel over peer", ratios)]
+
+
+def runner_overhead(setup: Setup, rounds: int) -> Rows:
+    """What a runner adds to a bare loop's step, on a model of ten parameters."""
+    commands = {"keel": [str(BUILD / "tiny")], "peer": [sys.executable, str(HERE / "tiny.py")]}
+    folders = (str(setup.scratch / f"tiny_{number}") for number in range(2 * rounds))
+    runs = {
+        side: partial(lambda own: last_line([*own, next(folders)]), own)
+        for side, own in commands.items()
+    }
+    added = {
+        side: [1e6 * (run["runner"] - run["bare"]) for run in results]
+        for side, results in interleave(runs, rounds).items()
+    }
+    ratios = [own / theirs for own, theirs in zip(added["keel"], added["peer"], strict=True)]
+    name = "runner overhead a step"
+    rows = [report(f"{name}, microseconds, {side}", values, 0) for side, values in added.items()]
+    return [*rows, report(f"{name}, keel over peer", ratios)]
+
+
+def memory_drift(setup: Setup) -> Rows:
+    """A small RetinaNet, on images of ever new sizes."""
+    steps = 600
+    resize = {"type": "RandomResize", "scale": [[400, 64], [400, 256]], "keep_ratio": True}
+    overrides = [f"steps={steps}", f"train_dataloader.dataset.pipeline.2={json.dumps(resize)}"]
+    overrides += ["model.data_preprocessor.pad_size_divisor=4", "model.backbone.depth=18"]
+    overrides += ["model.neck.in_channels=[64,128,256,512]", "model.neck.out_channels=64"]
+    overrides += ["model.bbox_head.in_channels=64", "model.bbox_head.feat_channels=64"]
+    run = keel(replace(setup, overrides=[*setup.overrides, *overrides]))
+    resident = measure(run, setup.device.warm_up).resident_mib
+    quarter = steps // 4
+    return [
+        report(
+            f"resident MiB in steps {first + 1} to {first + quarter}", resident[first:][:quarter], 0
+        )
+        for first in range(0, steps, quarter)
+    ]
+
+
+def matrix_rate(setup: Setup, rounds: int) -> Rows:
+    """ResNet-50's arithmetic, counted as for direct convolution, against large matrix products."""
+    gigaflop = 24.56 * setup.device.classifier_batch
+    probe = [sys.executable, str(HERE / "matrix_rate.py"), setup.precision]
+    rates = interleave(
+        {
+            "resnet50": lambda: gigaflop / measure(keel(setup), setup.device.warm_up).seconds,
+            "matrices": partial(last_line, probe),
+        },
+        rounds,
+    )
+    rows = [report(f"GFLOP/s, {name}", values, 0) for name, values in rates.items()]
+    shares = [own / best for own, best in zip(*rates.values(), strict=True)]
+    return [*rows, report("resnet50's share of the matrix rate", shares)]
+
+
+def print_overheads(setup: Setup, steps: int) -> None:
+    command = [str(BUILD / "overheads"), setup.config, str(steps), *setup.overrides]
+    command += [f"work_dir={setup.scratch / 'saves'}"]
+    command += [f"runtime={{device: cpu, precision: {setup.precision}}}"]
+    lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
+    rounds = [json.loads(line) for line in lines[setup.device.warm_up :]]
+
+    def figure(name: str, unit: str | None, scale: float, digits: int) -> str:
+        return spread([scale * r[name] / (r[unit] if unit else 1) for r in rounds], digits)
+
+    share = figure("guards", "step", 100, 2)
+    print(f"resnet50 in {setup.precision}: the guards take {share}% of a step")
+    print(f"  a save stalls training {figure('save', 'copy', 1, 2)} times as long as a bare copy")
+    for name in ("guards", "save", "copy", "write"):
+        print(f"  {name:7}{figure(name, None, 1000, 1)} ms")

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include <ATen/core/Tensor.h>
+#include <ATen/core/ivalue.h>
+
+namespace keel {
+
+/// All that decides how a convolution is computed.
+struct ConvRecipe {
+  std::vector<std::int64_t> input;
+  std::vector<std::int64_t> weight;
+  c10::ScalarType dtype;
+  std::vector<std::int64_t> strides;
+  std::vector<std::int64_t> padding;
+  std::int64_t dilation = 1;
+  bool bias = false;
+  bool relu = false;
+
+  auto operator<=>(const ConvRecipe&) const = default;
+};
+
+/// The three passes of one convolution on the CPU, ready to run from any thread. All tensors are
+/// channels-last. Parameters and their gradients are float32, and the rest has the recipe's type.
+class ConvPlan : public torch::CustomClassHolder {
+ public:
+  virtual at::Tensor forward(const at::Tensor& x, const at::Tensor& weight,
+                             const at::Tensor& bias) = 0;
+  /// In these two, `dy` is the gradient from before the ReLU.
+  virtual at::Tensor input_gradient(const at::Tensor& dy, const at::Tensor& weight) = 0;
+  /// Of the weight and, if there is one, the bias.
+  virtual std::pair<at::Tensor, at::Tensor> parameter_gradients(const at::Tensor& dy,
+                                                                const at::Tensor& x) = 0;
+};
+
+/// oneDNN's own convolution, for any recipe.
+c10::intrusive_ptr<ConvPlan> plan_direct(const ConvRecipe& recipe);
+
+/// Winograd's algorithm, for a 3x3 kernel that keeps the size of its map, on multiples of 16
+/// channels. It needs 4/9 of the multiplications in bf16, and a quarter in float32.
+c10::intrusive_ptr<ConvPlan> plan_winograd(const ConvRecipe& recipe);
+
+/// Whether that takes the recipe and is the faster. This follows from the recipe and the kind of
+/// processor, and from no timing, so a resumed run chooses as it did before.
+bool winograd_pays(const ConvRecipe& recipe);
+
+inline at::MemoryFormat channels_last_for(std::int64_t dimensions) {
+  return dimensions == 5 ? at::MemoryFormat::ChannelsLast3d : at::MemoryFormat::ChannelsLast;
+}
+
+inline at::Tensor with_channels_last(const at::Tensor& tensor) {
+  return tensor.contiguous(channels_last_for(tensor.dim()));
+}
+
+}  // namespace keel

@@ -1,0 +1,43 @@
+#include <hwy/targets.h>
+
+#include "models/vision/image.h"
+#include "tests/models/numerics.h"
+
+namespace keel {
+namespace {
+
+// A crop, so that its rows lie apart.
+at::Tensor random_crop_of_bytes(std::int64_t channels, Random& random) {
+  const at::Tensor whole =
+      at::randint(256, {50, 50, channels}, make_generator(RandomKey(random.bits())), at::kByte);
+  return crop(whole, {3, 5, {1 + random.below(47), 1 + random.below(45)}});
+}
+
+TEST(ResizeProperty, BytesAreTheRoundedFloatsOnEveryInstructionSet) {
+  Random random{RandomKey(11)};
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    for (int trial = 0; trial < 60; ++trial) {
+      const at::Tensor image = random_crop_of_bytes(1 + trial % 6, random);
+      const Size size{1 + random.below(90), 1 + random.below(90)};
+      const Resampling how{random.chance(0.5) ? Resampling::Filter::bilinear
+                                              : Resampling::Filter::bicubic};
+      const at::Tensor exact = resize(image.to(at::kDouble), size, how).clamp(0, 255);
+      EXPECT_LT((resize(image, size, how) - exact).abs().max().item<double>(), 0.501)
+          << hwy::TargetName(target) << ", " << image.sizes() << " to " << exact.sizes();
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST(MirrorProperty, IsAFlipOfTheColumns) {
+  Random random{RandomKey(12)};
+  for (int trial = 0; trial < 20; ++trial) {
+    const at::Tensor image = random_crop_of_bytes(trial % 2 == 0 ? 3 : 1, random);
+    EXPECT_TRUE(mirror(image).equal(image.flip(1)));
+    EXPECT_TRUE(mirror(image.transpose(0, 1)).equal(image.transpose(0, 1).flip(1)));
+  }
+}
+
+}  // namespace
+}  // namespace keel
