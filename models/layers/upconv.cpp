@@ -1,6 +1,7 @@
 #include "models/layers/upconv.h"
 
 #include "models/layers/fill.h"
+#include "models/ops/convolution.h"
 
 namespace keel {
 
@@ -10,12 +11,13 @@ UpConv::UpConv(std::int64_t in_channels, std::int64_t out_channels, std::int64_t
 
 void UpConv::reset(RandomKey key) { fill_like_pytorch(weight_, bias_, key); }
 
-// No two windows overlap, so it is one matrix product that makes a square of each.
+// No two windows overlap, so it is a 1x1 convolution that makes a square of each pixel.
 at::Tensor UpConv::forward(const at::Tensor& input, const ForwardContext& context) const {
   const std::int64_t factor = weight_.size(2);
-  const at::Tensor squares = at::linear(input.permute({0, 2, 3, 1}).contiguous(),
-                                        weight_.permute({0, 2, 3, 1}).flatten(1).t(),
-                                        bias_.defined() ? bias_.repeat(factor * factor) : bias_);
+  const at::Tensor kernel = weight_.permute({2, 3, 1, 0}).reshape({-1, weight_.size(0), 1, 1});
+  const at::Tensor bias = bias_.defined() ? bias_.repeat(factor * factor) : bias_;
+  const at::Tensor squares =
+      conv2d(input, kernel, {}, context.compute, {bias}).permute({0, 2, 3, 1});
   const at::Tensor pixels =
       squares.unflatten(3, {factor, -1})
           .transpose(2, 3)

@@ -35,7 +35,8 @@ at::Tensor blend_with_level(const at::Tensor& image, std::uint8_t level, double 
     entry = blend(level, static_cast<std::uint8_t>(value++), static_cast<float>(factor));
   }
   at::Tensor result = image.clone(at::MemoryFormat::Contiguous);
-  for (auto& value : std::span(result.data_ptr<std::uint8_t>(), result.numel())) value = table[value];
+  for (auto& value : std::span(result.data_ptr<std::uint8_t>(), result.numel()))
+    value = table[value];
   return result;
 }
 

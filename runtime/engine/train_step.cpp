@@ -156,14 +156,15 @@ void TrainStep::commit_within(const Limits& limits, std::int64_t step, double lr
   const TraceSpan span("update");
   const at::Tensor loss = entry_means_[0];
   const at::Tensor norm = clip_.norm(parameters_);
-  const at::Tensor statistics_finite = statistics_.sums().isfinite().all();
-  const at::Tensor sound = statistics_finite & (loss + norm).isfinite() & loss.le(limits.loss) &
-                           norm.le(limits.grad_norm);
-  outcome_.emplace(at::cat({at::stack({sound, statistics_finite}), entry_means_, norm.view(1)}));
+  // A sum is finite only if its terms are, and x - x is 0 only if x is finite.
+  const at::Tensor statistics = statistics_.sums().sum(at::kDouble);
+  const at::Tensor all = loss + norm + statistics;
+  const at::Tensor blocked =
+      (all - all).to(at::kBool) | loss.gt(limits.loss) | norm.gt(limits.grad_norm);
+  outcome_.emplace(at::cat({at::stack({blocked, statistics, norm}), entry_means_}));
 
   std::vector<Rates> rates = schedule_.at(step);
   for (Rates& group : rates) group.lr *= lr_factor;
-  const at::Tensor blocked = ~sound;
   clip_.apply(parameters_, norm, blocked);
   optimizer_->step(groups_, rates, blocked);
   statistics_.commit(blocked);
@@ -172,10 +173,11 @@ void TrainStep::commit_within(const Limits& limits, std::int64_t step, double lr
 StepOutcome TrainStep::outcome() {
   const auto* next = outcome_->wait().const_data_ptr<double>();
   group_.check();
-  StepOutcome result{next[0] != 0, next[1] != 0, {}};
-  next += 2;
+  StepOutcome result{next[0] == 0, std::isfinite(next[1]), {}};
+  const double norm = next[2];
+  next += 3;
   for (const std::string& name : entry_names_) result.values[name] = *next++;
-  result.values["grad_norm"] = *next;
+  result.values["grad_norm"] = norm;
   if (result.committed) {
     optimizer_->count_update();
     scaler_.update(/*overflowed=*/false);

@@ -65,7 +65,8 @@ LossPass forward_loss(Model& model, const Fields& batch, const ForwardContext& c
   const ForeignUpdates updates(model.foreign_norms);
   LossPass pass{.total = {}, .values = {{"loss", {}}}};
   for (const auto& [name, term] : model.loss(to_device(batch, context.compute.device), context)) {
-    const at::Tensor mean = term.to(context.compute.weight_dtype()).mean();
+    at::Tensor mean = term.to(context.compute.weight_dtype());
+    if (mean.dim() > 0) mean = mean.mean();
     pass.values[name] = mean.detach();
     if (name.find("loss") == std::string::npos) continue;
     pass.total = pass.total.defined() ? pass.total + mean : mean;

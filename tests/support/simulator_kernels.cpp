@@ -45,7 +45,7 @@ c10::IValue pin_down(const c10::IValue& value) {
   return tensors;
 }
 
-torch::jit::Stack pin_down(c10::ArrayRef<c10::IValue> values) {
+torch::jit::Stack pin_all(c10::ArrayRef<c10::IValue> values) {
   torch::jit::Stack stack;
   for (const c10::IValue& value : values) stack.push_back(pin_down(value));
   return stack;
@@ -68,8 +68,8 @@ void launch(const std::function<void(torch::jit::Stack*)>& kernel, torch::jit::S
   const KernelScope scope;
   kernel(stack);
   if (!is_recorded) return;
-  queue().recording->emplace_back([kernel, arguments = pin_down(given),
-                                   results = pin_down(torch::jit::last(*stack, result_count))] {
+  queue().recording->emplace_back([kernel, arguments = pin_all(given),
+                                   results = pin_all(torch::jit::last(*stack, result_count))] {
     const KernelScope replay;
     torch::jit::Stack fresh = arguments;
     kernel(&fresh);
