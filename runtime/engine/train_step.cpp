@@ -70,7 +70,7 @@ Fields TrainStep::run_pass(std::int64_t step, const Batch& batch, double loss_fa
   const auto pass = [&](const Fields& fields) {
     LossPass result = forward_loss(model_, fields, context_for(step, batch));
     const TraceSpan span("backward");
-    result.total.backward(at::full_like(result.total, loss_factor));
+    result.total.backward(at::ones_like(result.total) * loss_factor);
     return std::move(result.values);
   };
   const Fields fields = uploader_.upload(batch.fields);

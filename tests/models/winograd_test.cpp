@@ -47,8 +47,10 @@ TEST_P(Winograd, MatchesThePlainFormOnEveryInstructionSet) {
     hwy::SetSupportedTargetsForTest(target);
     SCOPED_TRACE(hwy::TargetName(target));
     for (int trial = 0; trial < 8; ++trial) {
-      const std::vector input{1 + random.below(3), 16 * (1 + random.below(5)), 1 + random.below(19),
-                              1 + random.below(19)};
+      const std::int64_t height = 1 + random.below(19);
+      const std::int64_t width = 1 + random.below(19);
+      const std::int64_t images = 1 + random.below(3) + 160 / (height * width);
+      const std::vector input{images, 16 * (1 + random.below(5)), height, width};
       const std::int64_t outputs = 16 * (1 + random.below(5));
       const std::int64_t dilation = 1 + random.below(4);
       check_winograd(three_by_three(input, outputs, GetParam(), dilation, trial % 2 == 0), random);
