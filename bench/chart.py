@@ -14,11 +14,13 @@ NAMES = {
     "crnn": "CRNN",
     "csn": "ir-CSN",
 }
-PANELS = [
-    ("tuned", "bf16", "tuned PyTorch, both in bf16"),
-    ("stock", "fp32", "MMEngine, both in float32"),
-    ("stock", "bf16", "MMEngine in float32, Keel in bf16"),
-]
+#: Those that the results have are drawn.
+PANELS = {
+    ("tuned", "bf16"): "tuned PyTorch, both in bf16",
+    ("tuned", "fp32"): "tuned PyTorch, both in float32",
+    ("stock", "fp32"): "MMEngine, both in float32",
+    ("stock", "bf16"): "MMEngine in float32, Keel in bf16",
+}
 LEFT, TOP, PANEL, ROW, LONGEST = 105, 55, 240, 24, 185
 HEIGHT = TOP + ROW * len(NAMES) + 10
 
@@ -27,8 +29,7 @@ def text(x: float, y: float, words: str, attributes: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" {attributes}>{words}</text>'
 
 
-def panel(left: int, title: str, speedups: dict[str, float]) -> list[str]:
-    unit = LONGEST / max(speedups.values())
+def panel(left: int, title: str, speedups: dict[str, float], unit: float) -> list[str]:
     parts = [text(left, TOP - 10, title)]
     for row, workload in enumerate(NAMES):
         top, width = TOP + ROW * row, unit * speedups[workload]
@@ -43,10 +44,14 @@ def main(results: str, picture: str) -> None:
     parts = ['<rect width="100%" height="100%" fill="#fff"/>']
     parts += [text(10, 20, heading, 'font-weight="bold"')]
     parts += [text(10, TOP + ROW * row + 13, name) for row, name in enumerate(NAMES.values())]
-    for column, (peer, precision, title) in enumerate(PANELS):
-        own = [row for row in rows if (row["peer"], row["precision"]) == (peer, precision)]
-        parts += panel(LEFT + PANEL * column, title, {r["workload"]: r["speedup"] for r in own})
-    size = f'width="{LEFT + PANEL * len(PANELS)}" height="{HEIGHT}"'
+    unit = LONGEST / max(row["speedup"] for row in rows)
+    left = LEFT
+    for kind, title in PANELS.items():
+        own = {r["workload"]: r["speedup"] for r in rows if (r["peer"], r["precision"]) == kind}
+        if own:
+            parts += panel(left, title, own, unit)
+            left += PANEL
+    size = f'width="{left}" height="{HEIGHT}"'
     start = (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
     )

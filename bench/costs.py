@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -80,16 +80,32 @@ def matrix_rate(setup: Setup, rounds: int) -> Rows:
     """ResNet-50's arithmetic, counted as for direct convolution, against large matrix products."""
     gigaflop = 24.56 * setup.device.classifier_batch
     probe = [sys.executable, str(HERE / "matrix_rate.py"), setup.precision]
-    rates = interleave(
-        {
-            "resnet50": lambda: gigaflop / measure(keel(setup), setup.device.warm_up).seconds,
-            "matrices": partial(last_line, probe),
-        },
-        rounds,
-    )
+    runs: dict[str, Callable[[], float]] = {
+        "resnet50": lambda: gigaflop / measure(keel(setup), setup.device.warm_up).seconds,
+        "matrices": partial(last_line, probe),
+    }
+    rates = interleave(runs, rounds)
     rows = [report(f"GFLOP/s, {name}", values, 0) for name, values in rates.items()]
     shares = [own / best for own, best in zip(*rates.values(), strict=True)]
     return [*rows, report("resnet50's share of the matrix rate", shares)]
+
+
+def launches(setup: Setup) -> Rows:
+    """What the host asks of the simulated accelerator in a steady step."""
+    counts = {name: setup.scratch / f"{name}.txt" for name in ("Launches", "Stalls")}
+    hooks = [{"type": f"List{name}", "file": str(file)} for name, file in counts.items()]
+    command = [str(BUILD / "test_trainer"), "--config", setup.config, "--device", "sim", "--resume"]
+    command += ["--work-dir", str(setup.scratch / "sim"), "--cfg-options", *setup.overrides]
+    command += ["steps=4", "train_dataloader.batch_size=2", f"custom_hooks={json.dumps(hooks)}"]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    rows = []
+    for name, file in counts.items():
+        totals = [int(line) for line in file.read_text().split()]
+        file.unlink()
+        rows += [
+            report(f"{setup.case.workload}, {name.lower()} a step", [totals[2] - totals[1]], 0)
+        ]
+    return rows
 
 
 def print_overheads(setup: Setup, steps: int) -> None:

@@ -20,6 +20,7 @@ from measure import Measurement, interleave, measure, spread
 
 #: BEiT's pipeline is PSPNet's, and Faster R-CNN's is RetinaNet's.
 PIPELINES = ("stock", "retinanet-stock", "pspnet-stock", "dbnet-stock", "crnn-stock", "csn-stock")
+SIMULATED = ("stock", "retinanet-stock", "faster_rcnn-stock", "pspnet-stock", "dbnet-stock")
 
 
 def summarize(setup: Setup, own: list[Measurement], theirs: list[Measurement]) -> dict[str, Any]:
@@ -94,7 +95,7 @@ def generate_data(scratch: Path, workloads: set[str], sign_frames: int, steps: i
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    others = ["loading", "runner", "memory", "matrices", "overheads"]
+    others = ["loading", "runner", "memory", "matrices", "launches", "overheads"]
     parts = ["coco", *COMPARISONS, *others]
     cpu_only = {"coco", "ddp", *others}
     parser.add_argument("--device", choices=DEVICES, default="cpu")
@@ -106,7 +107,10 @@ def main() -> None:
     device = DEVICES[arguments.device]
     steps = arguments.steps or device.steps
     possible = [part for part in parts if device.name == "cpu" or part not in cpu_only]
-    wanted = arguments.only or possible
+    repeats = {
+        name for name, case in COMPARISONS.items() if case.as_shipped and device.fastest == "fp32"
+    }
+    wanted = arguments.only or [part for part in possible if part not in repeats]
     if set(wanted) - set(possible):
         parser.error(f"{', '.join(sorted(cpu_only))} are measured on the CPU only")
 
@@ -139,6 +143,8 @@ def main() -> None:
             rows += costs.memory_drift(setup_of("retinanet-tuned"))
         if "matrices" in wanted:
             rows += costs.matrix_rate(setup_of("tuned"), arguments.pairs)
+        for name in SIMULATED if "launches" in wanted else ():
+            rows += costs.launches(setup_of(name))
         if rows:
             (ROOT / "build" / "bench.json").write_text(json.dumps(rows, indent=2) + "\n")
         if "overheads" in wanted:
