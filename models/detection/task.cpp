@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include <ATen/ATen.h>
 
@@ -78,8 +79,8 @@ class Detecting final : public ImageTask {
     for (const auto& [box, label, score] : all) {
       picture.frame({box.left, box.top}, {box.right, box.bottom}, label);
     }
-    for (auto found = all.rbegin(); found != all.rend(); ++found) {
-      picture.caption_with_score({found->box.left, found->box.top}, found->label, found->score);
+    for (const auto& [box, label, score] : all | std::views::reverse) {
+      picture.caption_with_score({box.left, box.top}, label, score);
     }
     return picture.to_png();
   }

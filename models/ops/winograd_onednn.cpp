@@ -13,7 +13,7 @@
 namespace keel {
 namespace {
 
-namespace loops = winograd_kernels;
+namespace winograd = winograd_kernels;
 
 // Pairs of an input and an output channel, and tiles. These were the fastest on Zen 5.
 constexpr std::int64_t kMostNarrowPairs = 16384;
@@ -27,7 +27,7 @@ std::byte* bytes_of(const at::Tensor& tensor) { return static_cast<std::byte*>(t
 class Tiling {
  public:
   explicit Tiling(const ConvRecipe& recipe)
-      : side_(loops::tile_side(recipe.dtype == at::kBFloat16)),
+      : side_(winograd::tile_side(recipe.dtype == at::kBFloat16)),
         gap_(recipe.dilation),
         images_(recipe.input[0]),
         height_(recipe.input[2]),
@@ -40,7 +40,7 @@ class Tiling {
 
   // The pixels of a tile and of `margin` around it. Those that the map lacks are at `outside`.
   void locate(std::int64_t tile, std::int64_t margin, std::byte* map, std::int64_t pixel_bytes,
-              void* outside, loops::Cells& cells) const {
+              void* outside, winograd::Cells& cells) const {
     const auto [band, column] = std::div(tile, std::ssize(lefts_));
     const auto [image, row] = std::div(band, std::ssize(tops_));
     void** cell = cells.data();
@@ -85,14 +85,14 @@ at::Tensor allocate_points(std::int64_t points, std::int64_t rows, std::int64_t 
 }
 
 // Calls `visit(row, squares)` for each row of `matrices`, with one side of `squares` set to it.
-void for_each_square(const at::Tensor& matrices, loops::Cells loops::Squares::* side, bool bf16,
-                     const auto& visit) {
+void for_each_square(const at::Tensor& matrices, winograd::Cells winograd::Squares::* side,
+                     bool bf16, const auto& visit) {
   std::byte* first = bytes_of(matrices);
   const std::int64_t points = matrices.size(0);
   const std::int64_t point_bytes = matrices.stride(0) * matrices.element_size();
   const std::int64_t row_bytes = matrices.stride(1) * matrices.element_size();
   at::parallel_for(0, matrices.size(1), 4, [&](std::int64_t begin, std::int64_t end) {
-    loops::Squares squares{{}, {}, matrices.size(2), bf16};
+    winograd::Squares squares{{}, {}, matrices.size(2), bf16};
     for (std::int64_t row = begin; row < end; ++row) {
       for (std::int64_t point = 0; point < points; ++point) {
         (squares.*side)[point] = first + point * point_bytes + row * row_bytes;
@@ -103,7 +103,7 @@ void for_each_square(const at::Tensor& matrices, loops::Cells loops::Squares::* 
 }
 
 // The nine taps of one output channel's kernel.
-void locate_taps(const at::Tensor& weight, std::int64_t channel, loops::Cells& cells) {
+void locate_taps(const at::Tensor& weight, std::int64_t channel, winograd::Cells& cells) {
   const std::int64_t width = weight.size(1);
   auto* taps = weight.data_ptr<float>() + channel * 9 * width;
   for (std::int64_t tap = 0; tap < 9; ++tap) cells[tap] = taps + tap * width;
@@ -144,14 +144,14 @@ class WinogradPlan final : public ConvPlan {
           allocate_points(tiling_.points(), chunk_, x.size(1), recipe_.dtype);
       const at::Tensor sums = allocate_points(tiling_.points(), dy.size(1), x.size(1), at::kFloat);
       for (std::int64_t i = 0; i < chunks_a_team_; ++i) {
-        fill_factors(tiles, dy, first_tile(team, i), 0, loops::from_tile);
-        fill_factors(patches, x, first_tile(team, i), 1, loops::from_patch);
+        fill_factors(tiles, dy, first_tile(team, i), 0, winograd::from_tile);
+        fill_factors(patches, x, first_tile(team, i), 1, winograd::from_patch);
         (i == 0 ? first_sums_ : further_sums_).run(tiles.mT(), patches, sums);
       }
       shares[team] = at::empty(recipe_.weight, at::kFloat, at::MemoryFormat::ChannelsLast);
-      for_each_square(sums, &loops::Squares::from, bf16_, [&](auto channel, auto& squares) {
+      for_each_square(sums, &winograd::Squares::from, bf16_, [&](auto channel, auto& squares) {
         locate_taps(shares[team], channel, squares.to);
-        loops::to_kernel(squares);
+        winograd::to_kernel(squares);
       });
     });
     for (const at::Tensor& share : shares | std::views::drop(1)) shares.front() += share;
@@ -164,7 +164,10 @@ class WinogradPlan final : public ConvPlan {
   }
 
   void for_each_team(const auto& work) const {
-    if (teams_ == 1) return work(0);
+    if (teams_ == 1) {
+      work(0);
+      return;
+    }
     at::parallel_for(0, teams_, 1, [&](std::int64_t begin, std::int64_t end) {
       const SingleThreaded alone;
       for (std::int64_t team = begin; team < end; ++team) work(team);
@@ -175,19 +178,19 @@ class WinogradPlan final : public ConvPlan {
   at::Tensor kernel_factors(const at::Tensor& weight, bool turned) const {
     const at::Tensor factors =
         allocate_points(tiling_.points(), weight.size(0), weight.size(1), recipe_.dtype);
-    for_each_square(factors, &loops::Squares::to, bf16_, [&](auto channel, auto& squares) {
+    for_each_square(factors, &winograd::Squares::to, bf16_, [&](auto channel, auto& squares) {
       locate_taps(weight, channel, squares.from);
       if (turned) std::reverse(squares.from.begin(), squares.from.begin() + 9);
-      loops::from_kernel(squares);
+      winograd::from_kernel(squares);
     });
     return factors;
   }
 
   // `factors` is [points, tiles, channels], for the chunk that starts at tile `first`.
   void fill_factors(const at::Tensor& factors, const at::Tensor& map, std::int64_t first,
-                    std::int64_t margin, void (*transform)(const loops::Squares&)) const {
+                    std::int64_t margin, void (*transform)(const winograd::Squares&)) const {
     std::vector<std::byte> zeros(map.size(1) * map.element_size());
-    for_each_square(factors, &loops::Squares::to, bf16_,
+    for_each_square(factors, &winograd::Squares::to, bf16_,
                     [&, pixels = bytes_of(map)](auto row, auto& squares) {
                       tiling_.locate(first + row, margin, pixels, std::ssize(zeros), zeros.data(),
                                      squares.from);
@@ -206,13 +209,13 @@ class WinogradPlan final : public ConvPlan {
           allocate_points(tiling_.points(), chunk_, x.size(1), recipe_.dtype);
       const at::Tensor products = allocate_points(tiling_.points(), chunk_, channels, at::kFloat);
       for (std::int64_t i = 0; i < chunks_a_team_; ++i) {
-        fill_factors(patches, x, first_tile(team, i), 1, loops::from_patch);
+        fill_factors(patches, x, first_tile(team, i), 1, winograd::from_patch);
         product.run(patches, kernels, products);
-        for_each_square(products, &loops::Squares::from, bf16_, [&](auto row, auto& squares) {
+        for_each_square(products, &winograd::Squares::from, bf16_, [&](auto row, auto& squares) {
           // What falls outside the map goes over a cell that has been read by then.
           tiling_.locate(first_tile(team, i) + row, 0, pixels, pixel_bytes, squares.from[0],
                          squares.to);
-          loops::to_tile(squares, bias, relu);
+          winograd::to_tile(squares, bias, relu);
         });
       }
     });
@@ -243,8 +246,8 @@ bool winograd_pays(const ConvRecipe& recipe) {
   const bool takes_it = recipe.weight == std::vector<std::int64_t>{outputs, inputs, 3, 3} &&
                         recipe.strides == std::vector<std::int64_t>{1, 1} &&
                         recipe.padding == std::vector{recipe.dilation, recipe.dilation} &&
-                        outputs % loops::kChannelMultiple == 0 &&
-                        inputs % loops::kChannelMultiple == 0;
+                        outputs % winograd::kChannelMultiple == 0 &&
+                        inputs % winograd::kChannelMultiple == 0;
   // AMX multiplies so fast that the transforms would be most of the work.
   if (!takes_it || (recipe.dtype == at::kBFloat16 && onednn::has_amx())) return false;
 

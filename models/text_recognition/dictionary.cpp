@@ -50,23 +50,26 @@ void Dictionary::read_characters(const Options& options) {
       add_character(code, options.where("characters"));
     }
   } else {
-    const fs::path path = expand_home(options.get<std::string>("dict_file"));
-    const std::string text = read_text_file(path, 16 * kMebibyte);
-    for (std::int64_t number = 1; const std::string_view line : split(text, '\n')) {
-      const std::string place = fmt::format("{}:{}", path.string(), number++);
-      if (!is_utf8(line)) throw InputError("{}: not UTF-8\nSave the file as UTF-8.", place);
-      // A line of one space is the space. Beside a character, it is an editor's slip.
-      const std::u32string codes = decode_utf8(line.size() == 1 ? line : trim(line));
-      if (codes.size() > 1) {
-        throw InputError("{}: has {} characters, and a line may have one", place, codes.size());
-      }
-      if (!codes.empty()) add_character(codes[0], place);
-    }
+    read_lines_of(expand_home(options.get<std::string>("dict_file")));
     std::string all;
     for (const std::u32string& token : tokens_) all += encode_utf8(token);
     inlined_ = {{options.path("dict_file"), nullptr}, {options.path("characters"), all}};
   }
   if (tokens_.empty()) options.fail(listed ? "characters" : "dict_file", "has no characters");
+}
+
+void Dictionary::read_lines_of(const std::filesystem::path& path) {
+  const std::string text = read_text_file(path, 16 * kMebibyte);
+  for (std::int64_t number = 1; const std::string_view line : split(text, '\n')) {
+    const std::string place = fmt::format("{}:{}", path.string(), number++);
+    if (!is_utf8(line)) throw InputError("{}: not UTF-8\nSave the file as UTF-8.", place);
+    // A line of one space is the space. Beside a character, it is an editor's slip.
+    const std::u32string codes = decode_utf8(line.size() == 1 ? line : trim(line));
+    if (codes.size() > 1) {
+      throw InputError("{}: has {} characters, and a line may have one", place, codes.size());
+    }
+    if (!codes.empty()) add_character(codes[0], place);
+  }
 }
 
 void Dictionary::add_character(char32_t code, const std::string& place) {

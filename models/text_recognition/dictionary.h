@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -30,6 +31,7 @@ class Dictionary {
   const Json& inlined_settings() const { return inlined_; }
 
  private:
+  void read_lines_of(const std::filesystem::path& path);
   void add_character(char32_t code, const std::string& place);
   void read_characters(const Options& options);
   std::int64_t add_token(const std::string& token);

@@ -156,11 +156,11 @@ void TrainStep::commit_within(const Limits& limits, std::int64_t step, double lr
   const TraceSpan span("update");
   const at::Tensor loss = entry_means_[0];
   const at::Tensor norm = clip_.norm(parameters_);
-  // A sum is finite only if its terms are, and x - x is 0 only if x is finite.
+  // A sum is finite only if its terms are, and 0 * x is 0 only if x is finite.
   const at::Tensor statistics = statistics_.sums().sum(at::kDouble);
   const at::Tensor all = loss + norm + statistics;
   const at::Tensor blocked =
-      (all - all).to(at::kBool) | loss.gt(limits.loss) | norm.gt(limits.grad_norm);
+      (all * 0).to(at::kBool) | loss.gt(limits.loss) | norm.gt(limits.grad_norm);
   outcome_.emplace(at::cat({at::stack({blocked, statistics, norm}), entry_means_}));
 
   std::vector<Rates> rates = schedule_.at(step);

@@ -125,7 +125,8 @@ class ProfilerHook final : public Hook {
   }
 
   void finish(const Run& run) {
-    if (!is_on_ || steps_ == 0) return abandon();
+    if (steps_ == 0) abandon();
+    if (!is_on_) return;
     if (!torch::profiler::impl::profilerEnabled()) {
       throw InputError("ProfilerHook needs the steps that it profiles to be taken on one thread");
     }

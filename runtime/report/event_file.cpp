@@ -52,9 +52,15 @@ std::string sized_field(unsigned number, std::string_view bytes) {
   return (varint(number << 3U | 2U) + varint(bytes.size())).append(bytes);
 }
 
-enum EventField : std::uint8_t { kWallTime = 1, kStep, kVersion, kSummary = 5, kSessionLog = 7 };
-enum ValueField : std::uint8_t { kTag = 1, kSimpleValue, kImageValue = 4 };
-enum ImageField : std::uint8_t { kImageHeight = 1, kImageWidth, kEncodedImage = 4 };
+enum EventField : std::uint8_t {
+  kWallTime = 1,
+  kStep = 2,
+  kVersion = 3,
+  kSummary = 5,
+  kSessionLog = 7
+};
+enum ValueField : std::uint8_t { kTag = 1, kSimpleValue = 2, kImageValue = 4 };
+enum ImageField : std::uint8_t { kImageHeight = 1, kImageWidth = 2, kEncodedImage = 4 };
 
 std::string summary_value(std::string_view tag, const std::string& value) {
   return sized_field(1, sized_field(kTag, tag) + value);

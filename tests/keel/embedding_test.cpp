@@ -98,7 +98,7 @@ TEST_F(Embedding, TwoAtOnceDisturbNeitherEachOtherNorTheProcess) {
   const auto train = [&](const std::string& run, int seed) {
     Trainer(config(run).set("randomness.seed", seed), environment).run();
   };
-  at::Generator global = at::detail::getDefaultCPUGenerator();
+  const at::Generator& global = at::detail::getDefaultCPUGenerator();
   const at::Tensor state = global.get_state();
   const int threads = at::get_num_threads();
   const c10::Allocator* allocator = at::getCPUAllocator();
