@@ -1,5 +1,6 @@
 #include <array>
 #include <mutex>
+#include <string_view>
 
 #include <ATen/ATen.h>
 
@@ -14,6 +15,7 @@ using Layout = dnnl::memory::desc;
 using Tag = dnnl::memory::format_tag;
 
 constexpr auto kDirect = dnnl::algorithm::convolution_direct;
+constexpr std::int64_t kWide = 16;
 
 // The primitives for one shape. Those for backward are made on first use.
 class DirectPlan final : public ConvPlan {
@@ -62,9 +64,14 @@ class DirectPlan final : public ConvPlan {
                                                         const at::Tensor& x) override {
     std::call_once(weights_once_, [&] {
       if (order_ == Tag::ndhwc) choose_margins();
-      backward_weights_ = onednn::Kernel(describe_parameter_gradients());
+      const auto description = describe_parameter_gradients();
+      // With AVX2, oneDNN's kernel for clips reaches a fifth of the rate of a matrix product.
+      by_products_ = order_ == Tag::ndhwc && input_.get_dims()[1] >= kWide &&
+                     std::string_view(description.impl_info_str()) == "jit:avx2";
+      backward_weights_ = onednn::Kernel(description);
       plain_gradient_ = {backward_weights_.layout_of(DNNL_ARG_DIFF_WEIGHTS), weights_};
     });
+    if (by_products_) return {weight_gradient_by_frames(dy, x), {}};
     const at::Tensor blocked = onednn::allocate(backward_weights_.layout_of(DNNL_ARG_DIFF_WEIGHTS));
     const at::Tensor dbias =
         bias_.is_zero() ? at::Tensor() : at::empty(bias_.get_dims(), at::kFloat);
@@ -150,6 +157,28 @@ class DirectPlan final : public ConvPlan {
         at::constant_pad_nd(x, {columns, columns, rows, rows, frames, frames}));
   }
 
+  // Lays out one frame's patches at a time, and multiplies them for each tap in time that sees it.
+  at::Tensor weight_gradient_by_frames(const at::Tensor& dy, const at::Tensor& x) const {
+    const Dims sizes = weights_.get_dims();
+    const at::Tensor sums =
+        at::zeros({sizes[2], sizes[0], sizes[3], sizes[4], sizes[1]}, at::kFloat);
+    const Dims margins{0, 0, padding_[2], padding_[2], padding_[1], padding_[1]};
+    for (std::int64_t i = 0; i < x.size(0) * x.size(2); ++i) {
+      const auto [clip, frame] = std::div(i, x.size(2));
+      const at::Tensor patches = at::constant_pad_nd(x[clip].movedim(0, 3)[frame], margins)
+                                     .unfold(0, sizes[3], strides_[1])
+                                     .unfold(1, sizes[4], strides_[2])
+                                     .movedim(2, 4)
+                                     .reshape({dy.size(3) * dy.size(4), -1});
+      for (std::int64_t tap = 0; tap < sizes[2]; ++tap) {
+        const auto [output, rest] = std::div(frame + padding_[0] - tap, strides_[0]);
+        if (rest != 0 || output < 0 || output >= dy.size(2)) continue;
+        sums[tap].flatten(1).addmm_(dy[clip].select(1, output).flatten(1), patches);
+      }
+    }
+    return with_channels_last(sums.permute({1, 4, 0, 2, 3}));
+  }
+
   // The weights in the type of `other`, in whichever layout the primitive likes best.
   Layout any_weights(const Layout& other) const {
     return {weights_.get_dims(), other.get_data_type(), Tag::any};
@@ -172,6 +201,7 @@ class DirectPlan final : public ConvPlan {
   onednn::Reorder backward_data_weights_;
   std::once_flag weights_once_;
   std::array<std::int64_t, 3> margins_{};
+  bool by_products_ = false;
   onednn::Kernel backward_weights_;
   onednn::Reorder plain_gradient_;
 };
