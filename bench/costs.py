@@ -60,8 +60,9 @@ def runner_overhead(setup: Setup, rounds: int) -> Rows:
 def memory_drift(setup: Setup) -> Rows:
     """A small RetinaNet, on images of ever new sizes."""
     steps = 600
-    resize = {"type": "RandomResize", "scale": [[400, 64], [400, 256]], "keep_ratio": True}
+    resize = {"type": "RandomResize", "scale": "${scale}", "keep_ratio": True}
     overrides = [f"steps={steps}", f"train_dataloader.dataset.pipeline.2={json.dumps(resize)}"]
+    overrides += ["scale=[[400, 64], [400, 256]]"]
     overrides += ["model.data_preprocessor.pad_size_divisor=4", "model.backbone.depth=18"]
     overrides += ["model.neck.in_channels=[64,128,256,512]", "model.neck.out_channels=64"]
     overrides += ["model.bbox_head.in_channels=64", "model.bbox_head.feat_channels=64"]
