@@ -29,6 +29,8 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/keel)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/share/keel/configs SYMBOLIC)
 
 include(third_party/dependencies.cmake)
+# The archive's libraries are looked up by this path. Without it, the system's would come first.
+list(APPEND CMAKE_BUILD_RPATH ${TORCH_INSTALL_PREFIX}/lib)
 include(cmake/targets.cmake)
 
 add_subdirectory(runtime)
