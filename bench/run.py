@@ -20,7 +20,7 @@ from measure import Measurement, interleave, measure, spread
 
 #: BEiT's pipeline is PSPNet's, and Faster R-CNN's is RetinaNet's.
 PIPELINES = ("stock", "retinanet-stock", "pspnet-stock", "dbnet-stock", "crnn-stock", "csn-stock")
-SIMULATED = ("stock", "retinanet-stock", "faster_rcnn-stock", "pspnet-stock", "dbnet-stock")
+SIMULATED = ("stock", "retinanet-stock", "faster_rcnn-stock")
 
 
 def summarize(setup: Setup, own: list[Measurement], theirs: list[Measurement]) -> dict[str, Any]:
