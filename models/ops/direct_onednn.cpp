@@ -68,6 +68,7 @@ class DirectPlan final : public ConvPlan {
       // With AVX2, oneDNN's kernel for clips reaches a fifth of the rate of a matrix product.
       by_products_ = order_ == Tag::ndhwc && input_.get_dims()[1] >= kWide &&
                      std::string_view(description.impl_info_str()) == "jit:avx2";
+      if (by_products_) return;
       backward_weights_ = onednn::Kernel(description);
       plain_gradient_ = {backward_weights_.layout_of(DNNL_ARG_DIFF_WEIGHTS), weights_};
     });
