@@ -17,7 +17,7 @@ from pathlib import Path
 from random import Random
 from typing import Any, TextIO
 
-from measure import spread
+from measure import Failure, spread
 
 ROOT = Path(__file__).resolve().parent.parent
 TRAINER = Path(os.environ.get("KEEL_BUILD", ROOT / "build" / "cpu")) / "trainer"
@@ -47,7 +47,7 @@ def run(command: Sequence[str | Path]) -> Finished:
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
-        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{output}")
+        raise Failure(f"{' '.join(map(str, command))} failed:\n{output}")
     seconds = time.perf_counter() - start
     return Finished(output, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from contenders import BUILD, HERE, Setup, keel
-from measure import interleave, measure, report, spread
+from measure import Failure, interleave, measure, report, spread
 
 Rows = list[dict[str, Any]]
 
@@ -19,7 +19,7 @@ def last_line(command: Sequence[str]) -> Any:
     """The JSON that a program ends its output with."""
     done = subprocess.run(command, check=False, capture_output=True, text=True)
     if done.returncode != 0:
-        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr[-3000:]}")
+        raise Failure(f"{' '.join(command)} failed:\n{done.stderr[-3000:]}")
     return json.loads(done.stdout.splitlines()[-1])
 
 

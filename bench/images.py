@@ -22,6 +22,20 @@ def generate(folder: Path, classes: int = 4, each: int = 64) -> None:
             Image.fromarray(pixels).save(folder / f"class_{label}" / f"{number}.jpg", quality=92)
 
 
+def list_labels(folder: Path, path: Path) -> Path:
+    """Lists the JPEG files of class folders. A list names no classes, so a head may have more."""
+    classes = sorted(entry for entry in folder.iterdir() if entry.is_dir())
+    path.write_text(
+        "".join(
+            f"{image.relative_to(folder)} {label}\n"
+            for label, own in enumerate(classes)
+            for image in sorted(own.iterdir())
+            if image.suffix.lower() in (".jpg", ".jpeg")
+        )
+    )
+    return path
+
+
 def annotate(folder: Path, classes: int = 80, mean_count: int = 7) -> None:
     """Gives the images in `folder` a boxes.json, with about as many random boxes as COCO's have."""
     random = np.random.default_rng(0)

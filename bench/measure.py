@@ -15,6 +15,10 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
+class Failure(Exception):
+    """A program that was to be timed did not finish."""
+
+
 @dataclass(frozen=True)
 class Contender:
     command: Sequence[str]
@@ -102,7 +106,7 @@ def measure(contender: Contender, warm_up: int) -> Measurement:
             beside = memory_beside_largest(process.pid)
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0 or len(ends) <= warm_up:
-        raise SystemExit(f"{' '.join(contender.command)} failed:\n{''.join(output[-30:])}")
+        raise Failure(f"{' '.join(contender.command)} failed:\n{''.join(output[-30:])}")
     steps = [end - start for start, end in pairwise(ends[warm_up - 1 :])]
     return Measurement(steps, ends[0] - launch, usage.ru_maxrss / 1024 + beside, resident)
 

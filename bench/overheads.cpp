@@ -17,7 +17,8 @@ double seconds_of(const auto& action) {
 
 void time_step(Training& training, std::int64_t step, std::span<const Batch> batches, Json& times) {
   TrainStep& transaction = training.step;
-  const double passes = seconds_of([&] { transaction.compute_gradients(step, batches, 1); });
+  const double passes =
+      seconds_of([&] { transaction.compute_gradients(step, batches, training.plan); });
   // A commit that is refused does all the checking, and none of the updating.
   times["guards"] = seconds_of([&] {
     Limits limits = training.guards.limits(step);

@@ -16,7 +16,8 @@ import costs
 import images
 import kitti
 from contenders import COMPARISONS, DEVICES, HEADLINE, ROOT, Setup, keel, set_up, stock, tuned
-from measure import Measurement, interleave, measure, spread
+from measure import Contender, Failure, Measurement, interleave, measure, spread
+from results import Results
 
 #: BEiT's pipeline is PSPNet's, and Faster R-CNN's is RetinaNet's.
 PIPELINES = ("stock", "retinanet-stock", "pspnet-stock", "dbnet-stock", "crnn-stock", "csn-stock")
@@ -50,20 +51,37 @@ def summarize(setup: Setup, own: list[Measurement], theirs: list[Measurement]) -
     return row
 
 
-def compare(setups: Sequence[Setup], rounds: int) -> list[dict[str, Any]]:
+def compare(setups: Sequence[Setup], rounds: int, results: Results) -> None:
     """Comparisons of one workload, which share the runs that they have in common."""
+    failures: dict[str, Failure] = {}
+
+    def attempt(name: str, contender: Contender, warm_up: int) -> Measurement | None:
+        try:
+            return None if name in failures else measure(contender, warm_up)
+        except Failure as failure:
+            failures[name] = failure
+            return None
+
     runs, sides = {}, []
     for setup in setups:
         peer = stock(setup) if setup.case.peer == "stock" else tuned(setup)
         names = [" ".join(contender.command) for contender in (keel(setup), peer)]
         for name, contender in zip(names, (keel(setup), peer), strict=True):
-            runs[name] = partial(measure, contender, setup.device.warm_up)
+            runs[name] = partial(attempt, name, contender, setup.device.warm_up)
         sides.append(names)
-    results = interleave(runs, rounds)
-    return [
-        summarize(setup, results[own], results[theirs])
-        for setup, (own, theirs) in zip(setups, sides, strict=True)
-    ]
+    measured = interleave(runs, rounds)
+
+    def runs_of(name: str) -> list[Measurement]:
+        if name in failures:
+            raise failures[name]
+        return [run for run in measured[name] if run]
+
+    def rows_of(setup: Setup, own: str, theirs: str) -> list[dict[str, Any]]:
+        return [summarize(setup, runs_of(own), runs_of(theirs))]
+
+    for setup, (own, theirs) in zip(setups, sides, strict=True):
+        title = f"{setup.case.workload} against the {setup.case.peer} peer"
+        results.add(title, partial(rows_of, setup, own, theirs))
 
 
 def print_means(rows: Sequence[dict[str, Any]]) -> None:
@@ -114,8 +132,10 @@ def main() -> None:
     if set(wanted) - set(possible):
         parser.error(f"{', '.join(sorted(cpu_only))} are measured on the CPU only")
 
-    # It comes first, since a child's peak memory starts from its parent's.
-    rows = coco.benchmark(arguments.pairs) if "coco" in wanted else []
+    results = Results(ROOT / "build" / "bench.json")
+    pairs = arguments.pairs
+    if "coco" in wanted:  # It comes first, since a child's peak memory starts from its parent's.
+        results.add("coco", partial(coco.benchmark, pairs))
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         steps_of = [name for name in COMPARISONS if name in wanted]
@@ -127,28 +147,31 @@ def main() -> None:
             case = COMPARISONS[name]
             data = arguments.data if arguments.data and case.workload == "resnet50" else generated
             overrides = [f"steps={steps}", f"data_root={json.dumps(str(data))}"]
+            if case.workload == "resnet50":
+                labels = images.list_labels(data, scratch / "labels.txt")
+                overrides += [f"train_dataloader.dataset.ann_file={json.dumps(str(labels))}"]
             return set_up(case, device, scratch, overrides)
 
         def workload_of(setup: Setup) -> str:
             return setup.case.workload
 
         for _, setups in groupby(sorted(map(setup_of, steps_of), key=workload_of), workload_of):
-            rows += compare(list(setups), arguments.pairs)
-        print_means(rows)
+            compare(list(setups), pairs, results)
+        print_means(results.rows)
         for name in pipelines:
-            rows += costs.loading(setup_of(name), arguments.pairs)
+            results.add(f"loading, {name}", partial(costs.loading, setup_of(name), pairs))
         if "runner" in wanted:
-            rows += costs.runner_overhead(setup_of("tuned"), arguments.pairs)
+            results.add("runner", partial(costs.runner_overhead, setup_of("tuned"), pairs))
         if "memory" in wanted:
-            rows += costs.memory_drift(setup_of("retinanet-tuned"))
+            results.add("memory", partial(costs.memory_drift, setup_of("retinanet-tuned")))
         if "matrices" in wanted:
-            rows += costs.matrix_rate(setup_of("tuned"), arguments.pairs)
+            results.add("matrices", partial(costs.matrix_rate, setup_of("tuned"), pairs))
         for name in SIMULATED if "launches" in wanted else ():
-            rows += costs.launches(setup_of(name))
-        if rows:
-            (ROOT / "build" / "bench.json").write_text(json.dumps(rows, indent=2) + "\n")
+            results.add(f"launches, {name}", partial(costs.launches, setup_of(name)))
         if "overheads" in wanted:
-            costs.print_overheads(setup_of("tuned"), 2 * steps)
+            results.add("overheads", partial(costs.print_overheads, setup_of("tuned"), 2 * steps))
+    if results.failed:
+        raise SystemExit(f"not measured: {'; '.join(results.failed)}")
 
 
 if __name__ == "__main__":

@@ -81,6 +81,8 @@ def main(path: str, precision: str, device: str) -> None:
         autocast_mvxnet(model, autocast)
     else:
         model.loss = autocast(model.loss)
+    if is_video:  # Its loss takes the accuracy in NumPy, which has no bf16.
+        model.cls_head.register_forward_hook(widen)
 
     rule = config["optim_wrapper"]["optimizer"]
     rule["lr"] *= (config.get("param_scheduler") or [{}])[0].get("start_factor", 1)

@@ -14,7 +14,7 @@ install(TARGETS ${installed} EXPORT KeelTargets RUNTIME_DEPENDENCY_SET needed
 install(DIRECTORY keel DESTINATION include FILES_MATCHING PATTERN *.h PATTERN detail EXCLUDE)
 install(DIRECTORY ${header_folders} DESTINATION include/keel/internal FILES_MATCHING PATTERN *.h)
 install(DIRECTORY configs docs examples DESTINATION share/keel)
-install(FILES LICENSE README.md launch/slurm.sbatch DESTINATION share/keel)
+install(FILES CHANGELOG.md LICENSE README.md launch/slurm.sbatch DESTINATION share/keel)
 
 install(EXPORT KeelTargets NAMESPACE Keel:: DESTINATION lib/cmake/Keel)
 configure_file(cmake/KeelConfig.cmake.in KeelConfig.cmake @ONLY)

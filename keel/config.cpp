@@ -20,17 +20,17 @@ Config Config::from_yaml(std::string text) {
 }
 
 Config& Config::set(const std::string& path, const Json& value) {
-  const Origin origin(fmt::format("Config::set(\"{}\")", path));
+  const Origin origin = Origin::of_override(fmt::format("Config::set(\"{}\")", path));
   overrides_.push_back({path, parse_json_config(json_text(value), origin)});
   return *this;
 }
 
-std::string Config::to_yaml() const { return keel::to_yaml(resolve()); }
+std::string Config::to_yaml() const { return keel::to_yaml(load().tree); }
 
-Node Config::resolve() const {
+LoadedConfig Config::load() const {
   if (file_.empty()) return load_config_text(yaml_, "Config", overrides_);
-  Node config = load_config(file_, overrides_);
-  give_usual_work_dir(config, file_);
+  LoadedConfig config = load_config_file(file_, overrides_);
+  give_usual_work_dir(config.tree, file_);
   return config;
 }
 

@@ -9,6 +9,8 @@
 
 namespace keel {
 
+struct LoadedConfig;
+
 /// The settings of a run. A default one is empty. Its mistakes are InputErrors, which are thrown
 /// when it is used.
 class Config {
@@ -35,7 +37,7 @@ class Config {
  private:
   friend class Trainer;
   friend class Predictor;
-  Node resolve() const;
+  LoadedConfig load() const;
 
   std::filesystem::path file_;
   std::string yaml_ = "{}";

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "keel/detail/boundary.h"
+#include "runtime/config/load.h"
 #include "runtime/engine/runner.h"
 
 namespace keel {
@@ -89,7 +90,7 @@ struct Trainer::Parts {
 
 Trainer::Trainer(const Config& config, Environment environment, Start start)
     : parts_(enter([&] {
-        return std::make_unique<Parts>(config.resolve(), std::move(environment), start);
+        return std::make_unique<Parts>(config.load().settings(), std::move(environment), start);
       })) {}
 
 Trainer::Trainer(Trainer&&) noexcept = default;

@@ -190,6 +190,10 @@ class Parser {
     app.add_option("--out", arguments_.out, "The file to write: .pth or .safetensors")
         ->required()
         ->type_name("FILE");
+    app.add_option("--classes", arguments_.classes,
+                   "The names of the weights' classes, in the order of their outputs; or a file "
+                   "with one on each line")
+        ->type_name("NAME");
     app.add_flag("--force", arguments_.force, "Replace the file if it exists");
   }
 
@@ -284,14 +288,16 @@ class Parser {
   CLI::Option* add_setting(CLI::App& app, const std::string& flag, const std::string& path,
                            const std::string& description) {
     return app.add_option_function<T>(
-        flag, [=, this](const T& value) { flags_.push_back({path, {value, Origin(flag)}}); },
+        flag,
+        [=, this](const T& value) { flags_.push_back({path, {value, Origin::of_override(flag)}}); },
         description);
   }
 
   void add_switch(CLI::App& app, const std::string& flag, const std::string& path,
                   const std::string& description) {
     app.add_flag_callback(
-        flag, [=, this] { flags_.push_back({path, {true, Origin(flag)}}); }, description);
+        flag, [=, this] { flags_.push_back({path, {true, Origin::of_override(flag)}}); },
+        description);
   }
 
   CLI::App app_;

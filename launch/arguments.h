@@ -39,6 +39,8 @@ struct Arguments {
   /// The file that `export` writes, and whether it may replace one; or the folder of `predict`.
   std::string out;
   bool force = false;
+  /// The names that `export` gives the weights' classes.
+  std::vector<std::string> classes;
   std::vector<std::string> inputs;
   PredictOptions prediction{.draws = true};
   std::vector<std::string> plugins;

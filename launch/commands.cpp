@@ -20,7 +20,7 @@ int status_after(int signal) { return signal == 0 ? 0 : 128 + signal; }
 
 // The config with what the command line adds to it after variables are expanded.
 Node load_for_run(const Arguments& arguments) {
-  Node config = load_config(arguments.config, arguments.overrides);
+  Node config = load_config_file(arguments.config, arguments.overrides).settings();
   const auto text_at = [&](std::string_view path) {
     const Node* node = config.find(path);
     return node ? to_inline_yaml(*node) : "null";
@@ -34,6 +34,15 @@ Node load_for_run(const Arguments& arguments) {
     apply_overrides(config, {{"runtime.precision", {std::string("auto"), Origin("--amp")}}});
   }
   return config;
+}
+
+// It only shows the config, so what would stop a run is a warning here.
+void print_config(const Arguments& arguments) {
+  const LoadedConfig config = load_config_file(arguments.config, arguments.overrides);
+  fmt::print("{}", to_yaml(config.tree));
+  for (const std::string& message : config.idle_variables) {
+    fmt::print(stderr, "warning: {}\n", printable_message(message));
+  }
 }
 
 void list_components(const Registry& registry, const std::string& wanted) {
@@ -80,7 +89,7 @@ int run_command(const Arguments& arguments, const Host& host) {
     case Arguments::Command::predict:
       return predict(arguments, host.registry);
     case Arguments::Command::config:
-      fmt::print("{}", to_yaml(load_config(arguments.config, arguments.overrides)));
+      print_config(arguments);
       break;
     case Arguments::Command::list:
       list_components(host.registry, arguments.subject);
@@ -89,7 +98,7 @@ int run_command(const Arguments& arguments, const Host& host) {
       inspect(arguments.subject);
       break;
     case Arguments::Command::export_weights:
-      export_weights(arguments.subject, arguments.out, arguments.force, host.log);
+      export_weights(arguments, host.log);
       break;
     case Arguments::Command::doctor: {
       Node settings{Node::Map{}};

@@ -11,8 +11,8 @@ int run_command(const Arguments& arguments, const Host& host);
 /// `trainer inspect`. Throws InputError, once all is printed, if a checkpoint is not sound.
 void inspect(const fs::path& path);
 
-/// `trainer export`. Unless told to `replace` it, an `out` that exists is an InputError.
-void export_weights(const std::string& source, const fs::path& out, bool replace, Log& log);
+/// `trainer export`. Without `--force`, an `--out` that exists is an InputError.
+void export_weights(const Arguments& arguments, Log& log);
 
 /// `trainer predict`. It goes on past a bad input, and returns the exit status.
 int predict(const Arguments& arguments, const Registry& registry);

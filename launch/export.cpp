@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "launch/commands.h"
-#include "runtime/checkpoint/safetensors.h"
 #include "runtime/checkpoint/weights_file.h"
 #include "runtime/core/text.h"
 #include "runtime/data/dataset.h"
@@ -10,22 +9,28 @@ namespace keel {
 namespace {
 
 Weights weights_of_checkpoint(const fs::path& folder, Log& log) {
-  const Checkpoint checkpoint = read_checkpoint(folder, Checkpoint::kModel);
-  const State& model = checkpoint.part(Checkpoint::kModel);
+  const Json manifest = read_manifest(folder);
+  const Json& parts = manifest.at("parts");
   const bool averaged = std::ranges::any_of(
-      checkpoint.parts, [](const auto& part) { return part.first.starts_with("EMAHook"); });
-  log.info("Exporting {}, after step {}{}", folder.string(), checkpoint.step,
+      parts.items(), [](const auto& part) { return part.key().starts_with("EMAHook"); });
+  log.info("Exporting {}, after step {}{}", folder.string(), json_text(manifest.at("step")),
            averaged ? ": the EMA's average, which is what validation scores" : "");
+  Weights weights = read_weights(folder, log);
   // Given no names, MMDetection would use COCO's.
-  auto [names, count] = DataInfo::from_json(model.values).classes;
+  const auto count = DataInfo::from_json(parts.at(Checkpoint::kModel).at("values")).classes.count;
+  std::vector<std::string>& names = weights.class_names;
   while (std::ssize(names) < count) names.push_back(std::to_string(names.size()));
-  return {model.tensors, names};
+  return weights;
 }
 
-std::string safetensors_bytes(const TensorMap& tensors) {
-  std::string bytes;
-  write_safetensors(tensors, [&](std::string_view piece) { bytes += piece; });
-  return bytes;
+void name_classes(Weights& weights, std::vector<std::string> names) {
+  if (names.size() == 1 && fs::is_regular_file(names.front())) names = read_lines(names.front());
+  if (!weights.class_names.empty() && names.size() != weights.class_names.size()) {
+    throw InputError("--classes has {} names, and the weights have {} classes: {}", names.size(),
+                     weights.class_names.size(), abridged(weights.class_names));
+  }
+  weights.class_names = std::move(names);
+  weights.has_true_order = true;
 }
 
 void check_destination(const fs::path& out, bool replace) {
@@ -45,16 +50,19 @@ void check_destination(const fs::path& out, bool replace) {
 
 }  // namespace
 
-void export_weights(const std::string& source, const fs::path& out, bool replace, Log& log) {
-  check_destination(out, replace);
+void export_weights(const Arguments& arguments, Log& log) {
+  const std::string& source = arguments.subject;
+  const fs::path out = arguments.out;
+  check_destination(out, arguments.force);
   Weights weights = fs::is_directory(source) || is_checkpoint_file(source)
-                        ? weights_of_checkpoint(locate_checkpoint(source), log)
+                        ? weights_of_checkpoint(choose_checkpoint(source, log), log)
                         : read_weights(source, log);
+  if (!arguments.classes.empty()) name_classes(weights, arguments.classes);
   for (auto& [name, tensor] : weights.tensors) {
     if (tensor.is_floating_point()) tensor = tensor.to(at::kFloat);
   }
   const std::string bytes =
-      out.extension() == ".safetensors" ? safetensors_bytes(weights.tensors) : pth_bytes(weights);
+      out.extension() == ".safetensors" ? safetensors_bytes(weights) : pth_bytes(weights);
   fs::create_directories(fs::absolute(out).parent_path());
   write_file_atomically(out, bytes);
   log.info("Wrote {} tensors to {} ({})", weights.tensors.size(), out.string(),

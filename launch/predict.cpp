@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <fstream>
 #include <set>
 
 #include "launch/commands.h"
+#include "runtime/core/folders.h"
 #include "runtime/core/text.h"
 
 namespace keel {
@@ -20,6 +22,21 @@ Environment lend(const Registry& registry) {
   return environment;
 }
 
+bool is_result(const std::string& name) {
+  return name.ends_with(kPictureEnding) || name.ends_with(kLabelsEnding);
+}
+
+void count_other_files(const fs::path& folder, const std::vector<std::string>& inputs) {
+  const std::set<fs::path> taken(inputs.begin(), inputs.end());
+  std::vector<std::string> others = find_files(folder);
+  std::erase_if(others, [&](const fs::path& file) {
+    return taken.contains(file) || taken.contains(file.parent_path()) || is_result(file);
+  });
+  if (others.empty()) return;
+  fmt::print(stderr, "warning: {} files in {} are not of a kind that this model reads: {}\n",
+             others.size(), printable(folder.string()), printable(abridged(others, 3)));
+}
+
 std::vector<std::string> expand_inputs(const std::vector<std::string>& given,
                                        const Predictor& predictor) {
   std::vector<std::string> all;
@@ -28,9 +45,8 @@ std::vector<std::string> expand_inputs(const std::vector<std::string>& given,
     std::vector<std::string> own{path};
     if (fs::is_directory(path)) {
       own = predictor.find_inputs(path);
-      std::erase_if(own, [](const std::string& name) {
-        return name.ends_with(kPictureEnding) || name.ends_with(kLabelsEnding);
-      });
+      std::erase_if(own, is_result);
+      count_other_files(path, own);
     }
     if (own.empty()) throw InputError("{}: has nothing that this model reads", path);
     all.insert(all.end(), own.begin(), own.end());
@@ -41,12 +57,30 @@ std::vector<std::string> expand_inputs(const std::vector<std::string>& given,
 // A folder with predictions.jsonl, and each input's pictures.
 class Results {
  public:
-  explicit Results(const fs::path& folder) : folder_(folder), lines_(prepare(folder)) {}
+  explicit Results(const fs::path& folder)
+      : folder_(folder), partial_(prepare(folder)), lines_(partial_) {}
+
+  // Puts the lines in place of an earlier call's. If this one failed, it keeps those of them that
+  // it has no new one for.
+  void finish(bool has_failed) {
+    const fs::path file = folder_ / "predictions.jsonl";
+    if (inputs_.empty()) {
+      fs::remove(partial_);
+      return;
+    }
+    std::ifstream earlier(file);
+    for (std::string text; has_failed && std::getline(earlier, text);) {
+      const Json line = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+      if (!line.contains("input") || !inputs_.contains(line["input"])) lines_.write(text + "\n");
+    }
+    fs::rename(partial_, file);
+  }
 
   // Returns its line.
   std::string add(const std::string& input, const Prediction& prediction) {
     Json line = prediction.summary;
     line["input"] = input;
+    inputs_.emplace(input);
     const std::string stem = unused_stem(input);
     const auto save = [&](const char* key, std::string_view ending, const std::string& png) {
       if (png.empty()) return;
@@ -64,7 +98,7 @@ class Results {
  private:
   static fs::path prepare(const fs::path& folder) {
     fs::create_directories(folder);
-    return folder / "predictions.jsonl";
+    return folder / "predictions.jsonl.partial";
   }
 
   // Inputs from several folders may have one name.
@@ -78,7 +112,9 @@ class Results {
   }
 
   fs::path folder_;
+  fs::path partial_;
   OutputFile lines_;
+  std::set<Json> inputs_;
   std::set<std::string> stems_;
 };
 
@@ -99,6 +135,7 @@ int predict(const Arguments& arguments, const Registry& registry) {
       ++failures;
     }
   }
+  results.finish(failures > 0);
   fmt::print(stderr, "The results for {} of {} inputs are in {}\n", inputs.size() - failures,
              inputs.size(), printable(folder.string()));
   return failures == 0 ? 0 : static_cast<int>(Fault::input);

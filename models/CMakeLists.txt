@@ -5,7 +5,7 @@ file(GLOB shared CONFIGURE_DEPENDS ops/*.cpp layers/*.cpp backbones/*.cpp necks/
   heads/*.cpp vision/*.cpp)
 list(FILTER shared EXCLUDE REGEX "(onednn|opencv)\\.cpp$")
 keel_library(keel_vision ${shared} LINK keel_runtime hwy::hwy JPEG::JPEG PNG::PNG
-  simdjson::simdjson ZLIB::ZLIB)
+  libexif::library simdjson::simdjson ZLIB::ZLIB)
 set_source_files_properties(ops/batch_norm_kernels.cpp ops/depthwise_kernels.cpp
   ops/winograd_kernels.cpp vision/resize_kernels.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 if(dnnl_FOUND)
@@ -49,7 +49,7 @@ keel_optional(keel_text_detection text_detection/contours.cpp opencv_imgproc
   $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
 
 file(GLOB text_recognition CONFIGURE_DEPENDS text_recognition/*.cpp)
-keel_library(keel_text_recognition ${text_recognition} LINK keel_text)
+keel_library(keel_text_recognition ${text_recognition} LINK keel_text ICU::i18n ICU::uc)
 
 foreach(task video sign)
   file(GLOB sources CONFIGURE_DEPENDS ${task}/*.cpp)

@@ -12,7 +12,8 @@ else()
   list(FILTER sources EXCLUDE REGEX "/download\\.cpp$")
 endif()
 keel_shared(runtime ${sources}
-  LINK yaml-cpp::yaml-cpp xxHash::library Iconv::Iconv libzip::library ${CMAKE_DL_LIBS})
+  LINK yaml-cpp::yaml-cpp xxHash::library libzip::library LibArchive::LibArchive ICU::uc ICU::data
+  absl::crc32c absl::strings ${CMAKE_DL_LIBS})
 if(KEEL_WITH_CURL)
   target_link_libraries(keel_runtime PRIVATE CURL::libcurl OpenSSL::Crypto)
 endif()

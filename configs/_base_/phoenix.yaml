@@ -36,7 +36,8 @@ train_dataloader:
       - ${resize}
       - type: RandomApply
         prob: 0.3
-        transforms: [{type: ColorJitter, brightness: 0.4, contrast: 0.4, saturation: 0.4, hue: 0.1}]
+        # In MMAction2's unit, 0.07 is SLRT's tenth of the colour circle.
+        transforms: [{type: ColorJitter, brightness: 0.4, contrast: 0.4, saturation: 0.4, hue: 0.07}]
 
 test_pipeline: [{type: StretchFrames}, {type: RawFrameDecode}, "${resize}"]
 val_dataloader:

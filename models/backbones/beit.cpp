@@ -145,7 +145,7 @@ void Beit::initialize(const InitContext& context) {
   std::erase_if(target, is_position_index);
   WeightSource source = *init_.pretrained();
   source.adapt = [&](const TensorMap& file) { return adapt(file, context.log); };
-  load_weights(target, source, Match::most, context.log);
+  context.load(target, source);
 }
 
 TensorMap Beit::adapt(const TensorMap& file, Log& log) const {

@@ -1,5 +1,6 @@
 #include "models/classification/head.h"
 #include "models/classification/parts.h"
+#include "models/layers/head_options.h"
 #include "models/necks/neck.h"
 #include "models/vision/preprocessor.h"
 #include "runtime/model/model.h"
@@ -40,6 +41,10 @@ class ImageClassifier final : public Model {
   std::unique_ptr<Task> task(const DataInfo& data) const override { return make_task(data); }
   std::int64_t class_count() const override { return head_->class_count(); }
   std::vector<std::string> validation_losses() const override { return {"loss"}; }
+
+  void check_data(const Dataset& dataset, const DataCheck& check) const override {
+    require_several_classes(dataset, check);
+  }
 
   Fields collate(std::span<const Sample> samples) const override {
     std::vector<at::Tensor> labels;

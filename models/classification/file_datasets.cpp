@@ -4,8 +4,8 @@
 
 #include "models/classification/labelled_images.h"
 #include "models/classification/parts.h"
-#include "models/vision/folders.h"
 #include "models/vision/image.h"
+#include "models/vision/image_files.h"
 #include "runtime/core/text.h"
 
 namespace keel::classification {
@@ -20,7 +20,7 @@ class FileDataset final : public LabelledImages {
   FileDataset(const Options& options, const Context& context, bool has_splits)
       : LabelledImages(options, context) {
     options.supports_only("with_label", "true");
-    const auto extensions = options.get_or("extensions", image_extensions());
+    extensions_ = options.get_or("extensions", extensions_);
     if (const auto file = options.get_or<std::string>("ann_file", ""); !file.empty()) {
       list_file_ = root() / expand_home(file);
     }
@@ -34,15 +34,32 @@ class FileDataset final : public LabelledImages {
     options.finish();
 
     if (list_file_.empty()) {
-      scan_folders(options, folder, extensions, context.log);
+      scan_folders(options, folder, context.log);
     } else {
       set_items(options, read_list(folder), {});
     }
   }
 
+  Classes classes() const override {
+    Classes own = LabelledImages::classes();
+    // MMPreTrain numbers folders by their sorted names.
+    own.toolbox_order = folder_names_;
+    return own;
+  }
+
  private:
-  void scan_folders(const Options& options, const fs::path& folder,
-                    const std::vector<std::string>& extensions, Log& log) {
+  void add_images(const fs::path& folder) {
+    for (std::string& file : find_files(folder)) {
+      if (extensions_.empty() ? is_image_file(file) : has_ending(file, extensions_)) {
+        paths_.push_back(std::move(file));
+      } else {
+        report({file, extensions_.empty() ? "file that is no image, left out"
+                                          : "file whose suffix is not in `extensions`, left out"});
+      }
+    }
+  }
+
+  void scan_folders(const Options& options, const fs::path& folder, Log& log) {
     if (!fs::is_directory(folder)) {
       options.fail(
           {}, fmt::format("looks for class folders in '{}', which is not a folder\n"
@@ -50,6 +67,10 @@ class FileDataset final : public LabelledImages {
                           folder.string()));
     }
     std::vector<fs::directory_entry> folders = sorted_entries(folder);
+    for (const fs::directory_entry& entry : folders) {
+      if (entry.is_directory() || !is_image_file(entry.path())) continue;
+      report({entry.path(), "image outside the classes' folders, left out"});
+    }
     std::erase_if(folders, [](const auto& entry) { return !entry.is_directory(); });
     std::vector<std::string> found;
     found.reserve(folders.size());
@@ -57,32 +78,33 @@ class FileDataset final : public LabelledImages {
 
     // Classes are matched by name, so a split that lacks one does not shift the others.
     const std::vector<std::string>& names = class_names().empty() ? found : class_names();
-    std::map<std::string_view, std::int64_t> numbers;
-    for (std::int64_t i = 0; i < std::ssize(names); ++i) numbers.emplace(names[i], i);
+    const std::vector<std::int64_t> numbers = find_classes(found, names);
     std::vector<std::int64_t> labels;
     for (std::size_t i = 0; i < folders.size(); ++i) {
-      if (!numbers.contains(found[i])) {
+      if (numbers[i] == kAbsentClass) {
         throw InputError("{}: '{}' is not among the classes of {}\nClasses: {}\nFolders: {}",
                          folder.string(), found[i], class_names_source(), abridged(names, 40),
                          abridged(found, 40));
       }
-      std::ranges::move(find_files(folders[i], extensions), std::back_inserter(paths_));
+      add_images(folders[i]);
       if (paths_.size() == labels.size()) {
         log.warn("{} holds no images", folders[i].path().string());
       }
-      labels.resize(paths_.size(), numbers[found[i]]);
+      labels.resize(paths_.size(), numbers[i]);
     }
     if (labels.empty()) {
-      options.fail({}, fmt::format("has no samples\nNothing matches {}, for the extensions {}.",
-                                   (folder / "CLASS/*").string(), fmt::join(extensions, " ")));
+      options.fail(
+          {}, fmt::format("has no samples\nNothing matches {}, for the extensions {}.",
+                          (folder / "CLASS/*").string(),
+                          fmt::join(extensions_.empty() ? image_extensions() : extensions_, " ")));
     }
-    std::erase_if(numbers,
-                  [&](const auto& entry) { return std::ranges::count(found, entry.first) > 0; });
-    if (!numbers.empty()) {
+    if (found.size() < names.size()) {
       log.warn("{} lacks some classes of {}\nClasses: {}\nFolders: {}", folder.string(),
                class_names_source(), abridged(names, 40), abridged(found, 40));
     }
-    set_items(options, std::move(labels), std::move(found));
+    folder_names_ = names;
+    std::ranges::sort(folder_names_);
+    set_items(options, std::move(labels), names);
   }
 
   std::vector<std::int64_t> read_list(const fs::path& folder) {
@@ -106,14 +128,13 @@ class FileDataset final : public LabelledImages {
     return labels;
   }
 
-  std::string existing_image(const fs::path& folder, std::string name, std::int64_t line) const {
-    std::error_code ignored;
-    if (fs::exists(folder / name, ignored)) return folder / name;
-    std::ranges::replace(name, '\\', '/');  // A list that was written on Windows.
-    if (fs::exists(folder / name, ignored)) return folder / name;
+  std::string existing_image(const fs::path& folder, const std::string& name,
+                             std::int64_t line) const {
+    const fs::path path = locate_listed(folder, name);
+    if (std::error_code absent; fs::exists(path, absent)) return path;
     throw InputError(
         "{}:{}: {} does not exist\nPaths in the list are relative to data_root and data_prefix.",
-        list_file_.string(), line, (folder / name).string());
+        list_file_.string(), line, path.string());
   }
 
   std::string item_name(std::int64_t item) const override { return paths_[item]; }
@@ -129,6 +150,8 @@ class FileDataset final : public LabelledImages {
   }
 
   fs::path list_file_;
+  std::vector<std::string> extensions_;
+  std::vector<std::string> folder_names_;
   std::vector<std::string> paths_;
   std::vector<std::int64_t> lines_;
 };

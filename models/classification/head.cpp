@@ -14,7 +14,9 @@ class LinearClsHead final : public Head {
  public:
   LinearClsHead(const Options& options, const Context& context)
       : Head(options, context, "{type: Normal, layer: Linear, std: 0.01}"),
-        fc_(add<Linear>("fc", context.in_channels, class_count())) {}
+        fc_(add<Linear>("fc", context.in_channels, class_count())) {
+    fc_->class_rows = ClassRows{};
+  }
 
   at::Tensor forward(const at::Tensor& features, const ForwardContext& context) const override {
     return fc_->forward(features, context);
@@ -39,6 +41,7 @@ class StackedLinearClsHead final : public Head {
       fcs_.push_back(layers->add<Layer>(std::to_string(fcs_.size()))->add<Linear>("fc", in, out));
       in = out;
     }
+    fcs_.back()->class_rows = ClassRows{};
   }
 
   at::Tensor forward(const at::Tensor& features, const ForwardContext& context) const override {

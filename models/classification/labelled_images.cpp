@@ -5,6 +5,7 @@
 #include <ATen/ATen.h>
 
 #include "models/classification/parts.h"
+#include "models/vision/blank.h"
 #include "models/vision/picture.h"
 #include "runtime/core/text.h"
 #include "runtime/data/dataset_options.h"
@@ -32,13 +33,10 @@ LabelledImages::LabelledImages(const Options& options, const Context& context)
   options.inapplicable({"serialize_data", "lazy_init", "max_refetch"});
   options.take("test_mode");
   options.take("indices");
-  if (context.class_names.empty()) return;
-  if (!class_names_.empty() && class_names_ != context.class_names) {
-    holder.fail("classes",
-                fmt::format("differ from the training set's\nHere: {}\nTraining: {}",
-                            abridged(class_names_, 40), abridged(context.class_names, 40)));
-  }
-  class_names_ = context.class_names;
+  trained_names_ = context.class_names;
+  has_own_list_ = !class_names_.empty();
+  if (has_own_list_ || trained_names_.empty()) return;
+  class_names_ = trained_names_;
   class_names_source_ = "the training set";
 }
 
@@ -51,10 +49,22 @@ bool LabelledImages::wants_training_split(const Options& options) {
 void LabelledImages::set_items(const Options& options, std::vector<std::int64_t> labels,
                                std::vector<std::string> own_names) {
   labels_ = std::move(labels);
-  if (class_names_.empty()) class_names_ = std::move(own_names);
+  if (class_names_.empty() || (!has_own_list_ && share_a_class(own_names, trained_names_))) {
+    class_names_ = std::move(own_names);
+  }
   items_ = read_indices(options, std::ssize(labels_));
   if (items_.empty()) options.fail({}, "has no samples");
   if (!class_names_.empty()) check_labels(std::ssize(class_names_));
+  if (trained_names_.empty() || class_names_ == trained_names_) return;
+  const auto numbers = renumber_classes(class_names_, trained_names_, options.where());
+  for (std::int64_t& label : labels_) {
+    if (label < std::ssize(numbers)) label = numbers[label];
+  }
+  class_names_ = trained_names_;
+}
+
+std::string LabelledImages::why_blank(std::int64_t index, const Sample& sample) const {
+  return why_pixels_are_blank(sample.fields.at(kImage), file(index));
 }
 
 Sample LabelledImages::load(std::int64_t index, RandomKey key) const {

@@ -20,7 +20,9 @@ class LabelledImages : public Dataset {
   std::vector<std::int64_t> categories(std::int64_t index) const final {
     return {labels_[items_[index]]};
   }
-  Classes classes() const final;
+  Classes classes() const override;
+  std::vector<DataProblem> problems() const final { return problems_; }
+  std::string why_blank(std::int64_t index, const Sample& sample) const final;
   void check_labels(std::int64_t class_count) const final;
   std::string file(std::int64_t index) const final { return item_file(items_[index]); }
   Measurements measure(std::int64_t index, const Sample& sample) const final;
@@ -32,13 +34,16 @@ class LabelledImages : public Dataset {
   /// `data_root`, and `data_prefix` joined to it.
   const fs::path& root() const { return root_; }
   const fs::path& prefix() const { return prefix_; }
-  /// The names that the config or the training set fixes, if either does, and which of them does.
+  /// The names that the config lists, or failing that the training set's, and where they are from.
   const std::vector<std::string>& class_names() const { return class_names_; }
   const std::string& class_names_source() const { return class_names_source_; }
+
+  void report(DataProblem problem) { problems_.push_back(std::move(problem)); }
   /// Whether `split` or `test_mode` asks for the training split.
   static bool wants_training_split(const Options& options);
 
-  /// Ends a subclass's constructor. `own_names` are the data's, used if no others are fixed.
+  /// Ends a subclass's constructor. `own_names` are what the data calls its labels. The config's
+  /// list renames them, and the training set's renumbers them.
   void set_items(const Options& options, std::vector<std::int64_t> labels,
                  std::vector<std::string> own_names);
 
@@ -55,6 +60,9 @@ class LabelledImages : public Dataset {
   fs::path prefix_;
   std::vector<std::string> class_names_;
   std::string class_names_source_;
+  bool has_own_list_ = false;
+  std::vector<std::string> trained_names_;
+  std::vector<DataProblem> problems_;
   std::vector<std::int64_t> labels_;
   std::vector<std::int64_t> items_;
 };

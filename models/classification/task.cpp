@@ -18,6 +18,13 @@ class Classifying final : public ImageTask {
     return steps;
   }
 
+  // A classifier's crop sets the size of its input, so it stays, and takes the middle.
+  std::vector<std::string_view> augmentations() const override {
+    std::vector<std::string_view> types = ImageTask::augmentations();
+    std::erase(types, "RandomCrop");
+    return types;
+  }
+
   // Datasets such as CIFAR have images of one size, and so pipelines that resize nothing.
   Sample adopt(Fields input) const override {
     Sample sample = ImageTask::adopt(std::move(input));

@@ -1,11 +1,14 @@
 #include "models/clips/clip_dataset.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include <ATen/ATen.h>
 
 #include "models/clips/clip_task.h"
+#include "models/vision/blank.h"
 #include "models/vision/picture.h"
+#include "runtime/core/checksum.h"
 #include "runtime/data/dataset_options.h"
 
 namespace keel::clips {
@@ -21,12 +24,23 @@ ClipDataset::ClipDataset(const Options& options, const Context& context)
   options.inapplicable({"serialize_data", "lazy_init", "max_refetch", "test_mode"});
 }
 
-void ClipDataset::set_clips(const Options& options, std::vector<Clip> clips,
+void ClipDataset::set_clips(const Options& options, const Context& context, std::vector<Clip> clips,
                             std::vector<std::string> class_names) {
   clips_ = std::move(clips);
   if (clips_.empty()) options.fail({}, "has no samples\nIts annotations list no clips.");
   items_ = read_indices(options, std::ssize(clips_));
   if (items_.empty()) options.fail("indices", "leaves no samples");
+  const std::vector<std::string>& trained = context.class_names;
+  if (!class_names.empty() && !trained.empty() && class_names != trained) {
+    check_labels(std::ssize(class_names));
+    const auto numbers = renumber_classes(class_names, trained, options.where());
+    for (Clip& each : clips_) {
+      for (std::int64_t& label : each.labels) {
+        if (label < std::ssize(numbers)) label = numbers[label];
+      }
+    }
+  }
+  if (!trained.empty()) class_names = trained;
   classes_.count = std::ssize(class_names);
   classes_.names = std::move(class_names);
   if (classes_.count > 0) {
@@ -50,6 +64,29 @@ Sample ClipDataset::load(std::int64_t index, RandomKey key) const {
     frames_of(sample);
   });
   return sample;
+}
+
+std::string ClipDataset::annotation_checksum() const {
+  Checksum checksum;
+  for (const std::int64_t item : items_) checksum.add_numbers(clips_[item].frames);
+  return checksum.text();
+}
+
+std::string ClipDataset::why_blank(std::int64_t /*index*/, const Sample& sample) const {
+  return why_pixels_are_blank(sample.fields.at(kFrames));
+}
+
+void ClipDataset::verify(std::int64_t index) const {
+  constexpr std::int64_t kFramesAtOnce = 64;
+  Sample sample{.name = name(index)};
+  blame(sample.name, [&] {
+    const std::unique_ptr<FrameSource> source = open(items_[index], sample);
+    for (std::int64_t first = 0; first < source->count(); first += kFramesAtOnce) {
+      std::vector<std::int64_t> frames(std::min(kFramesAtOnce, source->count() - first));
+      std::iota(frames.begin(), frames.end(), first);
+      source->read(frames);
+    }
+  });
 }
 
 void ClipDataset::check_labels(std::int64_t class_count) const {

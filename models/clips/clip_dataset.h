@@ -27,6 +27,9 @@ class ClipDataset : public Dataset {
   void check_labels(std::int64_t class_count) const final;
 
   std::vector<DataProblem> problems() const final { return problems_; }
+  std::string annotation_checksum() const final;
+  std::string why_blank(std::int64_t index, const Sample& sample) const final;
+  void verify(std::int64_t index) const final;
   std::string file(std::int64_t index) const final { return file_of(items_[index]); }
   Measurements measure(std::int64_t index, const Sample& sample) const final;
   std::string picture(std::int64_t index, const Sample& sample) const final;
@@ -37,9 +40,9 @@ class ClipDataset : public Dataset {
   /// A path of the config, which is relative to `data_root`.
   fs::path under_root(const std::string& path) const { return root_ / expand_home(path); }
   void report(DataProblem problem) { problems_.push_back(std::move(problem)); }
-  /// Ends a subclass's constructor. Without names, the classes are numbered up to the highest
-  /// label.
-  void set_clips(const Options& options, std::vector<Clip> clips,
+  /// Ends a subclass's constructor. The labels are renumbered by name if the training set has
+  /// fixed the classes. Without any names, the classes are numbered up to the highest label.
+  void set_clips(const Options& options, const Context& context, std::vector<Clip> clips,
                  std::vector<std::string> class_names);
   const Clip& listed(std::int64_t number) const { return clips_[number]; }
 

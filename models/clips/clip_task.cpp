@@ -6,7 +6,7 @@
 
 #include "models/clips/clip.h"
 #include "models/clips/frame_store.h"
-#include "models/vision/folders.h"
+#include "models/vision/image_files.h"
 
 namespace keel::clips {
 namespace {
@@ -38,11 +38,12 @@ Sample sample_of(std::string name, std::shared_ptr<FrameSource> source) {
 }  // namespace
 
 std::vector<std::string> ClipTask::find_inputs(const fs::path& folder) const {
-  std::vector<std::string> videos = find_files(
-      folder, {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv"});
+  std::vector<std::string> videos =
+      find_files(folder, {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv",
+                          ".flv", ".ogv", ".y4m", ".3gp", ".ts", ".mts", ".h264", ".h265"});
   if (!videos.empty()) return videos;
   std::set<std::string> folders;
-  for (const fs::path frame : find_files(folder, image_extensions())) {
+  for (const fs::path frame : find_images(folder)) {
     if (frame.stem().extension() != ".prediction") folders.insert(frame.parent_path());
   }
   return {folders.begin(), folders.end()};

@@ -10,6 +10,9 @@ class ClipTask : public Task {
  public:
   using Task::Task;
 
+  std::vector<std::string_view> augmentations() const override {
+    return {"Flip", "ColorJitter", "RandomApply"};
+  }
   std::vector<std::string> find_inputs(const fs::path& folder) const override;
   Sample open(const fs::path& input) const override;
   /// Takes `imgs`, which is [frames, height, width, 3] uint8 in RGB order, and any `keypoint`.

@@ -6,7 +6,7 @@
 #include <zip.h>
 
 #include "models/vision/decode.h"
-#include "models/vision/folders.h"
+#include "models/vision/image_files.h"
 #include "runtime/core/text.h"
 
 namespace keel::clips {
@@ -20,6 +20,10 @@ class FolderStore final : public FrameStore {
 
   std::string read(const std::string& name) const override {
     return read_file(root_ / name, kMaxFrameFile);
+  }
+  bool has(const std::string& name) const override {
+    std::error_code absent;
+    return fs::exists(root_ / name, absent);
   }
   fs::path file_of(const std::string& name) const override { return root_ / name; }
 
@@ -79,6 +83,9 @@ class ZipStore final : public FrameStore {
     return bytes;
   }
 
+  bool has(const std::string& name) const override {
+    return std::ranges::binary_search(names_, std::string_view(name));
+  }
   fs::path file_of(const std::string& /*name*/) const override { return path_; }
 
  private:
@@ -136,12 +143,11 @@ std::unique_ptr<FrameStore> FrameStore::open(const fs::path& root) {
 std::vector<std::string> FrameStore::list(const std::string& stem) const {
   std::vector<std::string> names = names_in(stem.ends_with('/') ? stem : stem + "/");
   if (names.empty()) names = names_in(stem.substr(0, stem.rfind('/') + 1));
-  const std::vector<std::string> endings = image_extensions();
   std::erase_if(names, [&](const std::string& name) {
     // "clip1" must not take the frames of "clip10".
     return !name.starts_with(stem) ||
            (!stem.ends_with('/') && std::isalnum(static_cast<unsigned char>(name[stem.size()]))) ||
-           std::ranges::count(endings, lower_case(fs::path(name).extension().string())) == 0;
+           !has_ending(name, image_extensions());
   });
   std::ranges::stable_sort(names, {}, &std::string::size);
   return names;

@@ -26,6 +26,7 @@ class FrameStore {
   std::unique_ptr<FrameSource> frames(std::int64_t count,
                                       std::function<std::string(std::int64_t)> name_of) const;
 
+  virtual bool has(const std::string& name) const = 0;
   /// Throws InputError.
   virtual std::string read(const std::string& name) const = 0;
   /// What to look for on the disk.

@@ -9,7 +9,7 @@
 
 #include "models/clips/clip.h"
 #include "models/clips/clips.h"
-#include "models/vision/colour_jitter.h"
+#include "models/clips/colour_jitter.h"
 #include "runtime/data/transform.h"
 
 namespace keel::clips {
@@ -151,23 +151,6 @@ class FlipClip final : public ClipTransform {
   bool horizontal_;
 };
 
-// The frames, one above the other, are one image.
-class JitterClip final : public Transform {
- public:
-  explicit JitterClip(const Options& options) : jitter_(options, {0.5, 0.5, 0.5, 0.1}) {}
-
-  void apply(Sample& sample, Random& random) const override {
-    at::Tensor& frames = frames_of(sample);
-    if (frames.numel() == 0) return;
-    Sample strip{sample.name, {{kImage, frames.flatten(0, 1).flip(2)}}};
-    jitter_.apply(strip, random);
-    frames = image_of(strip).flip(2).view(frames.sizes());
-  }
-
- private:
-  ColorJitter jitter_;
-};
-
 // Upstream needs these two to shape and wrap a sample for the model. Here it is ready as it is.
 class PackClip final : public Transform {
  public:
@@ -191,7 +174,7 @@ void keel::register_clip_transforms(Registry& registry) {
   registry.add<Transform, clips::CenterClipCrop>("mmaction.CenterCrop");
   registry.add<Transform, clips::ThreeCrop>("mmaction.ThreeCrop");
   registry.add<Transform, clips::FlipClip>("mmaction.Flip");
-  registry.add<Transform, clips::JitterClip>("mmaction.ColorJitter");
+  registry.add<Transform, clips::ClipColorJitter>("mmaction.ColorJitter");
   registry.add<Transform, clips::PackClip>("mmaction.FormatShape");
   registry.add<Transform, clips::PackClip>("mmaction.PackActionInputs");
 }

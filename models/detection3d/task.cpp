@@ -5,8 +5,8 @@
 #include "models/detection3d/fields.h"
 #include "models/detection3d/parts.h"
 #include "models/detection3d/space.h"
-#include "models/vision/folders.h"
 #include "models/vision/geometry.h"
+#include "models/vision/image_files.h"
 #include "models/vision/image_task.h"
 
 namespace keel::detection3d {
@@ -43,6 +43,10 @@ class DetectingCuboids final : public Task {
       columns_.emplace(loading);
     }
     return steps;
+  }
+
+  std::vector<std::string_view> augmentations() const override {
+    return {"GlobalRotScaleTrans", "RandomFlip3D", "PointShuffle", "RandomFlip", "RandomApply"};
   }
 
   std::vector<std::string> find_inputs(const fs::path& folder) const override {

@@ -196,7 +196,7 @@ void InitConfig::apply(Layer& component, const InitContext& context) const {
     }
   }
   component.Layer::initialize(context);
-  if (pretrained_) load_weights(component.weights(), *pretrained_, Match::most, context.log);
+  if (pretrained_) context.load(component.weights(), *pretrained_);
 }
 
 }  // namespace keel

@@ -5,6 +5,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/vision/cells.h"
 #include "models/vision/pickle_file.h"
 #include "runtime/core/text.h"
 #include "runtime/core/unicode.h"
@@ -49,15 +50,22 @@ std::vector<Sentence> read_pickled_corpus(const fs::path& path) {
   return sentences;
 }
 
-// Its columns are parted by bars. The first line names them, differently in 2014 and in 2014T.
+// The first line names its columns, differently in 2014 and in 2014T. Bars part them, unless a
+// spreadsheet has saved it.
 std::vector<Sentence> read_corpus_table(const fs::path& path) {
   std::vector<std::size_t> columns;
+  char separator = 0;
   std::vector<Sentence> sentences;
   for_each_line(path, [&](std::string_view line, std::int64_t number) {
+    if (is_empty_row(line)) return;
     const std::string place = fmt::format("{}:{}", path.string(), number);
-    std::vector<std::string_view> cells = split(line, '|');
-    for (std::string_view& cell : cells) cell = trim(cell);
+    if (columns.empty()) separator = find_separator(line, "|,;\t");
+    std::vector<std::string> cells;
+    for (const std::string_view cell : split_cells(line, separator)) {
+      cells.push_back(unquoted(trim(cell)));
+    }
     if (columns.empty()) {
+      for (std::string& heading : cells) heading = lower_case(heading);
       for (const auto& [old_name, new_name] :
            {std::pair{"id", "name"}, {"folder", "video"}, {"annotation", "orth"}}) {
         const auto found =
@@ -188,11 +196,8 @@ std::vector<at::Tensor> read_keypoints(const fs::path& path, const std::vector<S
 }
 
 std::vector<std::string> words_of(std::string_view sentence) {
-  constexpr std::u32string_view kSpaces = U"\t\r\n\u00a0\u3000";
   std::u32string letters = decode_utf8(sentence);
-  std::ranges::replace_if(
-      letters, [&](char32_t letter) { return kSpaces.find(letter) != std::u32string_view::npos; },
-      U' ');
+  std::ranges::replace_if(letters, is_space, U' ');
   const std::string spaced = encode_utf8(letters);
   std::vector<std::string> words;
   for (const std::string_view word : split(spaced, ' ')) {

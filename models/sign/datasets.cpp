@@ -49,6 +49,7 @@ class SignDataset final : public clips::ClipDataset {
     }
     if (const auto path = options.find<std::string>("keypoint_file")) {
       keypoints_ = read_keypoints(under_root(*path), sentences_, read_keypoint_choice(options));
+      refuse_normalized_keypoints(options);
     } else if (!store_) {
       options.fail({}, "needs data_prefix.img, keypoint_file or both");
     }
@@ -63,10 +64,18 @@ class SignDataset final : public clips::ClipDataset {
     std::vector<Clip> all(sentences_.size());
     for (std::size_t i = 0; i < all.size(); ++i) all[i] = complete(i);
     refuse_foreign_vocabulary(options, all);
-    set_clips(options, std::move(all), std::move(names));
+    set_clips(options, context, std::move(all), std::move(names));
   }
 
  private:
+  // Pose estimators often give shares of the frame, which would all draw in its corner.
+  void refuse_normalized_keypoints(const Options& options) const {
+    const auto is_tiny = [](const at::Tensor& points) { return points.max().item<double>() <= 2; };
+    if (keypoints_.empty() || !std::ranges::all_of(keypoints_, is_tiny)) return;
+    options.fail("keypoint_file",
+                 "has no coordinate above 2\nThey must be in pixels, not shares of the frame.");
+  }
+
   // A model would learn little but <unk> from it.
   void refuse_foreign_vocabulary(const Options& options, const std::vector<Clip>& all) const {
     const auto unknown = numbers_.find(kUnknownName);
@@ -85,7 +94,7 @@ class SignDataset final : public clips::ClipDataset {
   }
 
   std::vector<std::string> glosses_of(const Clip& clip) const {
-    return words_of(lowers_ ? encode_utf8(to_lower(decode_utf8(clip.sentence))) : clip.sentence);
+    return words_of(lowers_ ? to_lower(clip.sentence) : clip.sentence);
   }
 
   // A file's, or the training set's, or else that of its own glosses.
@@ -191,7 +200,7 @@ class GeneratedSigns final : public clips::ClipDataset {
       }
       clip.frames = kFramesPerMove * std::ssize(clip.labels);
     }
-    set_clips(options, std::move(all), names);
+    set_clips(options, context, std::move(all), names);
   }
 
  private:

@@ -108,7 +108,7 @@ void Network::initialize(const InitContext& context) {
     for (const auto& [key, tensor] : branch.heads.back()->weights()) {
       target[fmt::format("visual_head{}.{}", branch.suffix, key)] = tensor;
     }
-    load_weights(target, *branch.start, Match::all, context.log);
+    context.load(target, *branch.start, Match::all);
   }
 }
 

@@ -153,7 +153,7 @@ S3d::S3d(const Options& options, std::int64_t in_channels, const S3dStyle& style
 }
 
 void S3d::initialize(const InitContext& context) {
-  if (pretrained_) load_weights(weights(), *pretrained_, Match::most, context.log);
+  if (pretrained_) context.load(weights(), *pretrained_);
 }
 
 void S3d::train(bool on) {

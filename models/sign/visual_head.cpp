@@ -64,6 +64,7 @@ VisualHead::VisualHead(const Options& options, std::int64_t in_channels, std::in
   narrowing_ = convolutions->add<TimeConv>("3", inner, hidden, sizes[1]);
   outer_norm_ = add<LayerNorm>("layer_norm", hidden, kLayerNormEps);
   classifier_ = add<Linear>("gloss_output_layer", hidden, glosses);
+  classifier_->class_rows = ClassRows{};
 }
 
 at::Tensor VisualHead::drop(const at::Tensor& values, const Layer& after,

@@ -59,8 +59,7 @@ class WordErrorRate final : public Metric {
 
  private:
   std::vector<std::string> scored_words(const std::string& sentence) const {
-    return clean_glosses(ignores_case_ ? encode_utf8(to_upper(decode_utf8(sentence))) : sentence,
-                         cleanup_);
+    return clean_glosses(ignores_case_ ? to_upper(sentence) : sentence, cleanup_);
   }
 
   Scalars scores(const at::Tensor& sums) const {

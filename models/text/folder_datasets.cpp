@@ -1,42 +1,26 @@
 // Datasets with a file of annotations for each image.
 
 #include <algorithm>
-#include <array>
+#include <functional>
 #include <map>
 
+#include "models/text/icdar_lines.h"
 #include "models/text/parts.h"
 #include "models/text/reading.h"
 #include "models/text/text_images.h"
-#include "models/vision/folders.h"
+#include "models/vision/cells.h"
+#include "models/vision/image_files.h"
 #include "runtime/core/text.h"
 
 namespace keel::text {
 namespace {
 
-Region transcribed(Polygon polygon, std::string_view text) {
-  return {std::move(polygon), std::string(text), trim(text) == "###"};
-}
-
-// Eight numbers, and then the transcript, which may have commas of its own.
-std::vector<Region> read_icdar_file(const fs::path& path) {
+std::vector<Region> read_icdar_file(const fs::path& path, CornerCount count) {
   std::vector<Region> regions;
   for_each_line(path, [&](std::string_view line, std::int64_t number) {
-    std::array<double, 8> coordinates{};
-    std::string_view rest = line;
-    for (double& coordinate : coordinates) {
-      const std::size_t end = std::min(rest.find(','), rest.size());
-      const auto value = parse_number<double>(trim(rest.substr(0, end)));
-      if (!value) {
-        throw InputError("{}:{}: must be x1,y1,x2,y2,x3,y3,x4,y4 and then the text, not '{:.80}'",
-                         path.string(), number, line);
-      }
-      coordinate = *value;
-      rest.remove_prefix(std::min(end + 1, rest.size()));
-    }
-    if (const char* flaw = flaw_of_label(rest)) {
-      throw InputError("{}:{}: the text {}", path.string(), number, flaw);
-    }
-    regions.push_back(transcribed(polygon_from(coordinates), rest));
+    if (is_empty_row(line)) return;
+    regions.push_back(blame(fmt::format("{}:{}", path.string(), number),
+                            [&] { return parse_icdar_line(line, count); }));
   });
   return regions;
 }
@@ -54,7 +38,7 @@ Region read_labelme_shape(JsonReader& reader, JsonReader::Value shape) {
     reader.fail(fmt::format("is a {:.40}, and text needs a polygon or a rectangle", type));
   }
   if (type == "rectangle" && corners.size() == 2) corners = rectangle(corners[0], corners[1]);
-  return transcribed(corners, text);
+  return {corners, text, trim(text) == "###"};
 }
 
 std::vector<Region> read_labelme_file(const fs::path& path) {
@@ -74,10 +58,10 @@ std::vector<Region> read_labelme_file(const fs::path& path) {
 // NAME.jpg goes with gt_NAME or NAME, at the same place in the folder of annotations.
 class PairedFiles final : public TextImages {
  public:
-  using Reader = std::vector<Region> (*)(const fs::path&);
+  using Reader = std::function<std::vector<Region>(const fs::path&)>;
 
   PairedFiles(const Options& options, const Context& context, const std::string& ending,
-              Reader read)
+              const Reader& read)
       : TextImages(options, context) {
     const auto own_folder = options.section("data_prefix").find<std::string>("ann_path");
     const fs::path folder = own_folder ? under_root(*own_folder) : image_folder();
@@ -88,7 +72,7 @@ class PairedFiles final : public TextImages {
     const std::map<fs::path, std::string> annotations = unused;
 
     std::vector<std::string> bare;
-    for (const std::string& found : find_files(image_folder() / ".", image_extensions())) {
+    for (const std::string& found : find_images(image_folder() / ".")) {
       const std::string image = fs::path(found).lexically_normal();
       const fs::path stem = stem_within(image_folder(), found);
       auto match = annotations.find(stem.parent_path() / ("gt_" + stem.filename().string()));
@@ -125,13 +109,19 @@ class PairedFiles final : public TextImages {
 }  // namespace
 
 void register_folder_datasets(Registry& registry) {
-  const auto add = [&](const char* name, const char* ending, PairedFiles::Reader read) {
-    registry.add<Dataset>(name, [=](const Options& options, const Dataset::Context& context) {
-      return std::make_unique<PairedFiles>(options, context, ending, read);
+  registry.add<Dataset>("mmocr.IcdarFolderDataset", [](const Options& options,
+                                                       const auto& context) {
+    const auto count = options.choice(
+        "corners",
+        {{"auto", CornerCount::inferred}, {"four", CornerCount::four}, {"all", CornerCount::all}},
+        CornerCount::inferred);
+    return std::make_unique<PairedFiles>(options, context, ".txt", [=](const fs::path& path) {
+      return read_icdar_file(path, count);
     });
-  };
-  add("mmocr.IcdarFolderDataset", ".txt", read_icdar_file);
-  add("mmocr.LabelmeDataset", ".json", read_labelme_file);
+  });
+  registry.add<Dataset>("mmocr.LabelmeDataset", [](const Options& options, const auto& context) {
+    return std::make_unique<PairedFiles>(options, context, ".json", read_labelme_file);
+  });
 }
 
 }  // namespace keel::text

@@ -28,7 +28,11 @@ class JsonImages : public TextImages {
       region.polygon = read_polygon(reader, value);
     } else if (key == "segmentation") {
       reader.entries(value, key, [&](Value piece) {
-        if (region.polygon.empty()) region.polygon = read_polygon(reader, piece);
+        if (region.polygon.empty()) {
+          region.polygon = read_polygon(reader, piece);
+        } else {
+          ++region.pieces_left_out;
+        }
       });
     } else {
       return false;

@@ -1,5 +1,8 @@
 #include "models/text/reading.h"
 
+#include <algorithm>
+
+#include "runtime/core/text.h"
 #include "runtime/core/unicode.h"
 
 namespace keel::text {
@@ -8,6 +11,14 @@ const char* flaw_of_label(std::string_view text) {
   static_assert(kMaxLabelBytes == 4096);
   if (text.size() > kMaxLabelBytes) return "is longer than the limit of 4096 bytes";
   return is_utf8(text) ? nullptr : "is not UTF-8";
+}
+
+std::string visible_label(std::string_view text) {
+  const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
+  if (std::ranges::all_of(text, is_ascii)) return std::string(trim(text));
+  std::u32string characters = decode_utf8(text);
+  std::ranges::replace(characters, U'\u00a0', U' ');
+  return composed(trim(encode_utf8(characters)));
 }
 
 std::string read_label(JsonReader& reader, JsonReader::Value value) {
@@ -26,6 +37,7 @@ Polygon read_polygon(JsonReader& reader, JsonReader::Value list) {
 
 std::int64_t read_side(JsonReader& reader, JsonReader::Value value) {
   const double side = reader.number(value);
+  if (side == -1) return 0;  // Some converters' mark for a size that they do not know.
   const bool fits = side >= 0 && side <= kMaxPixels;
   if (!fits) reader.fail(fmt::format("cannot be {}", side));
   return static_cast<std::int64_t>(side);

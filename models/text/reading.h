@@ -15,6 +15,10 @@ inline constexpr std::size_t kMaxLabelBytes = 4096;
 
 /// Why a text cannot be a label, or null.
 const char* flaw_of_label(std::string_view text);
+/// Without the differences that no image can show: accents that are stored apart from their
+/// letters, spaces that do not break, and spaces at the ends.
+std::string visible_label(std::string_view text);
+
 std::string read_label(JsonReader& reader, JsonReader::Value value);
 
 /// From a list of x, y, x, y and so on, or a list of pairs.

@@ -16,6 +16,8 @@ struct Region {
   /// It is illegible: neither taught, nor background, nor scored.
   bool ignored = false;
   float score = 1;
+  /// Of an outline in several pieces, MMOCR takes the first.
+  std::int32_t pieces_left_out = 0;
 };
 
 struct TextImage {

@@ -6,7 +6,10 @@
 #include <ATen/ATen.h>
 
 #include "models/text/geos.h"
+#include "models/text/reading.h"
+#include "models/vision/blank.h"
 #include "models/vision/picture.h"
+#include "runtime/core/checksum.h"
 #include "runtime/core/text.h"
 #include "runtime/core/unicode.h"
 #include "runtime/data/dataset_options.h"
@@ -44,9 +47,7 @@ fs::path TextImages::annotation_file(const Options& options) const {
 }
 
 std::string TextImages::locate(std::string_view name) const {
-  std::string portable(name);
-  std::ranges::replace(portable, '\\', '/');
-  return image_folder_ / portable;
+  return locate_listed(image_folder_, std::string(name));
 }
 
 bool TextImages::examine(const TextImage& image, const Polygon& polygon, std::size_t number) {
@@ -74,7 +75,12 @@ void TextImages::add_image(TextImage image) {
   std::vector<Region> kept;
   kept.reserve(image.regions.size());
   for (std::size_t number = 1; Region& region : image.regions) {
+    region.text = visible_label(region.text);
     has_polygons_ |= !region.polygon.empty();
+    if (region.pieces_left_out > 0) {
+      report({image.name, "outline in several pieces, of which the first is used",
+              fmt::format("text {}", number)});
+    }
     if (region.polygon.empty() || examine(image, region.polygon, number)) {
       kept.push_back(std::move(region));
     }
@@ -120,6 +126,28 @@ Sample TextImages::load(std::int64_t index, RandomKey key) const {
 
 std::vector<std::int64_t> TextImages::categories(std::int64_t index) const {
   return std::vector<std::int64_t>(has_polygons_ ? image(index).regions.size() : 0);
+}
+
+std::string TextImages::annotation_checksum() const {
+  Checksum checksum;
+  for (const std::int64_t item : items_) {
+    for (const Region& region : images_[item].regions) {
+      checksum.add(region.text).add_numbers(region.text.size(), region.ignored);
+      for (const auto [x, y] : region.polygon) checksum.add_numbers(x, y);
+    }
+  }
+  return checksum.text();
+}
+
+std::string TextImages::why_blank(std::int64_t index, const Sample& sample) const {
+  const std::vector<Region>& regions = image(index).regions;
+  const auto is_normalized = [](const Region& region) {
+    return !region.polygon.empty() && Extent(region.polygon).is_within({2, 2});
+  };
+  if (!regions.empty() && std::ranges::all_of(regions, is_normalized)) {
+    return "has polygons whose coordinates run from 0 to 1.\nThey must be in pixels.";
+  }
+  return why_pixels_are_blank(sample.fields.at(kImage), file(index));
 }
 
 Classes TextImages::classes() const { return has_polygons_ ? Classes{{"text"}, 1} : Classes{}; }

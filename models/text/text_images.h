@@ -24,6 +24,8 @@ class TextImages : public Dataset {
   void check_labels(std::int64_t /*class_count*/) const final {}
 
   std::vector<DataProblem> problems() const final { return problems_; }
+  std::string annotation_checksum() const final;
+  std::string why_blank(std::int64_t index, const Sample& sample) const final;
   std::string file(std::int64_t index) const override { return name(index); }
   Measurements measure(std::int64_t index, const Sample& sample) const final;
   std::string picture(std::int64_t index, const Sample& sample) const final;

@@ -8,19 +8,16 @@
 #include "models/text/parts.h"
 #include "models/text/reading.h"
 #include "models/text/text_images.h"
+#include "models/text/word_list.h"
 #include "models/vision/transforms.h"
 #include "runtime/core/text.h"
 
 namespace keel::text {
 namespace {
 
-struct Entry {
-  std::string file;
-  std::string label;
-};
-
-Entry read_json_entry(JsonReader& reader, std::string_view file_key, std::string_view label_key) {
-  Entry entry;
+ListedWord read_json_entry(JsonReader& reader, std::string_view file_key,
+                           std::string_view label_key) {
+  ListedWord entry;
   reader.read('{', "a JSON object\nFor a list of names and labels, use LineStrParser.",
               [&](JsonReader::Value root) {
                 reader.members(root, {file_key, label_key}, [&](auto key, JsonReader::Value value) {
@@ -33,57 +30,26 @@ Entry read_json_entry(JsonReader& reader, std::string_view file_key, std::string
 
 class RecogTextDataset final : public TextImages {
  public:
-  RecogTextDataset(const Options& options, const Context& context)
-      : TextImages(options, context), path_(annotation_file(options)) {
+  RecogTextDataset(const Options& options, const Context& context) : TextImages(options, context) {
+    const fs::path path = annotation_file(options);
     const Options parser = options.section("parser_cfg");
-    const bool is_json =
-        parser.one_of("type", {"LineJsonParser", "LineStrParser"}) == "LineJsonParser";
-    const auto keys = parser.tuple<std::string>("keys", {"filename", "text"});
-    if (!is_json) {
-      columns_ = parser.tuple<std::int64_t>("keys_idx", {0, 1}, {0, 1000});
-      const auto separator = parser.get_or<std::string>("separator", " ");
-      if (separator.size() != 1) parser.fail("separator", "must be one character of ASCII");
-      separator_ = separator[0];
-    }
-    for_each_line(path_, [&](std::string_view line, std::int64_t number) {
-      if (is_json) {
-        JsonReader reader(line, path_, number);
+    const auto keys = parser.get_or<std::vector<std::string>>("keys", {"filename", "text"});
+    if (keys.size() < 2) parser.fail("keys", "must start with the keys of the file and the label");
+    if (parser.one_of("type", {"LineJsonParser", "LineStrParser"}) == "LineStrParser") {
+      for (ListedWord& word : read_word_list(path, locate(""), parser)) add(std::move(word));
+    } else {
+      for_each_line(path, [&](std::string_view line, std::int64_t number) {
+        JsonReader reader(line, path, number);
         add(read_json_entry(reader, keys[0], keys[1]));
-      } else {
-        add(split_line(line, number));
-      }
-    });
+      });
+    }
     finish(options, context);
   }
 
  private:
-  void add(Entry entry) {
-    add_image({.name = locate(entry.file), .regions = {{.text = std::move(entry.label)}}});
+  void add(ListedWord word) {
+    add_image({.name = locate(word.file), .regions = {{.text = std::move(word.label)}}});
   }
-
-  Entry split_line(std::string_view line, std::int64_t number) const {
-    const std::vector<std::string_view> parts = split(line, separator_);
-    if (std::ssize(parts) <= std::ranges::max(columns_)) {
-      throw InputError(
-          "{}:{}: needs a file and a label with '{}' between them, not '{:.80}'\n"
-          "Correct the line, or parser_cfg.separator.",
-          path_.string(), number, separator_, line);
-    }
-    // Upstream cuts "New York" short at the space. Where spaces part the columns, the last is
-    // whole.
-    std::string_view label = parts[columns_[1]];
-    if (separator_ == ' ' && columns_[1] > columns_[0]) {
-      label = trim(line.substr(label.data() - line.data()));
-    }
-    if (const char* flaw = flaw_of_label(label)) {
-      throw InputError("{}:{}: the label {}", path_.string(), number, flaw);
-    }
-    return {std::string(parts[columns_[0]]), std::string(label)};
-  }
-
-  fs::path path_;
-  std::vector<std::int64_t> columns_;
-  char separator_ = ' ';
 };
 
 // num-samples, then label-000000001 and image-000000001 and so on. MMOCR 0.x also wrote databases
@@ -100,7 +66,7 @@ class RecogLmdbDataset final : public TextImages {
     if (!count) throw InputError("{}: num-samples is not a count", path_.string());
     for (std::uint32_t number = 0; number < *count; ++number) {
       const std::string key = key_of("label", number);
-      Entry entry{path_ / key_of("image", number), require(key)};
+      ListedWord entry{path_ / key_of("image", number), require(key)};
       if (!has_images_) {
         JsonReader reader(entry.label, path_ / key, 1);
         if (!entry.label.starts_with('{')) require(key_of("image", 0));

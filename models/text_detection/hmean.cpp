@@ -133,7 +133,7 @@ class Hmean final : public text::TextMetric {
       const double precision = texts + found == 0 ? 1 : matched / std::max(found, 1.0);
       const double hmean = precision == 0 ? 0 : 2 * precision * recall / (precision + recall);
       if (best.empty() || hmean > best.at("hmean")) {
-        best = {{"precision", precision}, {"recall", recall}, {"hmean", hmean}};
+        best = {{"hmean", hmean}, {"precision", precision}, {"recall", recall}};
       }
     }
     return best;

@@ -7,6 +7,7 @@
 #include "models/text_recognition/mini_vgg.h"
 #include "models/text_recognition/parts.h"
 #include "models/vision/preprocessor.h"
+#include "runtime/core/unicode.h"
 #include "runtime/data/transform.h"
 
 namespace keel::text_recognition {
@@ -34,6 +35,13 @@ class Crnn final : public Model {
   void initialize(const InitContext& context) override { init_.apply(*this, context); }
   std::unique_ptr<Task> task(const DataInfo& data) const override { return make_task(data); }
   std::int64_t class_count() const override { return decoder_->dictionary().size(); }
+  std::vector<std::string> output_names() const override {
+    std::vector<std::string> names(class_count());
+    for (std::int64_t i = 0; i < class_count(); ++i)
+      names[i] = encode_utf8(decoder_->dictionary().token(i));
+    return names;
+  }
+
   Json inlined_settings() const override { return decoder_->dictionary().inlined_settings(); }
 
   void check_data(const Dataset& dataset, const DataCheck& check) const override {

@@ -16,6 +16,7 @@ CrnnDecoder::CrnnDecoder(const Options& options, const Context& context)
     options.inapplicable({"hidden_channels"});
     convolution_ =
         add<Conv2d>("decoder", ConvShape{channels, dictionary_.size(), 1}, ConvStyle{.bias = true});
+    convolution_->class_rows = ClassRows{};
     return;
   }
   const auto hidden = options.get_or<std::int64_t>("hidden_channels", 256, {1, 8192});
@@ -26,6 +27,7 @@ CrnnDecoder::CrnnDecoder(const Options& options, const Context& context)
                             layer->add<Linear>("embedding", 2 * hidden, outputs)});
     channels = outputs;
   }
+  recurrences_.back().embedding->class_rows = ClassRows{};
 }
 
 at::Tensor CrnnDecoder::forward(const at::Tensor& features, const ForwardContext& context) const {

@@ -1,5 +1,7 @@
 #include "models/text_recognition/ctc_rules.h"
 
+#include <algorithm>
+
 #include <ATen/ATen.h>
 
 #include "models/ops/ctc.h"
@@ -15,9 +17,26 @@ CtcModuleLoss::CtcModuleLoss(const Options& options, const Dictionary& dictionar
       keeps_long_labels_(options.get_or("zero_infinity", false)) {}
 
 std::vector<std::int64_t> CtcModuleLoss::encode(const std::string& text) const {
-  const std::u32string codes = decode_utf8(text);
-  if (letter_case_ == "unchanged") return dictionary_.encode(codes);
-  return dictionary_.encode(letter_case_ == "lower" ? to_lower(codes) : to_upper(codes));
+  return dictionary_.encode(characters_of(text));
+}
+
+std::u32string CtcModuleLoss::characters_of(const std::string& text) const {
+  std::string cased(text);
+  if (letter_case_ != "unchanged")
+    cased = letter_case_ == "lower" ? to_lower(text) : to_upper(text);
+  const auto is_known = [this](char32_t code) { return dictionary_.has(code); };
+  std::u32string characters;
+  for (const char32_t code : decode_utf8(cased)) {
+    // A dictionary may list letters and accents apart.
+    const std::u32string parts =
+        is_known(code) ? U"" : decode_utf8(decomposed(encode_utf8({&code, 1})));
+    if (!parts.empty() && std::ranges::all_of(parts, is_known)) {
+      characters += parts;
+    } else {
+      characters += code;
+    }
+  }
+  return characters;
 }
 
 at::Tensor CtcModuleLoss::operator()(const at::Tensor& logits, const at::Tensor& labels,

@@ -21,6 +21,9 @@ class CtcModuleLoss {
   CtcModuleLoss(const Options& options, const Dictionary& dictionary);
 
   std::vector<std::int64_t> encode(const std::string& text) const;
+  /// The characters of a label, in the case that they are taught in.
+  std::u32string characters_of(const std::string& text) const;
+  const Dictionary& dictionary() const { return dictionary_; }
   /// Whether the frames of a sample's padding count as its own, as with upstream's `flatten`.
   bool reads_padding() const { return reads_padding_; }
   /// Whether a label that is too long stays in its batch, with no loss, or gives way to another.

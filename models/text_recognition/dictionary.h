@@ -24,6 +24,10 @@ class Dictionary {
   /// CTC's blank, which is the padding token.
   std::int64_t blank() const { return blank_; }
 
+  bool has(char32_t code) const { return indices_.contains(code); }
+  /// Where the config has it.
+  const std::string& where() const { return where_; }
+
   /// Throws InputError for a character that it lacks, unless it is `with_unknown`.
   std::vector<std::int64_t> encode(const std::u32string& text) const;
 

@@ -9,6 +9,7 @@
 #include "models/text_recognition/mini_vgg.h"
 #include "models/text_recognition/parts.h"
 #include "runtime/core/text.h"
+#include "runtime/core/unicode.h"
 #include "runtime/data/sweep.h"
 #include "runtime/data/transform.h"
 
@@ -50,6 +51,37 @@ std::vector<std::int64_t> frames_needed(const Dataset& dataset, const CtcModuleL
   return needed;
 }
 
+// A dictionary `with_unknown` takes any label, and would teach nothing but its unknown token.
+void count_unknown_characters(const Dataset& dataset, const CtcModuleLoss& loss,
+                              const DataCheck& check) {
+  std::int64_t all = 0;
+  std::int64_t unknown = 0;
+  std::set<char32_t> kinds;
+  for (std::int64_t index = 0; index < dataset.size(); ++index) {
+    for (const char32_t code :
+         loss.characters_of(text::label_of(text::text_image_of(dataset.record(index))))) {
+      ++all;
+      if (loss.dictionary().has(code)) continue;
+      ++unknown;
+      kinds.insert(code);
+    }
+  }
+  if (all == 0) throw InputError("{}: every label is empty", check.key);
+  if (unknown == 0) return;
+  std::vector<std::string> shown(kinds.size());
+  std::ranges::transform(kinds, shown.begin(), [](char32_t code) {
+    return fmt::format("'{}'", encode_utf8({&code, 1}));
+  });
+  const std::string finding =
+      fmt::format("{}: the dictionary ({}) lacks {} of the labels' {} characters: {}", check.key,
+                  loss.dictionary().where(), unknown, all, abridged(shown, 20));
+  if (2 * unknown > all) {
+    throw InputError(
+        "{}\nAdd them to it. If only their case differs, set letter_case in module_loss.", finding);
+  }
+  check.log.warn("{}\nThey are taught as unknown.", finding);
+}
+
 }  // namespace
 
 std::int64_t valid_frames(const Sample& sample, std::int64_t batch_width) {
@@ -69,6 +101,7 @@ std::int64_t frames_for_label(const Sample& sample, const CtcModuleLoss& loss) {
 void check_labels(const Dataset& dataset, const CtcModuleLoss& loss, const DataCheck& check) {
   const std::vector<std::int64_t> needed = frames_needed(dataset, loss);
   if (!check.decode) return;
+  count_unknown_characters(dataset, loss, check);
   const std::optional<std::int64_t> fixed = fixed_frames(dataset, loss);
   const std::int64_t count = fixed ? dataset.size() : std::min(dataset.size(), kMostDecoded);
   const auto index_of = [&](std::int64_t i) { return i * dataset.size() / count; };

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <regex>
+#include <memory>
+
+#include <unicode/regex.h>
 
 #include <ATen/ATen.h>
 
@@ -27,13 +29,15 @@ class ReadingMetric : public text::TextMetric {
  protected:
   ReadingMetric(const Options& options, const Context& context)
       : TextMetric(options, context, "recog") {
-    const std::u32string pattern =
-        decode_utf8(options.get_or<std::string>("valid_symbol", "[^A-Z^a-z^0-9^\u4e00-\u9fa5]"));
-    if (pattern.size() > 1000) options.fail("valid_symbol", "is longer than 1000 characters");
-    try {
-      symbol_.assign(pattern.begin(), pattern.end());
-    } catch (const std::regex_error& error) {
-      options.fail("valid_symbol", fmt::format("is no regular expression: {}", error.what()));
+    const auto pattern =
+        options.get_or<std::string>("valid_symbol", "[^A-Z^a-z^0-9^\u4e00-\u9fa5]");
+    if (decode_utf8(pattern).size() > 1000)
+      options.fail("valid_symbol", "is longer than 1000 characters");
+    UErrorCode status = U_ZERO_ERROR;
+    symbol_.reset(icu::RegexPattern::compile(icu::UnicodeString::fromUTF8(pattern), 0, status));
+    if (U_FAILURE(status)) {
+      options.fail("valid_symbol",
+                   fmt::format("is no regular expression: {}", u_errorName(status)));
     }
   }
 
@@ -45,10 +49,14 @@ class ReadingMetric : public text::TextMetric {
   }
 
   Forms forms_of(const text::TextImage& image) const {
-    const std::u32string exact = decode_utf8(text::label_of(image));
-    Forms forms{exact, to_lower(exact), to_lower(exact)};
+    const std::string label = composed(text::label_of(image));
+    const std::u32string lowered = decode_utf8(to_lower(label));
+    Forms forms{decode_utf8(label), lowered, lowered};
     std::erase_if(forms[kBare], [&](char32_t code) {
-      return std::regex_match(std::wstring(1, static_cast<wchar_t>(code)), symbol_);
+      const icu::UnicodeString character(static_cast<UChar32>(code));
+      UErrorCode status = U_ZERO_ERROR;
+      const std::unique_ptr<icu::RegexMatcher> matcher(symbol_->matcher(character, status));
+      return matcher && matcher->matches(status);
     });
     return forms;
   }
@@ -58,7 +66,7 @@ class ReadingMetric : public text::TextMetric {
     compare(forms_of(truth), forms_of(found), sums);
   }
 
-  std::wregex symbol_;
+  std::unique_ptr<icu::RegexPattern> symbol_;
 };
 
 // Its sums are the words that are right in each form, and then all words.

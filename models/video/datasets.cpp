@@ -49,8 +49,7 @@ class ListedVideos : public clips::ClipDataset {
       listed.push_back({folder_ / line->name, {line->numbers.back()}, frames, {}, place});
       lines.push_back(*line);
     });
-    const std::vector<std::string> names = read_class_names(options.section("metainfo"));
-    set_clips(options, std::move(listed), names.empty() ? context.class_names : names);
+    set_clips(options, context, std::move(listed), read_class_names(options.section("metainfo")));
     return lines;
   }
 
@@ -114,9 +113,22 @@ class RawframeDataset final : public ListedVideos {
     std::vector<std::string> columns{"count of frames", "label"};
     if (with_offset_) columns.insert(columns.begin(), "offset");
     lines_ = read_list(options, context, columns, " \t");
+    check_numbering(options);
   }
 
  private:
+  // Otherwise this would show only in the rare clip that reaches the end of its video.
+  void check_numbering(const Options& options) const {
+    const std::int64_t count = listed(0).frames;
+    const auto has = [&](std::int64_t frame) { return store_->has(frame_name(0, frame)); };
+    const bool starts_earlier = first_ > 0 && has(-1) && !has(count - 1);
+    const bool starts_later = !has(0) && has(1) && has(count);
+    if (!starts_earlier && !starts_later) return;
+    const std::int64_t start = first_ + (starts_later ? 1 : -1);
+    options.fail("start_index",
+                 fmt::format("is {0}, and the frames of {1} are numbered from {2}\nSet it to {2}.",
+                             first_, listed(0).name, start));
+  }
   std::string frame_name(std::int64_t number, std::int64_t frame) const {
     const Line& line = lines_[number];
     const std::int64_t start = first_ + (with_offset_ ? line.numbers.front() : 0);
@@ -153,7 +165,7 @@ class GeneratedActions final : public clips::ClipDataset {
       const std::string name = fmt::format("actions-{}[{}]", seed, item);
       clip = {name, {item++ % std::ssize(clips::move_names())}, frames, {}, name};
     }
-    set_clips(options, std::move(all), clips::move_names());
+    set_clips(options, context, std::move(all), clips::move_names());
   }
 
  private:

@@ -39,6 +39,7 @@ I3dHead::I3dHead(const Options& options, const Context& context)
       classifier_(add<Linear>("fc_cls",
                               read_shared_channels(options, "in_channels", {context.in_channels}),
                               class_count_)) {
+  classifier_->class_rows = ClassRows{};
   options.supports_only("spatial_type", "avg");
   options.supports_only("multi_class", "false");
 }

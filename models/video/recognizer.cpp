@@ -3,6 +3,7 @@
 #include "models/backbones/backbone.h"
 #include "models/clips/clip.h"
 #include "models/clips/clip_preprocessor.h"
+#include "models/layers/head_options.h"
 #include "models/video/i3d_head.h"
 #include "models/video/parts.h"
 
@@ -44,8 +45,9 @@ class Recognizer3d final : public Model {
   std::unique_ptr<Task> task(const DataInfo& data) const override { return make_task(data); }
   std::int64_t class_count() const override { return head_->class_count(); }
 
-  void check_data(const Dataset& dataset, const DataCheck& /*check*/) const override {
+  void check_data(const Dataset& dataset, const DataCheck& check) const override {
     clips::clip_of(dataset.record(0));
+    require_several_classes(dataset, check);
   }
 
   // [N, views, T, H, W, 3].

@@ -19,6 +19,18 @@ Names without(Names names, const Names& others) {
   return names;
 }
 
+// Such as "Car" and "car", or "cars".
+bool are_spellings_of_one(const std::string& a, const std::string& b) {
+  return share_a_class({a}, {b, b + "s"}) || share_a_class({a + "s"}, {b});
+}
+
+bool has_respelt_class(const Names& absent, const Names& others) {
+  return std::ranges::any_of(absent, [&](const std::string& name) {
+    return std::ranges::any_of(
+        others, [&](const auto& other) { return are_spellings_of_one(name, other); });
+  });
+}
+
 Names read_configured(const Options& metainfo, const Names& trained) {
   metainfo.inapplicable({"palette", "dataset_type"});
   Names names = read_class_names(metainfo);
@@ -52,7 +64,8 @@ Names choose_class_names(const Options& dataset, const Dataset::Context& context
                                      : fmt::format("The config ({})", metainfo.where("classes")),
                   abridged(wanted, kShown), abridged(annotated.names, kShown));
   // Once training has borne out the config's choice of classes, other data may lack some of them.
-  const bool is_trusted = is_fixed && !configured.empty() && absent.size() < wanted.size();
+  const bool is_trusted = is_fixed && !configured.empty() && absent.size() < wanted.size() &&
+                          !has_respelt_class(absent, others);
   if (!absent.empty() && !others.empty() && !is_trusted) {
     const auto near = nearest_name(absent.front(), others);
     throw InputError("{}: has no class named {}\n{}\n{}", annotated.source, abridged(absent), lists,

@@ -9,11 +9,15 @@
 
 namespace keel {
 
+/// The ranges of `brightness`, `contrast`, `saturation` and `hue`. Each key holds a range, or how
+/// far to stray from no change, and `defaults` are how far if it is absent.
+std::array<Range, 4> read_jitter_ranges(const Options& options,
+                                        const std::array<double, 4>& defaults);
+
 /// Random changes of brightness, contrast, saturation and hue, in a random order.
 class ColorJitter final : public Transform {
  public:
-  /// `defaults` are how far those four stray if their keys are absent.
-  explicit ColorJitter(const Options& options, const std::array<double, 4>& defaults = {});
+  explicit ColorJitter(const Options& options);
 
   void apply(Sample& sample, Random& random) const override;
 
@@ -23,10 +27,6 @@ class ColorJitter final : public Transform {
     Adjust adjust;
     Range range;
   };
-
-  /// The key holds a range, or how far to stray from `neutral`.
-  void add(const Options& options, std::string_view key, Adjust adjust, double neutral,
-           double spread, const Bounds& bounds);
 
   std::vector<Change> changes_;
 };

@@ -6,6 +6,7 @@
 
 #include "models/vision/formats.h"
 #include "models/vision/opencv.h"
+#include "runtime/core/files.h"
 
 namespace keel {
 namespace {
@@ -43,6 +44,15 @@ std::optional<Size> peek_image_size(const std::string& path) {
     return image_format(start) == "JPEG" ? upright_jpeg_size(start) : read_image_header(start).size;
   } catch (const InputError&) {
     return std::nullopt;
+  }
+}
+
+bool has_16_bits(const std::string& path) {
+  try {
+    // A TIFF's header may be at its end.
+    return read_image_header(read_file(path, kGibibyte)).bits == 16;
+  } catch (const InputError&) {
+    return false;
   }
 }
 

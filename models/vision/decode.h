@@ -15,14 +15,17 @@ struct DecodeOptions {
   bool orient = true;
 };
 
-/// Decodes a file in any format that `image_format` knows to BGR or grey. Alpha is dropped, and
-/// 16-bit values are scaled to 8. Throws InputError for anything else, and for a file that is cut
-/// short.
+/// Decodes a file in any format that `image_format` knows to BGR or grey. Alpha goes as
+/// `remove_alpha` says, and 16-bit values are scaled to 8. Throws InputError for anything else, and
+/// for a file that is cut short.
 at::Tensor decode_image(std::string_view bytes, const DecodeOptions& options = {});
 
 /// The size that the start of an image file states, turned upright if it is a JPEG. Nothing if the
 /// start does not tell, or cannot be read.
 std::optional<Size> peek_image_size(const std::string& path);
+
+/// Whether it is a PNG or TIFF file of 16 bits a channel.
+bool has_16_bits(const std::string& path);
 
 /// The pixels as they are stored, and the file's EXIF orientation from 1 to 8.
 struct StoredImage {

@@ -7,6 +7,7 @@
 #include "models/vision/decode.h"
 #include "models/vision/decode_mask.h"
 #include "models/vision/formats.h"
+#include "models/vision/transparency.h"
 
 namespace keel {
 namespace {
@@ -26,20 +27,27 @@ class PngReader {
   PngReader& operator=(const PngReader&) = delete;
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  StoredImage read() {
+  StoredImage read(bool grey) {
     int passes = 1;
+    bool has_alpha = false;
     guarded([&] {
       png_read_info(png_, info_);
+      has_alpha = (png_get_color_type(png_, info_) & PNG_COLOR_MASK_ALPHA) != 0 ||
+                  png_get_valid(png_, info_, PNG_INFO_tRNS) != 0;
       png_set_expand(png_);
       png_set_scale_16(png_);
-      png_set_strip_alpha(png_);
-      png_set_gray_to_rgb(png_);
-      png_set_bgr(png_);
+      if (grey) {
+        // As OpenCV has it done: in linear light, if the file states its gamma.
+        png_set_rgb_to_gray(png_, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
+      } else {
+        png_set_gray_to_rgb(png_);
+        png_set_bgr(png_);
+      }
       passes = png_set_interlace_handling(png_);
     });
-    StoredImage image{allocate_image(size(), 3), orientation()};
-    read_rows(image.pixels.data_ptr<std::uint8_t>(), passes);
-    return image;
+    const at::Tensor pixels = allocate_image(size(), (grey ? 1 : 3) + (has_alpha ? 1 : 0));
+    read_rows(pixels.data_ptr<std::uint8_t>(), passes);
+    return {has_alpha ? remove_alpha(pixels) : pixels, orientation()};
   }
 
   StoredMask read_values() {
@@ -132,11 +140,7 @@ class PngReader {
 
 }  // namespace
 
-StoredImage decode_png(std::string_view bytes, bool grey) {
-  StoredImage image = PngReader(bytes).read();
-  if (grey) image.pixels = bgr_to_grey(image.pixels);
-  return image;
-}
+StoredImage decode_png(std::string_view bytes, bool grey) { return PngReader(bytes).read(grey); }
 
 StoredMask decode_png_values(std::string_view bytes) { return PngReader(bytes).read_values(); }
 

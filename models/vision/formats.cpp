@@ -4,6 +4,9 @@
 #include <array>
 #include <charconv>
 #include <cstdlib>
+#include <memory>
+
+#include <libexif/exif-data.h>
 
 namespace keel {
 namespace {
@@ -63,6 +66,7 @@ TiffValue tiff_tag(std::string_view tiff, std::uint64_t tag) {
 ImageHeader tiff_header(std::string_view bytes) {
   constexpr std::uint64_t kWidth = 256;
   constexpr std::uint64_t kHeight = 257;
+  constexpr std::uint64_t kBitsPerSample = 258;
   constexpr std::uint64_t kExtraSamples = 338;
   constexpr std::uint64_t kSampleFormat = 339;
   if (tiff_tag(bytes, kSampleFormat).number > 1) {
@@ -71,6 +75,7 @@ ImageHeader tiff_header(std::string_view bytes) {
         "Convert it to unsigned values of 8 or 16 bits.");
   }
   ImageHeader header{size_from(tiff_tag(bytes, kHeight).number, tiff_tag(bytes, kWidth).number)};
+  header.bits = tiff_tag(bytes, kBitsPerSample).number;
   if (const TiffValue alpha = tiff_tag(bytes, kExtraSamples); alpha.number == 2) {
     header.straight_alpha_mark = alpha.low_byte;
   }
@@ -153,6 +158,7 @@ ImageHeader read_image_header(std::string_view bytes) {
   ImageHeader header{};
   if (format == "PNG") {
     header.size = size_from(number_at(bytes, 20, 4, false), number_at(bytes, 16, 4, false));
+    header.bits = number_at(bytes, 24, 1);
   }
   if (format == "BMP") header.size = bmp_size(bytes);
   if (format == "GIF") header.size = size_from(number_at(bytes, 8, 2), number_at(bytes, 6, 2));
@@ -166,9 +172,15 @@ ImageHeader read_image_header(std::string_view bytes) {
 }
 
 int exif_orientation(std::string_view tiff) {
-  constexpr std::uint64_t kOrientationTag = 274;
-  const std::uint64_t value = tiff_tag(tiff, kOrientationTag).number;
-  return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
+  const std::string block = std::string("Exif\0\0"sv).append(tiff.substr(0, 1U << 16U));
+  const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
+      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(block.data()), block.size()),
+      exif_data_unref);
+  const ExifEntry* entry =
+      exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+  if (!entry || entry->size < sizeof(ExifShort)) return 1;
+  const int value = exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
+  return value >= 1 && value <= 8 ? value : 1;
 }
 
 }  // namespace keel

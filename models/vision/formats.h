@@ -19,6 +19,8 @@ struct ImageHeader {
   std::optional<std::int64_t> white{};
   /// Of a TIFF whose colours are not multiplied by its alpha: the place of the byte that says so.
   std::optional<std::size_t> straight_alpha_mark{};
+  /// Of each channel of a PNG or TIFF file.
+  std::uint64_t bits = 8;
 };
 /// Of any format but JPEG. Throws InputError if the header is cut short, or the values are signed
 /// or floats.

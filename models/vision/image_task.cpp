@@ -2,8 +2,8 @@
 
 #include <ATen/ATen.h>
 
-#include "models/vision/folders.h"
 #include "models/vision/geometry.h"
+#include "models/vision/image_files.h"
 #include "models/vision/preprocessor.h"
 #include "models/vision/transforms.h"
 
@@ -24,8 +24,14 @@ std::vector<Options> ImageTask::prepare(const Options& /*dataset*/, std::vector<
   return steps;
 }
 
+std::vector<std::string_view> ImageTask::augmentations() const {
+  return {"RandomFlip",         "RandomApply",  "RandomRotate", "RandomCrop",
+          "MinIoURandomCrop",   "Expand",       "ColorJitter",  "PhotoMetricDistortion",
+          "TorchVisionWrapper", "ImgAugWrapper"};
+}
+
 std::vector<std::string> ImageTask::find_inputs(const fs::path& folder) const {
-  return find_files(folder, image_extensions());
+  return find_images(folder);
 }
 
 Sample ImageTask::open(const fs::path& input) const {

@@ -12,6 +12,7 @@ class ImageTask : public Task {
   explicit ImageTask(const DataInfo& data);
 
   std::vector<Options> prepare(const Options& dataset, std::vector<Options> steps) override;
+  std::vector<std::string_view> augmentations() const override;
   std::vector<std::string> find_inputs(const fs::path& folder) const final;
   Sample open(const fs::path& input) const final;
   Sample adopt(Fields input) const override;

@@ -10,6 +10,7 @@
 #include <ATen/ATen.h>
 
 #include "models/vision/formats.h"
+#include "models/vision/transparency.h"
 #include "runtime/device/process.h"
 
 namespace keel {
@@ -39,6 +40,15 @@ cv::Mat try_decoding(std::string_view bytes, int flags) {
   } catch (const cv::Exception&) {
     return {};
   }
+}
+
+// For an image whose colours alone show nothing. Undefined if it has no alpha channel.
+at::Tensor decode_with_alpha(std::string_view bytes, Size size) {
+  const cv::Mat decoded = try_decoding(bytes, cv::IMREAD_UNCHANGED);
+  if (decoded.type() != CV_8UC4 || Size{decoded.rows, decoded.cols} != size) return {};
+  const at::Tensor image = allocate_image(size, 4);
+  decoded.copyTo(view_of(image));
+  return remove_alpha(image);
 }
 
 // BGR of 8 or 16 bits.
@@ -72,7 +82,10 @@ at::Tensor decode_with_opencv(std::string_view bytes, bool orient) {
   const std::int64_t white = header.white.value_or(decoded.depth() == CV_8U ? 255 : 65535);
   at::Tensor image = allocate_image({decoded.rows, decoded.cols}, 3);
   decoded.convertTo(view_of(image), CV_8U, 255 / static_cast<double>(white));
-  return image;
+  const auto* pixels = image.const_data_ptr<std::uint8_t>();
+  if (!std::equal(pixels + 3, pixels + image.numel(), pixels)) return image;
+  const at::Tensor drawing = decode_with_alpha(bytes, size_of(image));
+  return drawing.defined() ? drawing : image;
 }
 
 at::Tensor decode_unscaled_with_opencv(std::string_view bytes) {

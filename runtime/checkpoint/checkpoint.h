@@ -14,6 +14,11 @@ struct Checkpoint {
   static constexpr int kFormatVersion = 1;
   /// The part whose tensors are the weights to evaluate and deploy.
   static constexpr const char* kModel = "model";
+  /// Among that part's values: the names of its outputs, where they are not the data's classes.
+  static constexpr const char* kOutputNames = "output_names";
+  /// The reasons for saving that do not count against `max_keep_ckpts`.
+  static constexpr const char* kSavedAsBest = "best";
+  static constexpr const char* kSavedAtHalt = "halt";
 
   std::int64_t step = 0;
   std::int64_t epoch = 0;

@@ -1,10 +1,12 @@
 #include "runtime/checkpoint/download.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
 #include <curl/curl.h>
 #include <openssl/sha.h>
+#include <unistd.h>
 
 #include "runtime/core/files.h"
 #include "runtime/core/stopwatch.h"
@@ -15,8 +17,23 @@ namespace {
 
 constexpr std::uintmax_t kMaxDownload = 16 * kGibibyte;
 
+// Once the headers of the last answer have arrived.
+std::string version_of(CURL* curl) {
+  std::string version;
+  for (const char* name : {"ETag", "Last-Modified", "Content-Length"}) {
+    if (curl_header* header = nullptr;
+        curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK) {
+      version += fmt::format("{}: {}\n", name, header->value);
+    }
+  }
+  return version;
+}
+
 struct Body {
+  CURL* curl;
+  const DownloadRequest& request;
   Log& log;
+  bool is_known = false;
   std::string bytes{};
   Stopwatch since_status{};
   /// Exceptions must not pass through libcurl.
@@ -36,12 +53,34 @@ struct Body {
 std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* context) {
   Body& body = *static_cast<Body*>(context);
   try {
+    body.is_known = body.bytes.empty() && version_of(body.curl) == body.request.known_version;
+    if (body.is_known) return 0;
     body.add({data, size});
     return size;
   } catch (const std::exception&) {
     body.failure = std::current_exception();
     return 0;
   }
+}
+
+// libcurl knows only where the machine that built it kept its certificates.
+void find_certificates(CURL* curl) {
+  const char* file =
+      std::getenv("SSL_CERT_FILE");  // As Python does. A company's proxy often needs it.
+  if (const char* folder = std::getenv("SSL_CERT_DIR"))
+    curl_easy_setopt(curl, CURLOPT_CAPATH, folder);
+  if (!file || !*file) {
+    char* built_in = nullptr;
+    curl_easy_getinfo(curl, CURLINFO_CAINFO, &built_in);
+    // Those of Debian, Fedora, openSUSE and Alpine.
+    const auto places = std::to_array<const char*>(
+        {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+         "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem", built_in});
+    const auto* found = std::ranges::find_if(
+        places, [](const char* place) { return place && ::access(place, R_OK) == 0; });
+    file = found == places.end() ? nullptr : *found;
+  }
+  curl_easy_setopt(curl, CURLOPT_CAINFO, file);
 }
 
 std::string sha256(std::string_view bytes) {
@@ -52,13 +91,13 @@ std::string sha256(std::string_view bytes) {
 
 }  // namespace
 
-std::string download(const DownloadRequest& request, Log& log) {
-  Body body{log};
+Download download(const DownloadRequest& request, Log& log) {
   std::array<char, CURL_ERROR_SIZE> reason{};
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(),
                                                                    curl_easy_cleanup);
   CURL* curl = handle.get();
   if (!curl) throw InputError("libcurl did not start");
+  Body body{curl, request, log};
   curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "keel");
   curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
@@ -71,13 +110,11 @@ std::string download(const DownloadRequest& request, Log& log) {
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
-  // As Python does. A company's proxy often needs it.
-  if (const char* authorities = std::getenv("SSL_CERT_FILE")) {
-    curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
-  }
+  find_certificates(curl);
   const CURLcode result = curl_easy_perform(curl);
   log.show_status("");
   if (body.failure) std::rethrow_exception(body.failure);
+  if (body.is_known) return {version_of(curl), std::nullopt};
   if (result != CURLE_OK) {
     throw InputError("{}", reason.front() ? reason.data() : curl_easy_strerror(result));
   }
@@ -85,7 +122,7 @@ std::string download(const DownloadRequest& request, Log& log) {
     throw InputError("the {} that arrived have the SHA-256 {}, which should start with {}",
                      format_bytes(body.bytes.size()), hash, request.sha256_prefix);
   }
-  return std::move(body.bytes);
+  return {version_of(curl), std::move(body.bytes)};
 }
 
 }  // namespace keel

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "runtime/core/log.h"
@@ -10,12 +11,21 @@ struct DownloadRequest {
   std::string url;
   /// The hexadecimal digits that the body's SHA-256 must start with.
   std::string sha256_prefix{};
+  /// The `Download::version` of a copy that the caller has.
+  std::optional<std::string> known_version{};
   /// How long it waits for a connection, or for more of the body.
   long patience_seconds = 30;
 };
 
+struct Download {
+  /// What the server says of the file's identity: its ETag, time and length. It may be empty.
+  std::string version;
+  /// Nothing if that is the known version.
+  std::optional<std::string> bytes;
+};
+
 /// The body of an HTTP or HTTPS URL, through redirects and the environment's proxy. Throws an
 /// InputError that gives only the reason, as it always does in a build without libcurl.
-std::string download(const DownloadRequest& request, Log& log);
+Download download(const DownloadRequest& request, Log& log);
 
 }  // namespace keel

@@ -15,13 +15,14 @@ bool is_remote(std::string_view location);
 /// The HTTP URL that MMEngine takes a remote location to mean. Throws InputError.
 std::string url_of(const std::string& location);
 
-/// Where `torch.hub` keeps its copy of `url`. The names that every model on Hugging Face has get a
-/// prefix, or one model would be taken for another.
+/// Where the copy of `url` is kept, in `torch.hub`'s folder. PyTorch's and OpenMMLab's own files,
+/// whose names hold their hashes, have the names that `torch.hub` gives them. Any other has a hash
+/// of its URL in front, or one model would be taken for another.
 fs::path cache_path_of(const std::string& url);
 
-/// Downloads `url` to that path, which it returns, unless a file is there. A download is kept only
-/// if it has the hash that its name gives, and `check` throws no InputError for it. Of processes
-/// that call this at once, one downloads, and none sees a part of the file.
+/// Returns that path, once it holds the file. A copy is used as it is, unless Keel downloaded it
+/// and the server now has another version. A download is kept only if `check` throws no InputError
+/// for it. Of processes that call this at once, one downloads, and none sees a part of the file.
 fs::path fetch_into_cache(const std::string& url,
                           const std::function<void(std::string_view)>& check, Log& log);
 

@@ -3,7 +3,7 @@
 
 namespace keel {
 
-std::string download(const DownloadRequest& /*request*/, Log& /*log*/) {
+Download download(const DownloadRequest& /*request*/, Log& /*log*/) {
   throw InputError("this Keel was built without libcurl and OpenSSL");
 }
 

@@ -136,7 +136,8 @@ Weights parse_pth(std::string_view bytes, std::string_view source) {
   try {
     const auto container = open_container(bytes);
     const PickleValue& root = container->root();
-    Weights weights{Collector(*container).collect(state_dict_in(root)), class_names_in(root)};
+    Weights weights{Collector(*container).collect(state_dict_in(root)), class_names_in(root),
+                    root["meta"][kTrueOrderKey].integer == 1};
     if (weights.tensors.empty()) {
       throw InputError(
           "it holds no tensors by name\nSave a model's with torch.save(model.state_dict(), FILE).");

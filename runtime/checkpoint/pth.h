@@ -12,7 +12,12 @@ struct Weights {
   TensorMap tensors;
   /// Of the classes that they were trained on, where the file says.
   std::vector<std::string> class_names{};
+  /// Whether those are known to be in the order of the outputs, as they are where Keel wrote them.
+  bool has_true_order = false;
 };
+
+/// The key of a `.pth` file's `meta` that says so.
+inline constexpr std::string_view kTrueOrderKey = "classes_are_in_output_order";
 
 /// Whether a file starts as those of `torch.save` do.
 bool seems_pth(std::string_view bytes);

@@ -1,6 +1,8 @@
 #include <algorithm>
-#include <charconv>
 #include <map>
+
+#include <archive.h>
+#include <archive_entry.h>
 
 #include "runtime/checkpoint/pth_container.h"
 #include "runtime/core/text.h"
@@ -8,24 +10,23 @@
 namespace keel {
 namespace {
 
-constexpr std::size_t kBlock = 512;
-
-// A tar file is a row of headers, each with a name and an octal size, and then that many bytes.
-std::string_view member(std::string_view archive, std::string_view wanted) {
-  for (;;) {
-    const std::string_view header = take_elements(archive, 1, kBlock);
-    const std::string_view name = header.substr(0, header.find('\0'));
-    if (name.empty()) {
-      throw InputError(
-          "this tar archive was not written by torch.save\nIf the weights are in it, unpack it.");
+// A view of one file in a tar archive, which stores its files whole.
+std::string_view member(std::string_view bytes, std::string_view wanted) {
+  const std::unique_ptr<archive, decltype(&archive_read_free)> tar(archive_read_new(),
+                                                                   archive_read_free);
+  archive_read_support_format_tar(tar.get());
+  int status = archive_read_open_memory(tar.get(), bytes.data(), bytes.size());
+  for (archive_entry* entry = nullptr; status == ARCHIVE_OK || status == ARCHIVE_WARN;) {
+    if (const char* name = entry ? archive_entry_pathname(entry) : nullptr;
+        name && name == wanted) {
+      take_elements(bytes, archive_filter_bytes(tar.get(), 0), 1);
+      return take_elements(bytes, archive_entry_size(entry), 1);
     }
-    std::uint64_t size = 0;
-    const std::string_view digits = trim(header.substr(124, 12));
-    std::from_chars(digits.data(), digits.data() + digits.size(), size, 8);
-    const std::string_view contents = take_elements(archive, size, 1);
-    if (name == wanted) return contents;
-    take_elements(archive, (kBlock - size % kBlock) % kBlock, 1);
+    status = archive_read_next_header(tar.get(), &entry);
   }
+  if (status != ARCHIVE_EOF) throw InputError("the file is cut short or damaged");
+  throw InputError(
+      "this tar archive was not written by torch.save\nIf the weights are in it, unpack it.");
 }
 
 std::int64_t take_extent(std::string_view& bytes) { return checked_extent(take_integer(bytes)); }

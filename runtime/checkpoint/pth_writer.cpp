@@ -85,6 +85,7 @@ std::string pth_bytes(const Weights& weights) {
   Pieces meta;
   if (!weights.class_names.empty()) {
     meta = {text("dataset_meta"), dict_of({text("classes"), tuple_of(weights.class_names, text)})};
+    if (weights.has_true_order) meta.insert(meta.end(), {text(kTrueOrderKey), integer(1)});
   }
   const std::string pickle = code(proto) + '\x02' +
                              dict_of({text("meta"), dict_of(meta), text("state_dict"),

@@ -18,6 +18,7 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 constexpr std::size_t kLengthBytes = 8;
 constexpr std::uint64_t kMaxHeader = 32 * kMebibyte;
 constexpr std::size_t kMaxDimensions = 16;
+constexpr const char* kMetadataKey = "__metadata__";
 
 using TypeNames = Named<at::ScalarType>;
 
@@ -73,13 +74,14 @@ at::Tensor read_tensor(const Json& entry, std::string_view data, std::size_t& un
 
 }  // namespace
 
-void write_safetensors(const TensorMap& tensors,
-                       const std::function<void(std::string_view)>& write) {
+void write_safetensors(const TensorMap& tensors, const std::function<void(std::string_view)>& write,
+                       const SafetensorsMetadata& metadata) {
   // Wider types first, so that every tensor is aligned for readers that map the file.
   std::vector<std::pair<std::string, at::Tensor>> ordered(tensors.begin(), tensors.end());
   std::ranges::stable_sort(ordered, std::greater{},
                            [](const auto& entry) { return entry.second.element_size(); });
   Json header = Json::object();
+  if (!metadata.empty()) header[kMetadataKey] = metadata;
   std::size_t offset = 0;
   for (const auto& [name, tensor] : ordered) {
     header[name] = {{"dtype", name_of(tensor.scalar_type())},
@@ -98,7 +100,8 @@ void write_safetensors(const TensorMap& tensors,
   }
 }
 
-TensorMap parse_safetensors(std::string_view bytes, std::string_view source) {
+TensorMap parse_safetensors(std::string_view bytes, std::string_view source,
+                            SafetensorsMetadata* metadata) {
   std::uint64_t length = 0;
   if (bytes.size() > kLengthBytes) std::memcpy(&length, bytes.data(), kLengthBytes);
   if (length == 0 || length > kMaxHeader || bytes[kLengthBytes] != '{') {
@@ -111,7 +114,12 @@ TensorMap parse_safetensors(std::string_view bytes, std::string_view source) {
   TensorMap tensors;
   std::size_t unclaimed = data.size();
   for (const auto& [name, entry] : header.items()) {
-    if (name == "__metadata__") continue;
+    if (name == kMetadataKey) {
+      if (metadata && entry.is_object() && std::ranges::all_of(entry, &Json::is_string)) {
+        entry.get_to(*metadata);
+      }
+      continue;
+    }
     try {
       tensors[name] = read_tensor(entry, data, unclaimed);
     } catch (const InputError& error) {

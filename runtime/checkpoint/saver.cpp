@@ -62,7 +62,7 @@ std::optional<Error> Saver::publish(const Checkpoint& checkpoint) const {
 
 void Saver::tidy(const Links& links, std::int64_t keep) const {
   try {
-    store_.link(links);
+    store_.link(links, log_);
   } catch (const std::exception& exception) {
     log_.warn("cannot update the links to checkpoints: {}", as_error(exception).what());
   }

@@ -20,6 +20,7 @@ struct LoadedCheckpoint {
 };
 
 /// A run's `checkpoints` folder. Whenever the process dies, every `step_*` folder in it is whole.
+/// Whatever else a user keeps there is never deleted.
 class CheckpointStore {
  public:
   explicit CheckpointStore(fs::path folder) : folder_(std::move(folder)) {}
@@ -28,21 +29,30 @@ class CheckpointStore {
   /// In ascending order.
   std::vector<std::int64_t> steps() const;
 
+  /// Whether it has a checkpoint, under its step or as a copy of the link `last`.
+  bool holds_a_run() const;
+  /// Copying a link often makes a folder of it. This gives such a folder its step's name, and makes
+  /// the link again. It takes `last`, or `best` if there is nothing else.
+  void adopt_copy(Log& log) const;
+
   /// Points `last` at the newest step, and each of `links` at its step if that is still there.
-  void link(const Links& links) const;
+  void link(const Links& links, Log& log) const;
   /// Deletes all but the newest `keep`, if that is positive, and any that was saved only for being
-  /// the best. The newest and the linked ones always stay.
+  /// the best. A save at a halt may hold diverged weights, so it is not one of the `keep`. These
+  /// stay: the newest, those that a link points to, and those that hold files of the user's.
   void prune(std::int64_t keep, const Links& links) const;
 
   /// The newest that reads back whole, with a warning for each one passed over. Nothing if there
   /// are none at all; an InputError if there are some and none is sound.
   std::optional<LoadedCheckpoint> newest_sound(Log& log) const;
   /// Prepares to go on from `step`: moves later checkpoints into `set_aside/`, and deletes what
-  /// an interrupted save left behind.
-  void rewind_to(std::int64_t step, Log& log) const;
+  /// an interrupted save left behind. If it moves any, it puts a copy of `companion` beside them.
+  void rewind_to(std::int64_t step, const fs::path& companion, Log& log) const;
 
  private:
-  bool was_saved_as_best(std::int64_t step) const;
+  /// A free place in `set_aside/`.
+  fs::path aside(const fs::path& entry) const;
+  void replace_link(const std::string& name, std::int64_t step, Log& log) const;
 
   fs::path folder_;
 };
@@ -50,5 +60,9 @@ class CheckpointStore {
 /// The checkpoint that a user means by `path`: the folder itself, a file in it, or the last one of
 /// a work folder. Throws InputError if there is none.
 fs::path locate_checkpoint(const fs::path& path);
+
+/// The same, for using its weights. If `path` is a work folder that has a better checkpoint than
+/// its last, it says so.
+fs::path choose_checkpoint(const fs::path& path, Log& log);
 
 }  // namespace keel

@@ -4,6 +4,7 @@
 
 #include <ATen/ATen.h>
 
+#include "runtime/checkpoint/stored_classes.h"
 #include "runtime/checkpoint/weights_file.h"
 #include "runtime/core/text.h"
 
@@ -120,6 +121,8 @@ void turn_sparse_kernels(const TensorMap& target, TensorMap& offered) {
   }
 }
 
+}  // namespace
+
 Weights read_source(const WeightSource& source, Log& log) {
   try {
     return read_weights(source.path, log);
@@ -128,14 +131,12 @@ Weights read_source(const WeightSource& source, Log& log) {
   }
 }
 
-}  // namespace
-
-std::vector<std::string> load_weights(const TensorMap& target, const WeightSource& source,
-                                      Match match, Log& log) {
-  const Weights file = read_source(source, log);
+void load_weights(const TensorMap& target, const Weights& file, const WeightSource& source,
+                  const WeightUse& use) {
   TensorMap offered = under_prefix(file.tensors, source.prefix);
   if (source.adapt) offered = source.adapt(offered);
   turn_sparse_kernels(target, offered);
+  match_class_rows(offered, target, file, source, use);
   const Comparison comparison = compare(target, offered);
   const std::size_t wanted =
       comparison.matched.size() + comparison.missing.size() + comparison.reshaped.size();
@@ -143,7 +144,7 @@ std::vector<std::string> load_weights(const TensorMap& target, const WeightSourc
   const std::string summary =
       fmt::format("{} of {} tensors ({:.1f}% of the values)", comparison.matched.size(), wanted,
                   100 * comparison.share);
-  if (match == Match::all ? !complete : !comparison.covers_most) {
+  if (use.match == Match::all ? !complete : !comparison.covers_most) {
     throw InputError("{}: {} matches only {}{}{}", source.where, source.path, summary,
                      details(comparison), advice(target, file.tensors, source));
   }
@@ -155,12 +156,11 @@ std::vector<std::string> load_weights(const TensorMap& target, const WeightSourc
     target.at(name).copy_(offered.at(name));
   }
   if (complete) {
-    log.info("Loaded {} from {}{}", summary, source.path, details(comparison));
+    use.log.info("Loaded {} from {}{}", summary, source.path, details(comparison));
   } else {
-    log.warn("loaded {} from {}, and the rest keep their starting values{}", summary, source.path,
-             details(comparison));
+    use.log.warn("loaded {} from {}, and the rest keep their starting values{}", summary,
+                 source.path, details(comparison));
   }
-  return file.class_names;
 }
 
 }  // namespace keel

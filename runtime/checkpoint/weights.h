@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/checkpoint/class_rows.h"
+#include "runtime/checkpoint/pth.h"
 #include "runtime/core/files.h"
 #include "runtime/core/log.h"
 #include "runtime/core/tensors.h"
@@ -29,10 +31,19 @@ enum class Match : std::uint8_t {
   all,
 };
 
+struct WeightUse {
+  Match match;
+  Log& log;
+  /// Their rows are loaded by the names of their classes, where the source has those too.
+  ClassOutputs outputs{};
+};
+
+/// Reads the source. Its errors start with `source.where`.
+Weights read_source(const WeightSource& source, Log& log);
+
 /// Copies in the weights whose names and shapes match `target`'s, and logs what did and did not.
-/// Too poor a match is an InputError that suggests the prefix that would do better. Returns
-/// the names of the classes that the weights were trained on, if the source has them.
-std::vector<std::string> load_weights(const TensorMap& target, const WeightSource& source,
-                                      Match match, Log& log);
+/// Too poor a match is an InputError that suggests the prefix that would do better.
+void load_weights(const TensorMap& target, const Weights& file, const WeightSource& source,
+                  const WeightUse& use);
 
 }  // namespace keel

@@ -1,5 +1,7 @@
 #include "runtime/checkpoint/weights_file.h"
 
+#include <algorithm>
+
 #include "runtime/checkpoint/hub.h"
 #include "runtime/checkpoint/safetensors.h"
 #include "runtime/checkpoint/store.h"
@@ -12,9 +14,25 @@ using namespace std::string_view_literals;
 
 constexpr std::uintmax_t kMaxWeightsFile = 256 * kGibibyte;
 
+// In a safetensors file's metadata, a JSON list.
+constexpr const char* kClassesKey = "keel.classes";
+
 // The header's length, whose upper half is 0, and the start of its JSON.
 bool seems_safetensors(std::string_view bytes) {
   return bytes.size() > 8 && bytes.substr(4, 5) == "\0\0\0\0{"sv;
+}
+
+Weights parse_safetensors_weights(std::string_view bytes, std::string_view source) {
+  SafetensorsMetadata metadata;
+  Weights weights{parse_safetensors(bytes, source, &metadata)};
+  if (!metadata.contains(kClassesKey)) return weights;
+  const Json names = parse_json(metadata[kClassesKey], source);
+  if (!names.is_array() || !std::ranges::all_of(names, &Json::is_string)) {
+    throw InputError("{}: {} in its metadata is not a list of names", source, kClassesKey);
+  }
+  names.get_to(weights.class_names);
+  weights.has_true_order = true;
+  return weights;
 }
 
 // What people end up with in place of weights.
@@ -51,7 +69,7 @@ Weights read_through_cache(const std::string& url, Log& log) {
 
 Weights parse_weights(std::string_view bytes, std::string_view source) {
   // First, since the length that a safetensors file starts with can look like anything.
-  if (seems_safetensors(bytes)) return {parse_safetensors(bytes, source)};
+  if (seems_safetensors(bytes)) return parse_safetensors_weights(bytes, source);
   if (seems_pth(bytes)) return parse_pth(bytes, source);
   throw InputError("{}: {}", source, describe_other(bytes));
 }
@@ -59,10 +77,22 @@ Weights parse_weights(std::string_view bytes, std::string_view source) {
 Weights read_weights(const std::string& location, Log& log) {
   if (is_remote(location)) return read_through_cache(url_of(location), log);
   const fs::path path = expand_home(location);
-  if (!fs::is_directory(path)) return read_file_of_weights(path);
-  const Checkpoint checkpoint = read_checkpoint(locate_checkpoint(path), Checkpoint::kModel);
+  if (!fs::is_directory(path) && !is_checkpoint_file(path)) return read_file_of_weights(path);
+  const Checkpoint checkpoint = read_checkpoint(choose_checkpoint(path, log), Checkpoint::kModel);
   const State& model = checkpoint.part(Checkpoint::kModel);
-  return {model.tensors, model.values.value("class_names", std::vector<std::string>{})};
+  const Json names = model.values.value("class_names", Json::array());
+  return {model.tensors, model.values.value(Checkpoint::kOutputNames, names), true};
+}
+
+std::string safetensors_bytes(const Weights& weights) {
+  SafetensorsMetadata metadata;
+  if (weights.has_true_order && !weights.class_names.empty()) {
+    // Hugging Face's loaders ask for the format of any file that has metadata.
+    metadata = {{"format", "pt"}, {kClassesKey, json_text(weights.class_names)}};
+  }
+  std::string bytes;
+  write_safetensors(weights.tensors, [&](std::string_view piece) { bytes += piece; }, metadata);
+  return bytes;
 }
 
 bool is_checkpoint_file(const fs::path& path) {

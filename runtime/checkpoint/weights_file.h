@@ -17,6 +17,9 @@ Weights parse_weights(std::string_view bytes, std::string_view source);
 /// `torchvision://resnet50`. Throws InputError.
 Weights read_weights(const std::string& location, Log& log);
 
+/// A safetensors file, with the names of the classes in its metadata if their order is known.
+std::string safetensors_bytes(const Weights& weights);
+
 /// Whether `path` is the file of weights in a checkpoint, whose manifest says more about them.
 bool is_checkpoint_file(const fs::path& path);
 

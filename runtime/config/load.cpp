@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/config/helpers.h"
 #include "runtime/config/json_reader.h"
 #include "runtime/config/merge.h"
 #include "runtime/config/python/reader.h"
@@ -29,29 +30,63 @@ Node require_mapping(Node root, const std::string& source) {
 
 bool is_python(const fs::path& path) { return lower_case(path.extension().string()) == ".py"; }
 
+// Toolboxes install their configs under .mim.
+bool is_in_installed_toolbox(const fs::path& path) {
+  return std::ranges::count(fs::weakly_canonical(path), ".mim") > 0;
+}
+
+// Whether it is the config of a checkpoint, or the same as that of its work folder's last one.
+bool is_record_of_a_run(const fs::path& path) {
+  const fs::path folder = path.parent_path();
+  const fs::path record =
+      folder / (fs::exists(folder / "manifest.json") ? "" : "checkpoints/last") / "config.yaml";
+  return fs::is_regular_file(record) &&
+         read_file(record, kMaxFileSize) == read_file(path, kMaxFileSize);
+}
+
 class Inheritance {
  public:
   Node load(const fs::path& path) { return read(read_text_file(path, kMaxFileSize), path); }
 
   Node read(const std::string& text, const fs::path& path) {
-    if (is_python(path)) {
-      return python_.read(text, path, [&](const Node& names) { return load_bases(names, path); });
+    Node inherited;
+    const auto inherit = [&](const Node& names) { return inherited = load_bases(names, path); };
+    std::set<std::string> used;
+    Node result = is_python(path) ? python_.read(text, path, inherit, used)
+                                  : read_data(text, path, inherit, used);
+    helpers_.note_file(inherited, result, used);
+    if (toolbox_depth_ > 0 || is_in_installed_toolbox(path)) {
+      helpers_.excuse_file(Origin(path.string()));
     }
+    return result;
+  }
+
+  LoadedConfig resolve(const Node& written, const fs::path& path,
+                       const std::vector<Override>& overrides) const {
+    Node merged = written;
+    apply_overrides(merged, overrides);
+    Expansion expansion = expand_variables(merged);
+    helpers_.check(written, expansion, overrides);
+    std::vector<std::string> idle = helpers_.find_idle(expansion, Origin(path.string()));
+    return {std::move(expansion.root), std::move(idle)};
+  }
+
+ private:
+  Node read_data(const std::string& text, const fs::path& path,
+                 const PythonReader::LoadBases& inherit, std::set<std::string>& aliased) {
+    const Origin origin(path.string());
     const bool is_json = lower_case(path.extension().string()) == ".json";
-    const auto parse = is_json ? parse_json_config : parse_yaml_config;
-    Node file = require_mapping(parse(text, Origin(path.string())), path.string());
+    Node file = require_mapping(
+        is_json ? parse_json_config(text, origin) : parse_yaml_config(text, origin, aliased),
+        path.string());
     budget_.charge(file, 0, file.origin);
     const Node* names = file.child(kBaseKey);
     if (!names) return file;
-    Node result = load_bases(*names, path);
+    Node result = inherit(*names);
     std::get<Node::Map>(file.value).erase(kBaseKey);
     merge(result, std::move(file));
     return result;
   }
-
-  const std::set<std::string>& used_by_python() const { return python_.used_variables(); }
-
- private:
   Node load_bases(const Node& names, const fs::path& child) {
     const auto* several = names.get_if<Node::List>();
     chain_.push_back(fs::weakly_canonical(child));
@@ -81,7 +116,9 @@ class Inheritance {
     }
     if (const auto shipped = find_shipped(text, where)) return load(admit(*shipped, where));
     const std::string toolbox = text.substr(0, colons);
+    ++toolbox_depth_;
     Node base = load(admit(find_in_toolbox(toolbox, text.substr(colons + 2), where), where));
+    --toolbox_depth_;
     mark_scope(base, toolbox);
     return base;
   }
@@ -104,44 +141,42 @@ class Inheritance {
   int files_ = 0;
   SizeBudget budget_;
   PythonReader python_;
+  HelperVariables helpers_;
+  int toolbox_depth_ = 0;
 };
-
-Node resolve(const Node& written, const Inheritance& inheritance,
-             const std::vector<Override>& overrides) {
-  Node merged = written;
-  apply_overrides(merged, overrides);
-  Expansion expansion = expand_variables(merged);
-
-  std::set<std::string> overridden;
-  for (const Override& setting : overrides) {
-    const std::string key(split(setting.path, '.').front());
-    if (!is_section(key) && inheritance.used_by_python().contains(key) &&
-        !expansion.referenced.contains(key)) {
-      refuse_spent_variable(written, key, setting.value.origin);
-    }
-    overridden.insert(key);
-  }
-  expansion.referenced.insert(inheritance.used_by_python().begin(),
-                              inheritance.used_by_python().end());
-  check_helper_variables(expansion.root, expansion.referenced, overridden);
-  return std::move(expansion.root);
-}
 
 }  // namespace
 
-Node load_config(const fs::path& path, const std::vector<Override>& overrides) {
+Node LoadedConfig::settings() const {
+  if (!idle_variables.empty()) throw InputError("{}", fmt::join(idle_variables, "\n"));
+  Node::Map sections;
+  for (const auto& [key, value] : std::get<Node::Map>(tree.value)) {
+    if (is_section(key)) sections[key] = value;
+  }
+  return {std::move(sections), tree.origin};
+}
+
+LoadedConfig load_config_file(const fs::path& path, const std::vector<Override>& overrides) {
   Inheritance inheritance;
-  const Node written = inheritance.load(find_shipped(path.string(), path.string()).value_or(path));
+  const fs::path file = find_shipped(path.string(), path.string()).value_or(path);
+  const Node written = inheritance.load(file);
   if (is_python(path) && std::get<Node::Map>(written.value).empty()) {
     throw InputError("{}: the config is empty", path.string());
   }
-  return resolve(written, inheritance, overrides);
+  LoadedConfig config = inheritance.resolve(written, file, overrides);
+  // A record of format 1 may have variables that overrides had outdated. Nobody means them.
+  if (!config.idle_variables.empty() && is_record_of_a_run(file)) config.idle_variables.clear();
+  return config;
 }
 
-Node load_config_text(const std::string& yaml, const std::string& source,
-                      const std::vector<Override>& overrides) {
+Node load_config(const fs::path& path, const std::vector<Override>& overrides) {
+  return load_config_file(path, overrides).tree;
+}
+
+LoadedConfig load_config_text(const std::string& yaml, const std::string& source,
+                              const std::vector<Override>& overrides) {
   Inheritance inheritance;
-  return resolve(inheritance.read(yaml, source), inheritance, overrides);
+  return inheritance.resolve(inheritance.read(yaml, source), source, overrides);
 }
 
 void give_usual_work_dir(Node& config, const fs::path& file) {

@@ -9,13 +9,25 @@
 
 namespace keel {
 
-/// Reads a YAML, JSON or Python config: merges its `_base_` files, applies `overrides`, and then
-/// expands variables. `keel::NAME` is a shipped one. Throws InputError.
+/// A config with its `_base_` files merged, its overrides applied and its variables expanded.
+struct LoadedConfig {
+  Node tree;
+  /// A message for each helper variable that seems meant to change the run, and does not.
+  std::vector<std::string> idle_variables;
+
+  /// What a run reads and saves: the sections alone. Throws InputError if a variable is idle.
+  Node settings() const;
+};
+
+/// Reads YAML, JSON or Python. `keel::NAME` is a shipped config. Throws InputError.
+LoadedConfig load_config_file(const std::filesystem::path& path,
+                              const std::vector<Override>& overrides = {});
+/// Its tree alone.
 Node load_config(const std::filesystem::path& path, const std::vector<Override>& overrides = {});
 
-/// The same for YAML that is in no file. Messages call it `source`.
-Node load_config_text(const std::string& yaml, const std::string& source,
-                      const std::vector<Override>& overrides);
+/// Reads YAML that is in no file. Messages call it `source`.
+LoadedConfig load_config_text(const std::string& yaml, const std::string& source,
+                              const std::vector<Override>& overrides);
 
 /// Sets `work_dir` to work_dirs/STEM of its `file`, unless the config has one.
 void give_usual_work_dir(Node& config, const std::filesystem::path& file);

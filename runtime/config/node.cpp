@@ -10,6 +10,12 @@ namespace keel {
 Origin::Origin(std::string source)
     : source_(std::make_shared<const std::string>(std::move(source))) {}
 
+Origin Origin::of_override(std::string source) {
+  Origin result(std::move(source));
+  result.is_override_ = true;
+  return result;
+}
+
 Origin Origin::at_line(int line) const {
   Origin result = *this;
   result.line_ = line;

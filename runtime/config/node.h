@@ -21,6 +21,13 @@ class Origin {
  public:
   Origin() = default;
   explicit Origin(std::string source);
+  /// For a value that is given beside the config's files: by a flag, or by `Config::set`.
+  static Origin of_override(std::string source);
+
+  bool is_override() const { return is_override_; }
+  bool is_in_same_file(const Origin& other) const {
+    return at_line(0).text() == other.at_line(0).text();
+  }
   Origin at_line(int line) const;
   /// "configs/a.yaml:12".
   std::string text() const;
@@ -28,6 +35,7 @@ class Origin {
  private:
   std::shared_ptr<const std::string> source_;
   int line_ = 0;
+  bool is_override_ = false;
 };
 
 /// One value of a config, with everything below it. Every file format parses to this tree.

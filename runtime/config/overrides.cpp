@@ -125,7 +125,8 @@ Override parse_override(std::string_view assignment) {
     throw InputError("--cfg-options: '{}' is not KEY=VALUE\nFor example: train_cfg.max_epochs=5",
                      assignment);
   }
-  return {path, parse_value(assignment.substr(equals + 1), Origin("--cfg-options " + path), 0)};
+  return {path, parse_value(assignment.substr(equals + 1),
+                            Origin::of_override("--cfg-options " + path), 0)};
 }
 
 void apply_overrides(Node& root, const std::vector<Override>& overrides) {

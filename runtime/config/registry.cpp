@@ -26,8 +26,7 @@ const Registry::Entry& Registry::resolve(std::string_view kind, const Options& o
   if (found.entry && found.entry->runs_code && !allows_code_) {
     throw InputError(
         "{}: {} runs code from a file, which a config may not do by itself\nIf you trust that "
-        "file, "
-        "add --allow-code, or call Registry::allow_code_from_files.",
+        "file, add --allow-code, or call Registry::allow_code_from_files.",
         options.where("type"), type);
   }
   if (found.entry) {

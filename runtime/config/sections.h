@@ -1,24 +1,16 @@
 #pragma once
 
-#include <set>
 #include <string>
 #include <string_view>
-
-#include "runtime/config/node.h"
+#include <vector>
 
 namespace keel {
 
-/// Whether a top-level key means something to Keel or MMEngine. Other keys are helper variables.
+/// The top-level keys that mean something to Keel or MMEngine. Other keys are helper variables.
+const std::vector<std::string>& section_names();
 bool is_section(std::string_view key);
 
-/// Refuses a helper variable that nothing refers to and that is nearly a section's name, or that
-/// was set from the command line, where it can only have been meant to do something.
-void check_helper_variables(const Node& root, const std::set<std::string>& referenced,
-                            const std::set<std::string>& overridden);
-
-/// Refuses the override, made at `origin`, of a variable that a Python config has already computed
-/// with. The message lists the settings that seem to have their value from it.
-[[noreturn]] void refuse_spent_variable(const Node& root, const std::string& name,
-                                        const Origin& origin);
+/// Whether the dotted `path` is `parent` or lies below it.
+bool is_under(std::string_view path, std::string_view parent);
 
 }  // namespace keel

@@ -16,7 +16,7 @@ class Expander {
 
   Expansion run() && {
     Node root = expand(root_, 0);
-    return {std::move(root), std::move(referenced_)};
+    return {std::move(root), std::move(referenced_), std::move(paths_)};
   }
 
  private:
@@ -76,6 +76,7 @@ class Expander {
   }
 
   const Node& look_up(const std::string& path, const Origin& origin) {
+    paths_.insert(path);
     const Node* node = &root_;
     bool expanded = false;
     std::string walked;
@@ -116,6 +117,7 @@ class Expander {
   std::map<std::string, Node> values_;
   std::vector<std::string> in_progress_;
   std::set<std::string> referenced_;
+  std::set<std::string> paths_;
   SizeBudget budget_;
 };
 
@@ -134,6 +136,21 @@ Expansion expand_variables(const Node& root) {
   Expansion result = Expander(root).run();
   drop_delete_markers(result.root);
   return result;
+}
+
+std::set<std::string> variable_paths(const Node& node) {
+  std::set<std::string> paths;
+  if (const auto* list = node.get_if<Node::List>()) {
+    for (const Node& item : *list) paths.merge(variable_paths(item));
+  } else if (const auto* map = node.get_if<Node::Map>()) {
+    for (const auto& [key, value] : *map) paths.merge(variable_paths(value));
+  } else if (const auto* text = node.get_if<std::string>()) {
+    for (auto at = text->find("${"); at != std::string::npos; at = text->find("${", at + 2)) {
+      const std::string_view rest = std::string_view(*text).substr(at + 2);
+      if (at == 0 || (*text)[at - 1] != '$') paths.emplace(trim(rest.substr(0, rest.find('}'))));
+    }
+  }
+  return paths;
 }
 
 std::optional<std::string> whole_variable(const Node& node) {

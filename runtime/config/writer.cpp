@@ -7,6 +7,7 @@
 
 #include "runtime/config/scalar.h"
 #include "runtime/config/variables.h"
+#include "runtime/core/secrets.h"
 #include "runtime/core/text.h"
 
 namespace keel {
@@ -53,7 +54,7 @@ void emit(YAML::Emitter& out, const Node& node, bool one_line) {
     for (const Node& item : *list) emit(out, item, one_line);
     out << YAML::EndSeq;
   } else if (const auto* text = node.get_if<std::string>()) {
-    emit_text(out, escape_variables(*text));
+    emit_text(out, escape_variables(hide_secrets(*text)));
   } else if (const auto* real = node.get_if<double>()) {
     out << real_text(*real);
   } else if (const auto* integer = node.get_if<std::int64_t>()) {

@@ -38,6 +38,7 @@ class YamlHandler final : public YAML::EventHandler {
  public:
   explicit YamlHandler(Origin source) : source_(std::move(source)) {}
   Node finish() && { return std::move(tree_).finish(); }
+  const std::set<std::string>& aliased_keys() const { return aliased_keys_; }
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
   void OnDocumentEnd() override {}
@@ -51,13 +52,15 @@ class YamlHandler final : public YAML::EventHandler {
     if (target == anchors_.end()) {
       throw InputError("{}: an alias refers to a value that contains it", origin(mark).text());
     }
-    tree_.add_value({target->second.value, origin(mark)});
+    aliased_keys_.insert(target->second.top_key);
+    tree_.add_value({target->second.node.value, origin(mark)});
   }
 
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
     const std::string_view kind = check_tag(mark, tag);
     if (tree_.expects_key()) {
+      if (open_anchors_.size() == 1) top_key_ = text;
       tree_.add_key(text, origin(mark));
     } else if (kind == "!" || kind == "str") {
       add({text, origin(mark)}, anchor);
@@ -103,7 +106,7 @@ class YamlHandler final : public YAML::EventHandler {
   void remember(const Node& value, YAML::anchor_t anchor) {
     if (anchor == YAML::NullAnchor) return;
     anchor_budget_.charge(value, 0, value.origin);
-    anchors_[anchor] = value;
+    anchors_[anchor] = {value, top_key_};
   }
 
   void add(Node value, YAML::anchor_t anchor) {
@@ -122,9 +125,16 @@ class YamlHandler final : public YAML::EventHandler {
     tree_.close();
   }
 
+  struct Anchor {
+    Node node;
+    std::string top_key;
+  };
+
   Origin source_;
   TreeBuilder tree_;
-  std::map<YAML::anchor_t, Node> anchors_;
+  std::string top_key_;
+  std::set<std::string> aliased_keys_;
+  std::map<YAML::anchor_t, Anchor> anchors_;
   std::vector<YAML::anchor_t> open_anchors_;
   SizeBudget anchor_budget_;
 };
@@ -141,6 +151,12 @@ std::string_view hint_for(const std::string& text, int line_index) {
 }  // namespace
 
 Node parse_yaml_config(const std::string& text, const Origin& source) {
+  std::set<std::string> aliased;
+  return parse_yaml_config(text, source, aliased);
+}
+
+Node parse_yaml_config(const std::string& text, const Origin& source,
+                       std::set<std::string>& aliased) {
   std::istringstream stream(text);
   try {
     YAML::Parser parser(stream);
@@ -152,6 +168,7 @@ Node parse_yaml_config(const std::string& text, const Origin& source) {
       throw InputError("{}: a second YAML document starts here, and a config is one document",
                        second.origin.text());
     }
+    aliased.insert(handler.aliased_keys().begin(), handler.aliased_keys().end());
     return std::move(handler).finish();
   } catch (const YAML::Exception& error) {
     throw InputError("{}: not valid YAML: {}{}", source.at_line(error.mark.line + 1).text(),

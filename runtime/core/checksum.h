@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 struct XXH3_state_s;
 
@@ -17,6 +18,12 @@ class Checksum {
  public:
   Checksum();
   Checksum& add(std::string_view bytes);
+  template <class... Numbers>
+    requires(std::is_arithmetic_v<Numbers> && ...)
+  Checksum& add_numbers(Numbers... numbers) {
+    (add({reinterpret_cast<const char*>(&numbers), sizeof numbers}), ...);
+    return *this;
+  }
   /// Sixteen hexadecimal digits, as `xxhsum -H3` prints them.
   std::string text() const;
 

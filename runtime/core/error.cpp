@@ -6,8 +6,12 @@
 #include <c10/util/Exception.h>
 
 #include "runtime/core/device_errors.h"
+#include "runtime/core/secrets.h"
 
 namespace keel {
+
+Error::Error(Fault fault, const std::string& message)
+    : std::runtime_error(hide_secrets(message)), fault_(fault) {}
 
 std::string_view plain_message(const std::exception& exception) {
   const auto* error = dynamic_cast<const c10::Error*>(&exception);

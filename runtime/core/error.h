@@ -16,10 +16,10 @@ namespace keel {
 enum class Fault : std::uint8_t { internal = 1, input = 2, numerical = 3, resource = 4, peer = 5 };
 
 /// A failure whose message is fit for users: its first line says where and what, and further
-/// lines say what to change.
+/// lines say what to change. It holds no URL's password or token.
 class Error : public std::runtime_error {
  public:
-  Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
+  Error(Fault fault, const std::string& message);
   Fault fault() const { return fault_; }
 
  private:

@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include <fcntl.h>
-#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,24 +22,6 @@ namespace {
 
 [[noreturn]] void fail_to_write(const fs::path& path) {
   throw ResourceError("{}: cannot write: {}", path.string(), std::strerror(errno));
-}
-
-std::string from_utf16(std::string bytes, const fs::path& path) {
-  std::string text(bytes.size() * 2, '\0');
-  char* input = bytes.data();
-  char* output = text.data();
-  std::size_t input_left = bytes.size();
-  std::size_t output_left = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<std::intptr_t>(converter) != -1) {
-    iconv(converter, &input, &input_left, &output, &output_left);
-    iconv_close(converter);
-  }
-  if (input_left != 0) {
-    throw InputError("{}: cannot read it as UTF-16\nSave it as UTF-8.", path.string());
-  }
-  text.resize(text.size() - output_left);
-  return text;
 }
 
 }  // namespace
@@ -61,8 +42,23 @@ fs::path expand_home(const std::string& path) {
 
 fs::path unused_path(const fs::path& path) {
   fs::path candidate = path;
-  for (int i = 2; fs::exists(candidate); ++i) candidate = fmt::format("{}.{}", path.string(), i);
+  for (int i = 2; fs::exists(fs::symlink_status(candidate)); ++i) {
+    candidate = fmt::format("{}.{}", path.string(), i);
+  }
   return candidate;
+}
+
+bool is_within(const fs::path& path, const fs::path& folder) {
+  const fs::path rest = fs::weakly_canonical(path).lexically_relative(fs::weakly_canonical(folder));
+  return !rest.empty() && *rest.begin() != "..";
+}
+
+fs::path locate_listed(const fs::path& folder, std::string name) {
+  if (std::error_code absent;
+      name.find('\\') != std::string::npos && !fs::exists(folder / name, absent)) {
+    std::ranges::replace(name, '\\', '/');
+  }
+  return folder / name;
 }
 
 std::string read_file(const fs::path& path, std::uintmax_t limit) {
@@ -89,8 +85,13 @@ std::string read_file(const fs::path& path, std::uintmax_t limit) {
 
 std::string read_text_file(const fs::path& path, std::uintmax_t limit) {
   std::string text = read_file(path, limit);
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    text = from_utf16(std::move(text), path);
+  if (const std::string encoding = marked_encoding(text); encoding != "UTF-8") {
+    std::optional<std::string> converted =
+        blame(path.string(), [&] { return to_utf8(text, encoding); });
+    if (!converted) {
+      throw InputError("{}: cannot read it as {}\nSave it as UTF-8.", path.string(), encoding);
+    }
+    text = *std::move(converted);
   }
   if (text.find('\0') != std::string::npos) {
     throw InputError("{}: not a text file\nIf it is text, save it as UTF-8.", path.string());
@@ -106,22 +107,23 @@ std::string read_text_file(const fs::path& path, std::uintmax_t limit) {
 }
 
 std::vector<std::string> read_lines(const fs::path& path) {
-  const std::string text = read_text_file(path, 64 * kMebibyte);
   std::vector<std::string> lines;
-  for (const std::string_view line : split(text, '\n')) {
-    if (!trim(line).empty()) lines.emplace_back(trim(line));
-  }
+  for_each_line(path, [&](std::string_view line, std::int64_t) { lines.emplace_back(line); });
   return lines;
 }
 
-void for_each_line(const fs::path& path,
-                   const std::function<void(std::string_view, std::int64_t)>& visit) {
+void for_each_line(const fs::path& path, const LineVisitor& visit) {
+  for_each_untrimmed_line(
+      path, [&](std::string_view line, std::int64_t number) { visit(trim(line), number); });
+}
+
+void for_each_untrimmed_line(const fs::path& path, const LineVisitor& visit) {
   const std::string text = read_text_file(path, 4 * kGibibyte);
   for (std::int64_t number = 1; const std::string_view line : split(text, '\n')) {
     if (!is_utf8(line)) {
       throw InputError("{}:{}: not UTF-8\nSave the file as UTF-8.", path.string(), number);
     }
-    if (!trim(line).empty()) visit(trim(line), number);
+    if (!trim(line).empty()) visit(line, number);
     ++number;
   }
 }

@@ -38,18 +38,26 @@ fs::path expand_home(const std::string& path);
 /// `path`, or if that is taken, the first of `path.2`, `path.3` and so on that is free.
 fs::path unused_path(const fs::path& path);
 
+/// Whether `path` is `folder` or lies below it, once links are followed.
+bool is_within(const fs::path& path, const fs::path& folder);
+
+/// The path of a file that annotations name. If they were written on Windows, its backslashes part
+/// folders.
+fs::path locate_listed(const fs::path& folder, std::string name);
+
 /// A whole file. Throws InputError if it cannot be read or is larger than `limit` bytes.
 std::string read_file(const fs::path& path, std::uintmax_t limit);
 
 /// A text file as UTF-8 with `\n` line ends, whatever its byte-order mark and line ends were.
 std::string read_text_file(const fs::path& path, std::uintmax_t limit);
 
-/// The lines of a short text file, such as a list of names: trimmed, and without the blank ones.
+/// The lines of a UTF-8 file of up to 4 GiB: trimmed, and without the blank ones.
 std::vector<std::string> read_lines(const fs::path& path);
 
-/// Calls `visit` with each of those, and its number, for a file of UTF-8 of up to 4 GiB.
-void for_each_line(const fs::path& path,
-                   const std::function<void(std::string_view, std::int64_t)>& visit);
+/// Calls `visit` with each of those lines, and its number.
+using LineVisitor = std::function<void(std::string_view, std::int64_t)>;
+void for_each_line(const fs::path& path, const LineVisitor& visit);
+void for_each_untrimmed_line(const fs::path& path, const LineVisitor& visit);
 
 /// A file being written, unbuffered. Every failure throws a ResourceError that names it.
 class OutputFile {

@@ -45,6 +45,7 @@ RandomKey RandomKey::fold(std::string_view name) const {
 }
 
 std::uint64_t Random::bits() {
+  if (is_middle_) return std::uint64_t{1} << 63U;
   counter_ += kGoldenRatio;
   return mix(counter_);
 }
@@ -54,6 +55,7 @@ double Random::uniform(double low, double high) {
 }
 
 std::int64_t Random::below(std::int64_t count) {
+  if (is_middle_) return count / 2;
   // The bias is count / 2^64: far too small to matter.
   return static_cast<std::int64_t>(bits() % static_cast<std::uint64_t>(count));
 }

@@ -24,6 +24,8 @@ class RandomKey {
   static RandomKey from_bits(std::uint64_t bits);
   /// Under this key, a transform that draws a size takes the largest.
   static RandomKey worst_case() { return from_bits(~std::uint64_t{0}); }
+  /// Under this key nothing is left to chance: every draw is the middle of its range.
+  static RandomKey middle() { return from_bits(~std::uint64_t{1}); }
 
  private:
   std::uint64_t bits_;
@@ -34,7 +36,9 @@ class RandomKey {
 class Random {
  public:
   explicit Random(RandomKey key)
-      : counter_(key.bits()), is_worst_case_(key.bits() == RandomKey::worst_case().bits()) {}
+      : counter_(key.bits()),
+        is_worst_case_(counter_ == RandomKey::worst_case().bits()),
+        is_middle_(counter_ == RandomKey::middle().bits()) {}
 
   bool wants_worst_case() const { return is_worst_case_; }
 
@@ -49,6 +53,7 @@ class Random {
  private:
   std::uint64_t counter_;
   bool is_worst_case_;
+  bool is_middle_;
 };
 
 }  // namespace keel

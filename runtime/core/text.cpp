@@ -8,6 +8,7 @@
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/fmt/ranges.h>
 
+#include "runtime/core/secrets.h"
 #include "runtime/core/unicode.h"
 
 namespace keel {
@@ -16,8 +17,7 @@ namespace {
 // The length of the printable UTF-8 character that `text` starts with, or 0.
 std::size_t printable_length(std::string_view text) {
   const auto [code, length] = first_code_point(text);
-  const bool is_control = code < 0x20 || (code >= 0x7f && code < 0xa0);
-  return is_control ? 0 : length;
+  return is_control(code) ? 0 : length;
 }
 
 }  // namespace
@@ -110,7 +110,7 @@ std::string printable(std::string_view text) {
 
 std::string printable_message(std::string_view text) {
   std::vector<std::string> lines;
-  for (const std::string_view line : split(text, '\n')) lines.push_back(printable(line));
+  for (const auto line : split(text, '\n')) lines.push_back(printable(hide_secrets(line)));
   return fmt::to_string(fmt::join(lines, "\n  "));
 }
 

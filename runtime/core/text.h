@@ -13,6 +13,7 @@
 namespace keel {
 
 std::string_view trim(std::string_view text);
+/// For keywords and file extensions: it changes ASCII alone. unicode.h has the one for users' text.
 std::string lower_case(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 
@@ -42,7 +43,7 @@ std::string abridged(const std::vector<std::string>& names, std::size_t most = 1
 std::string printable(std::string_view text);
 
 /// Like `printable`, but keeps line breaks and indents the lines after the first, so that none
-/// can pass for a message of its own.
+/// can pass for a message of its own. It also hides the secrets in URLs.
 std::string printable_message(std::string_view text);
 
 /// `text` as one word of a command that the user may paste into a shell.

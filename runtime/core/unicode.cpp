@@ -1,44 +1,52 @@
 #include "runtime/core/unicode.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <locale>
-#include <stdexcept>
+#include <cstdint>
+#include <utility>
+
+#include <unicode/locid.h>
+#include <unicode/normalizer2.h>
+#include <unicode/uchar.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
+#include <unicode/utf8.h>
+
+#include "runtime/core/error.h"
 
 namespace keel {
 namespace {
 
-// The first code point that takes each number of bytes.
-constexpr std::array<char32_t, 5> kFirstOfLength{0, 0, 0x80, 0x800, 0x10000};
+std::int32_t icu_length(std::size_t size) {
+  if (!std::in_range<std::int32_t>(size)) throw InputError("the text is over the limit of 2 GiB");
+  return static_cast<std::int32_t>(size);
+}
 
-const std::ctype<wchar_t>& letters() {
-  static const std::locale locale = [] {
-    try {
-      return std::locale("C.UTF-8");
-    } catch (const std::runtime_error&) {
-      return std::locale::classic();
-    }
-  }();
-  return std::use_facet<std::ctype<wchar_t>>(locale);
+icu::UnicodeString from_utf8(std::string_view text) {
+  return icu::UnicodeString::fromUTF8({text.data(), icu_length(text.size())});
+}
+
+std::string utf8_of(const icu::UnicodeString& text) {
+  std::string bytes;
+  text.toUTF8String(bytes);
+  return bytes;
+}
+
+icu::UnicodeString normalized(const icu::UnicodeString& text,
+                              const icu::Normalizer2* (*form)(UErrorCode&)) {
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* normalizer = form(status);
+  if (!normalizer) throw InternalError("ICU has no data: {}", u_errorName(status));
+  return normalizer->normalize(text, status);
 }
 
 }  // namespace
 
 CodePoint first_code_point(std::string_view text) {
-  constexpr CodePoint kInvalid{0xfffd, 0};
-  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
-  if (byte(0) < 0x80) return {byte(0), 1};
-  const auto length = static_cast<std::size_t>(std::countl_one(byte(0)));
-  if (length < 2 || length > 4 || length > text.size()) return kInvalid;
-  char32_t code = byte(0) & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xc0U) != 0x80) return kInvalid;
-    code = code << 6U | (byte(i) & 0x3fU);
-  }
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
-  if (code < kFirstOfLength[length] || code > 0x10ffff || surrogate) return kInvalid;
-  return {code, length};
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
+  std::size_t length = 0;
+  UChar32 code = 0;
+  U8_NEXT(bytes, length, text.size(), code);  // NOLINT: it is ICU's code.
+  return code < 0 ? CodePoint{0xfffd, 0} : CodePoint{static_cast<char32_t>(code), length};
 }
 
 bool is_utf8(std::string_view text) {
@@ -51,43 +59,61 @@ bool is_utf8(std::string_view text) {
 }
 
 std::u32string decode_utf8(std::string_view text) {
-  std::u32string codes;
-  while (!text.empty()) {
-    const auto [code, length] = first_code_point(text);
-    codes += code;
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
+  const icu::UnicodeString decoded = from_utf8(text);
+  std::u32string codes(decoded.countChar32(), 0);
+  UErrorCode status = U_ZERO_ERROR;
+  decoded.toUTF32(reinterpret_cast<UChar32*>(codes.data()), icu_length(codes.size()), status);
   return codes;
 }
 
 std::string encode_utf8(std::u32string_view text) {
-  std::string bytes;
-  for (const char32_t code : text) {
-    const auto length = static_cast<unsigned>(std::ranges::upper_bound(kFirstOfLength, code) -
-                                              kFirstOfLength.begin() - 1);
-    const unsigned mark = length == 1 ? 0 : 0xf00U >> length;
-    bytes += static_cast<char>(mark | code >> 6 * (length - 1));
-    for (unsigned rest = length - 1; rest-- > 0;) {
-      bytes += static_cast<char>(0x80U | (code >> 6 * rest & 0x3fU));
-    }
-  }
-  return bytes;
+  return utf8_of(icu::UnicodeString::fromUTF32(reinterpret_cast<const UChar32*>(text.data()),
+                                               icu_length(text.size())));
 }
 
-std::u32string to_lower(std::u32string text) {
-  const auto& cases = letters();
-  for (char32_t& code : text) {
-    code = static_cast<char32_t>(cases.tolower(static_cast<wchar_t>(code)));
-  }
-  return text;
+std::optional<std::string> to_utf8(std::string_view bytes, const std::string& encoding) {
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::LocalUConverterPointer converter(ucnv_open(encoding.c_str(), &status));
+  ucnv_setToUCallBack(converter.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr,
+                      &status);
+  const icu::UnicodeString text(bytes.data(), icu_length(bytes.size()), converter.getAlias(),
+                                status);
+  if (U_FAILURE(status)) return std::nullopt;
+  return utf8_of(text);
 }
 
-std::u32string to_upper(std::u32string text) {
-  const auto& cases = letters();
-  for (char32_t& code : text) {
-    code = static_cast<char32_t>(cases.toupper(static_cast<wchar_t>(code)));
-  }
-  return text;
+std::string marked_encoding(std::string_view bytes) {
+  UErrorCode status = U_ZERO_ERROR;
+  const char* name = ucnv_detectUnicodeSignature(
+      bytes.data(), icu_length(std::min<std::size_t>(bytes.size(), 4)), nullptr, &status);
+  return name ? name : "UTF-8";
 }
+
+std::string to_lower(std::string_view text) {
+  return utf8_of(from_utf8(text).toLower(icu::Locale::getRoot()));
+}
+
+std::string to_upper(std::string_view text) {
+  return utf8_of(from_utf8(text).toUpper(icu::Locale::getRoot()));
+}
+
+std::string fold_case(std::string_view text) {
+  return utf8_of(normalized(from_utf8(text), icu::Normalizer2::getNFKCCasefoldInstance));
+}
+
+// NFC also swaps some characters for others, as it does the ohm sign for an omega.
+std::string composed(std::string_view text) {
+  const icu::UnicodeString given = from_utf8(text);
+  const icu::UnicodeString result = normalized(given, icu::Normalizer2::getNFCInstance);
+  return result.countChar32() < given.countChar32() ? utf8_of(result) : std::string(text);
+}
+
+std::string decomposed(std::string_view text) {
+  return utf8_of(normalized(from_utf8(text), icu::Normalizer2::getNFDInstance));
+}
+
+bool is_control(char32_t code) { return u_charType(static_cast<UChar32>(code)) == U_CONTROL_CHAR; }
+
+bool is_space(char32_t code) { return u_isUWhiteSpace(static_cast<UChar32>(code)); }
 
 }  // namespace keel

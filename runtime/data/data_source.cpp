@@ -62,7 +62,7 @@ DataSource::DataSource(const Options& options, const Dataset::Context& context, 
       options.get_or<std::int64_t>("prefetch_factor", 2, {1, 1024}) * std::max(loader.threads, 1);
   options.inapplicable({"persistent_workers", "pin_memory", "collate_fn", "worker_init_fn"});
 
-  dataset = context.registry.build<Dataset>(options.required_section("dataset"), context);
+  dataset = build_dataset(options.required_section("dataset"), context);
   sampling.groups = read_groups(options, *dataset);
   options.finish();
   if (dataset->size() == 0) options.fail("dataset", "has no samples");

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/core/checksum.h"
+#include "runtime/core/text.h"
 #include "runtime/data/transform.h"
 
 namespace keel {
@@ -60,13 +60,43 @@ std::vector<Sample> some_good_samples(const Dataset& dataset) {
   return samples;
 }
 
-std::string fingerprint(const Dataset& dataset) {
-  Checksum checksum;
-  for (std::int64_t i = 0; i < dataset.size(); ++i) {
-    const std::string name = dataset.name(i);
-    checksum.add(fmt::format("{} {}\n", name.substr(name.rfind('/') + 1), dataset.categories(i)));
+void require_a_sound_sample(std::string_view key, const Dataset& dataset,
+                            const FlawFinder& flaw_of) {
+  const std::int64_t tries = std::min<std::int64_t>(dataset.size(), 64);
+  std::int64_t flawed = 0;
+  std::string example;
+  Random random{RandomKey()};
+  for (std::int64_t i = 0; i < tries; ++i) {
+    // At random and not evenly, which could meet the same sample in each round of a RepeatDataset.
+    const std::int64_t index = tries == dataset.size() ? i : random.below(dataset.size());
+    std::optional<std::string> flaw;
+    try {
+      flaw = flaw_of(index, dataset.load(index, RandomKey(index)));
+    } catch (const Error& error) {
+      if (error.fault() != Fault::input) throw;
+    }
+    if (!flaw) continue;
+    if (flaw->empty()) return;
+    if (flawed++ == 0) example = fmt::format("{} {}", dataset.name(index), *flaw);
   }
-  return checksum.text();
+  if (flawed == 0) return;
+  throw InputError("{}: nothing can be learnt from any of the {} samples that were tried\n{}", key,
+                   flawed, example);
+}
+
+std::unique_ptr<Dataset> build_dataset(const Options& options, const Dataset::Context& context) {
+  auto dataset = context.registry.build<Dataset>(options, context);
+  const std::vector<std::string> names = dataset->classes().names;
+  if (context.class_names.empty() || names == context.class_names) return dataset;
+  for (std::int64_t own = 0;
+       const std::int64_t label : renumber_classes(names, context.class_names, options.where())) {
+    if (label == own++) continue;
+    options.fail({},
+                 fmt::format("numbers its classes in another order than the training set\nHere: "
+                             "{}\nTraining: {}",
+                             abridged(names, 100), abridged(context.class_names, 100)));
+  }
+  return dataset;
 }
 
 }  // namespace keel

@@ -1,23 +1,19 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "runtime/config/registry.h"
+#include "runtime/core/classes.h"
 #include "runtime/core/json.h"
 #include "runtime/core/log.h"
 #include "runtime/data/sample.h"
 
 namespace keel {
-
-struct Classes {
-  /// Empty where the data only numbers its classes.
-  std::vector<std::string> names{};
-  std::int64_t count = 0;
-};
 
 /// A flaw in the annotations that a dataset worked round.
 struct DataProblem {
@@ -73,6 +69,20 @@ class Dataset {
   /// Throws InputError, naming the place, for a label that a model of `class_count` classes lacks.
   virtual void check_labels(std::int64_t class_count) const = 0;
 
+  /// A checksum of what its annotations say beyond `categories`, such as boxes or texts. A resumed
+  /// run compares it with the one that it started with.
+  virtual std::string annotation_checksum() const { return {}; }
+
+  /// What shows that nothing can be learnt from the sample that `load(index)` gave, such as "is
+  /// black". Empty if nothing does. A dataset is refused if that holds for all that are tried.
+  virtual std::string why_blank(std::int64_t /*index*/, const Sample& /*sample*/) const {
+    return {};
+  }
+
+  /// For `trainer check`: throws InputError if `load` would fail under some other key, as it would
+  /// for a frame of a video that is damaged.
+  virtual void verify(std::int64_t /*index*/) const {}
+
   /// What was found while the annotations were read. The caller reports it, not the dataset.
   virtual std::vector<DataProblem> problems() const { return {}; }
   /// For AspectRatioBatchSampler: 0 if the image is taller than wide, and otherwise 1. Nothing if
@@ -110,8 +120,15 @@ DataInfo describe_data(const Dataset& dataset);
 /// Up to eight from all over the dataset. Bad ones are left to the checks that name them.
 std::vector<Sample> some_good_samples(const Dataset& dataset);
 
-/// Changes when samples are added, removed, reordered or relabelled, but not when their folder
-/// moves.
-std::string fingerprint(const Dataset& dataset);
+/// Loads up to 64 samples from all over the dataset, until one has no flaw. `flaw_of` describes a
+/// sample's flaw, or returns an empty text if it has none, or nothing if it cannot tell. Throws
+/// InputError, which starts with `key`, if some have a flaw and none is without.
+using FlawFinder = std::function<std::optional<std::string>(std::int64_t index, const Sample&)>;
+void require_a_sound_sample(std::string_view key, const Dataset& dataset,
+                            const FlawFinder& flaw_of);
+
+/// Builds the dataset that `options` describe. Throws InputError if it does not follow the
+/// context's numbering of classes.
+std::unique_ptr<Dataset> build_dataset(const Options& options, const Dataset::Context& context);
 
 }  // namespace keel

@@ -14,6 +14,7 @@ std::vector<std::string> read_class_names(const Options& options) {
   std::vector<std::string> names;
   if (file && fs::is_regular_file(expand_home(*file))) {
     names = read_lines(expand_home(*file));
+    if (names.empty()) options.fail("classes", fmt::format("names {}, which is empty", *file));
   } else {
     names = options.get<std::vector<std::string>>("classes");
   }

@@ -26,8 +26,8 @@ std::vector<std::int64_t> distinct_samples(const Dataset& dataset) {
 
 class Surveyor {
  public:
-  explicit Surveyor(const Dataset& dataset)
-      : dataset_(dataset), indices_(distinct_samples(dataset)) {}
+  Surveyor(const Dataset& dataset, const SampleUser& use)
+      : dataset_(dataset), use_(use), indices_(distinct_samples(dataset)) {}
 
   Survey run(int threads, Log& log) {
     sweep(size(), "samples", threads, log, [this](std::int64_t place) { try_visit(place); });
@@ -67,10 +67,12 @@ class Surveyor {
 
   void visit(std::int64_t place) {
     const std::int64_t index = indices_[place];
-    const Sample sample = dataset_.load(index, RandomKey(index));
+    Sample sample = dataset_.load(index, RandomKey(index));
+    dataset_.verify(index);
     const Measurements sizes = dataset_.measure(index, sample);
     const bool begins_a_part = place * kSurveyPictures % size() < kSurveyPictures;
     std::string png = begins_a_part ? dataset_.picture(index, sample) : "";
+    if (use_) use_(sample);
 
     const std::scoped_lock lock(mutex_);
     for (const auto& [name, values] : sizes) {
@@ -96,6 +98,7 @@ class Surveyor {
   }
 
   const Dataset& dataset_;
+  const SampleUser& use_;
   std::vector<std::int64_t> indices_;
   std::mutex mutex_;
   Survey survey_;
@@ -104,8 +107,8 @@ class Surveyor {
 
 }  // namespace
 
-Survey survey_dataset(const Dataset& dataset, int threads, Log& log) {
-  return Surveyor(dataset).run(threads, log);
+Survey survey_dataset(const Dataset& dataset, int threads, Log& log, const SampleUser& use) {
+  return Surveyor(dataset, use).run(threads, log);
 }
 
 }  // namespace keel

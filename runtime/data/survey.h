@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <utility>
@@ -39,7 +40,10 @@ struct Survey {
 
 inline constexpr std::int64_t kSurveyPictures = 8;
 
+/// Does to a loaded sample what a run would do next. It may throw what a transform may.
+using SampleUser = std::function<void(Sample&)>;
+
 /// Shows its progress as the log's status line.
-Survey survey_dataset(const Dataset& dataset, int threads, Log& log);
+Survey survey_dataset(const Dataset& dataset, int threads, Log& log, const SampleUser& use = {});
 
 }  // namespace keel

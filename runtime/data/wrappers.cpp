@@ -38,14 +38,31 @@ class Wrapper : public Dataset {
     Classes result;
     for (const auto& part : parts_) {
       Classes own = part->classes();
-      if (result.names.empty()) result.names = std::move(own.names);
-      result.count = std::max(result.count, own.count);
+      const std::int64_t count = std::max(result.count, own.count);
+      if (result.names.empty()) result = std::move(own);
+      result.count = count;
     }
     return result;
   }
 
   void check_labels(std::int64_t class_count) const override {
     for (const auto& part : parts_) part->check_labels(class_count);
+  }
+
+  std::string annotation_checksum() const override {
+    std::string all;
+    for (const auto& part : parts_) all += part->annotation_checksum();
+    return all;
+  }
+
+  std::string why_blank(std::int64_t index, const Sample& sample) const override {
+    const auto [part, inner] = locate(index);
+    return part->why_blank(inner, sample);
+  }
+
+  void verify(std::int64_t index) const override {
+    const auto [part, inner] = locate(index);
+    part->verify(inner);
   }
 
   std::vector<DataProblem> problems() const override {
@@ -92,7 +109,7 @@ class Wrapper : public Dataset {
   // Later parts number their classes as the earlier ones do.
   const Dataset& add_part(const Options& options, Context context) {
     if (context.class_names.empty()) context.class_names = Wrapper::classes().names;
-    return *parts_.emplace_back(context.registry.build<Dataset>(options, context));
+    return *parts_.emplace_back(build_dataset(options, context));
   }
 
   const Dataset& part(std::size_t number = 0) const { return *parts_[number]; }

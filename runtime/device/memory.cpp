@@ -1,7 +1,6 @@
 #include "runtime/device/memory.h"
 
 #include <atomic>
-#include <fstream>
 #include <limits>
 #include <utility>
 
@@ -11,6 +10,7 @@
 
 #include "runtime/core/device_errors.h"
 #include "runtime/core/text.h"
+#include "runtime/device/cgroups.h"
 #include "runtime/device/cuda.h"
 
 namespace keel {
@@ -27,17 +27,12 @@ class OverTheLimit final : public ResourceError {
   using ResourceError::ResourceError;
 };
 
+// Swap does not count: a container often has none of the host's, and a step that swaps crawls.
 std::uintmax_t machine_memory() {
   struct sysinfo machine{};
-  if (sysinfo(&machine) != 0) return kNoLimit;
-  std::uintmax_t bytes = std::uintmax_t{machine.totalram} * machine.mem_unit;
-  for (const char* path :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (std::uintmax_t allowed = 0; std::ifstream(path) >> allowed) {
-      bytes = std::min(bytes, allowed);
-    }
-  }
-  return bytes + std::uintmax_t{machine.totalswap} * machine.mem_unit;
+  const std::uintmax_t installed =
+      sysinfo(&machine) == 0 ? std::uintmax_t{machine.totalram} * machine.mem_unit : kNoLimit;
+  return std::min(installed, Cgroups().memory_limit().value_or(kNoLimit));
 }
 
 c10::CachingAllocator::Stat device_bytes(c10::Device device) {

@@ -4,7 +4,6 @@
 
 #include "runtime/config/diff.h"
 #include "runtime/config/load.h"
-#include "runtime/config/sections.h"
 #include "runtime/config/writer.h"
 #include "runtime/core/checksum.h"
 #include "runtime/core/text.h"
@@ -18,7 +17,7 @@ bool belongs_to_the_machine(std::string_view path) {
       {"work_dir", "load_from", "checkpoint", "data_root", "data_prefix", "ann_file", "threads",
        "num_workers", "prefetch_factor", "log_level", "resume", "memory_limit"});
   const auto keys = split(path, '.');
-  return !is_section(keys.front()) || std::ranges::count(kKeys, keys.back()) > 0;
+  return std::ranges::count(kKeys, keys.back()) > 0;
 }
 
 // The first rank whose value is not the most common one, and a rank whose value is.
@@ -64,9 +63,11 @@ void require_same_compute(const Compute& compute, ProcessGroup& group) {
       odd, json_text(all[odd]), usual, json_text(all[usual]));
 }
 
-void require_same_data(const std::string& name, std::int64_t samples,
-                       const std::string& fingerprint, ProcessGroup& group) {
-  const auto all = group.gather(Json::array({samples, fingerprint}));
+void require_same_data(const std::string& name, const Dataset& dataset, ProcessGroup& group) {
+  if (group.size() == 1) return;
+  // Not the files: one that is damaged on one machine is only a bad sample.
+  const DataFingerprint own = DataFingerprint::of(dataset);
+  const auto all = group.gather(Json::array({dataset.size(), own.samples, own.annotations}));
   const auto dissent = find_dissent(all);
   if (!dissent) return;
   const auto [odd, usual] = *dissent;

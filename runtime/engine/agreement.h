@@ -5,6 +5,7 @@
 #include "runtime/config/node.h"
 #include "runtime/core/tensors.h"
 #include "runtime/data/dataset.h"
+#include "runtime/data/fingerprint.h"
 #include "runtime/device/compute.h"
 #include "runtime/dist/process_group.h"
 
@@ -18,8 +19,7 @@ void require_same_config(const Node& config, ProcessGroup& group);
 void require_same_compute(const Compute& compute, ProcessGroup& group);
 
 /// `name` is the section of the dataset's loader.
-void require_same_data(const std::string& name, std::int64_t samples,
-                       const std::string& fingerprint, ProcessGroup& group);
+void require_same_data(const std::string& name, const Dataset& dataset, ProcessGroup& group);
 
 /// Bit for bit, after `step` steps.
 void require_same_weights(const TensorMap& weights, std::int64_t step, ProcessGroup& group);

@@ -44,7 +44,7 @@ Evaluator::Evaluator(const Options& config, const std::string& name, DataSource 
     config.fail(key,
                 fmt::format("reports '{}' twice\nGive one of the metrics a `prefix`.", *twice));
   }
-  require_same_data(name + "_dataloader", size(), fingerprint(*source_.dataset), host.group);
+  require_same_data(name + "_dataloader", *source_.dataset, host.group);
   source_.dataset->check_labels(model.class_count());
   describe_data(*source_.dataset);  // A broken pipeline shows now, not after the first epoch.
 }

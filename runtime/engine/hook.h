@@ -41,6 +41,9 @@ struct Run {
   std::string checkpoint_reason{};
   Links links{};
   std::int64_t checkpoints_kept = 0;
+
+  /// In a run that only tests: where its weights are from.
+  std::string tested_weights{};
 };
 
 struct StepReport {

@@ -3,6 +3,7 @@
 #include "runtime/checkpoint/store.h"
 #include "runtime/config/json_reader.h"
 #include "runtime/config/load.h"
+#include "runtime/config/lookup.h"
 #include "runtime/config/missing_components.h"
 #include "runtime/device/preflight.h"
 
@@ -22,22 +23,25 @@ Node portable_config(const Checkpoint& checkpoint, const std::string& source) {
   return config;
 }
 
-// Within any wrappers, the first dataset with a pipeline.
-Options dataset_with_pipeline(const Options& dataset) {
+// Within any wrappers, the first dataset with a pipeline, in the scope that building it would set.
+Options dataset_with_pipeline(const Options& dataset, const Registry& registry) {
+  const std::string outer = dataset.get_or("_scope_", dataset.scope());
+  dataset.set_scope(
+      look_up(registry, Dataset::kKind, dataset.get<std::string>("type"), outer).scope);
   if (!dataset.sections("pipeline").empty()) return dataset;
-  if (dataset.has("dataset")) return dataset_with_pipeline(dataset.section("dataset"));
+  if (dataset.has("dataset")) return dataset_with_pipeline(dataset.section("dataset"), registry);
   const std::vector<Options> parts = dataset.sections("datasets");
-  return parts.empty() ? dataset : dataset_with_pipeline(parts.front());
+  return parts.empty() ? dataset : dataset_with_pipeline(parts.front(), registry);
 }
 
-Options evaluated_dataset(const Options& config, Log& log) {
+Options evaluated_loader(const Options& config, Log& log) {
   for (const char* key : {"test_dataloader", "val_dataloader"}) {
-    if (config.has(key)) return dataset_with_pipeline(config.section(key).section("dataset"));
+    if (config.has(key)) return config.section(key);
   }
-  log.warn(
-      "the run had no validation, so inputs go through its training pipeline\nIf that crops or "
-      "flips, the predictions will be off: set val_dataloader.dataset.pipeline.");
-  return dataset_with_pipeline(config.section("train_dataloader").section("dataset"));
+  log.info(
+      "The run had no validation, so inputs go through its training pipeline, without the "
+      "augmentations. val_dataloader.dataset.pipeline sets another.");
+  return config.section("train_dataloader");
 }
 
 bool concerns_inference(std::string_view path) {
@@ -58,7 +62,7 @@ Inference::Inference(const fs::path& checkpoint, const std::vector<Override>& ov
         "test_dataloader or val_dataloader, and runtime's device, precision and tuned.",
         value.origin.text(), path);
   }
-  const fs::path folder = locate_checkpoint(checkpoint);
+  const fs::path folder = choose_checkpoint(checkpoint, log);
   const Checkpoint saved = read_checkpoint(folder, Checkpoint::kModel);
   const State& weights = saved.part(Checkpoint::kModel);
   data_ = DataInfo::from_json(weights.values);
@@ -77,14 +81,17 @@ Inference::Inference(const fs::path& checkpoint, const std::vector<Override>& ov
   model_->eval();
 
   task_ = model_->task(data_);
-  const Options dataset = evaluated_dataset(options, log);
-  pipeline_.emplace(task_->prepare(dataset, dataset.sections("pipeline")), registry);
+  const Options dataset =
+      dataset_with_pipeline(evaluated_loader(options, log).section("dataset"), registry);
+  std::vector<Options> steps = dataset.sections("pipeline");
+  remove_steps(steps, task_->augmentations());
+  pipeline_.emplace(task_->prepare(dataset, std::move(steps)), registry);
 }
 
 Fields Inference::predict(Sample& sample) const {
   const at::NoGradGuard no_grad;
   return blame(sample.name, [&] {
-    pipeline_->apply(sample, RandomKey());
+    pipeline_->apply(sample, RandomKey::middle());
     const Fields batch = model_->collate({&sample, 1});
     ProcessGroup alone;
     const std::scoped_lock lock(forward_);

@@ -26,7 +26,7 @@ class Metric {
 
   virtual ~Metric() = default;
 
-  /// The names that `compute` returns.
+  /// The names that `compute` returns. The first is the main one, which `save_best: auto` takes.
   virtual std::vector<std::string> names() const = 0;
   virtual void clear() = 0;
   /// The predictions are on the host.

@@ -7,6 +7,8 @@
 namespace keel {
 namespace {
 
+constexpr std::string_view kLineStart = R"({"phase": ")";
+
 // The line's phase and step, or an empty phase if it is not a whole record.
 std::pair<std::string, std::int64_t> position_of(const std::string& line) {
   const Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
@@ -58,8 +60,12 @@ void MetricsFile::rewind_to(std::int64_t step, bool validation_due) {
   bool changed = false;
   for (std::string line; std::getline(lines, line);) {
     const auto [phase, at] = position_of(line);
-    const bool stays = phase == "test" || (phase == "train" && at <= step) ||
-                       (phase == "val" && at <= step - validation_due);
+    // A kill leaves a line without its end, and a power cut may leave zeros.
+    const bool is_torn =
+        phase.empty() && (line.find('\0') != std::string::npos ||
+                          kLineStart.starts_with(line.substr(0, kLineStart.size())));
+    const bool stays = !is_torn && (phase != "train" || at <= step) &&
+                       (phase != "val" || at <= step - validation_due);
     if (stays) kept.append(line).push_back('\n');
     changed = changed || !stays || lines.eof();
   }

@@ -25,6 +25,7 @@ class MetricsFile {
   /// A line that cannot be written is kept, and written with the next one.
   void append(std::string_view phase, std::int64_t step, std::int64_t epoch, const Scalars& values);
   /// Removes the lines that a run going on from `step` will write again, and any half-written one.
+  /// Lines that are not Keel's stay.
   void rewind_to(std::int64_t step, bool validation_due);
 
  private:

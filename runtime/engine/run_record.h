@@ -5,6 +5,7 @@
 
 #include "runtime/checkpoint/store.h"
 #include "runtime/data/batch_plan.h"
+#include "runtime/data/fingerprint.h"
 
 namespace keel {
 
@@ -14,7 +15,7 @@ struct RunRecord {
 
   std::int64_t seed = 0;
   BatchShape batch{};
-  std::string data_fingerprint{};
+  DataFingerprint data{};
 
   /// With the build and the processor, these decide the last bits of every sum.
   int world_size = 1;

@@ -127,7 +127,7 @@ std::vector<Batch> Runner::load(std::int64_t step, StepReport& report) {
 void Runner::compute_gradients(std::int64_t step, std::span<const Batch> batches) {
   if (training_->step.has_gradients_of(step)) return;
   host_.progress.begin(Activity::computing, step);
-  training_->step.compute_gradients(step, batches, training_->plan.micro_batches_in(step));
+  training_->step.compute_gradients(step, batches, training_->plan);
 }
 
 void Runner::work_ahead(std::int64_t step, StepReport& report) {
@@ -295,7 +295,7 @@ void Runner::fail(const Error& error) {
   const bool worth_saving = run_->step > 0 || error.fault() == Fault::numerical;
   if (saver_ && consistent_ && worth_saving) {
     try {
-      message += "\n" + save_now("halt");
+      message += "\n" + save_now(Checkpoint::kSavedAtHalt);
     } catch (const std::exception& exception) {
       message += fmt::format("\nAlso, {}", as_error(exception).what());
     }

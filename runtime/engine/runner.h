@@ -33,6 +33,8 @@ class Runner {
  private:
   enum class Stage : std::uint8_t { ready, under_way, finished, broken_off };
 
+  /// Refuses a config or data with which the run cannot go on as it was meant to.
+  void review_config(const LoadedCheckpoint& start, const Node& resolved, bool allow_changes) const;
   void start_afresh();
   void restore(const LoadedCheckpoint& loaded);
   Checkpoint capture(const std::string& reason);

@@ -1,5 +1,6 @@
 #include <random>
 
+#include "runtime/config/load.h"
 #include "runtime/config/writer.h"
 #include "runtime/core/single_threaded.h"
 #include "runtime/core/text.h"
@@ -34,10 +35,10 @@ std::optional<int> resumed_threads(const std::optional<RunRecord>& resumed, cons
 }
 
 void check_datasets(const Training& training, const Host& host, bool resumed) {
-  check_annotations(*training.model, "train_dataloader", *training.source.dataset, host, resumed);
+  check_dataset(training.model.get(), "train_dataloader", *training.source.dataset, host, resumed);
   if (!training.validator) return;
-  check_annotations(*training.model, "val_dataloader", training.validator->dataset(), host,
-                    resumed);
+  check_dataset(training.model.get(), "val_dataloader", training.validator->dataset(), host,
+                resumed);
 }
 
 }  // namespace
@@ -52,7 +53,10 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
   const bool leader = host.group.is_leader();
   require_same_config(config_, host.group);
   require_training_components(config_, host.registry);
-  resume.enabled = resume.enabled || settings_.resume;
+  if (settings_.resume && !resume.enabled) {
+    resume.enabled = true;
+    if (settings_.load_from) resume.load_from = settings_.load_from->path;
+  }
   if (leader) folder_.lock();
   const std::optional<LoadedCheckpoint> start = find_start(folder_, resume, host);
   std::optional<RunRecord> resumed;
@@ -62,7 +66,7 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
   Node resolved = config_;
   record_seed(resolved, record_.seed);
   config_text_ = to_yaml(resolved);
-  if (start) review_config_changes(*start, resolved, resume.allow_changes, host.log);
+  if (start) review_config(*start, resolved, resume.allow_changes);
 
   process_ = settings_.claim_process(host, resumed_threads(resumed, host));
   const ThreadCount threads(process_->threads);
@@ -70,7 +74,7 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
                     start ? &start->checkpoint : nullptr);
   check_datasets(*training_, host, start.has_value());
   record_.batch = training_->batch;
-  record_.data_fingerprint = training_->data_fingerprint;
+  record_.data = DataFingerprint::of(*training_->source.dataset);
   record_.world_size = host.group.size();
   record_.threads = process_->threads;
   record_.compute = settings_.compute.text();
@@ -78,6 +82,7 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
 
   run_.emplace(Run{host.log, metrics_, *training_->model, training_->data, host.group, folder_,
                    host.progress, training_->loop.timeline()});
+  if (start && !resume.allow_changes) require_steps_left(*start, run_->timeline.max_steps);
   announce();
   if (start) {
     host.log.info("Resuming from {}, after step {}", start->folder.string(),
@@ -91,9 +96,22 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
   require_same_weights(training_->model->weights(), run_->step, host.group);
   if (!leader) return;
   host.log.copy_to_file(folder_.path() / "train.log");
-  write_file_atomically(folder_.config(), config_text_);
+  folder_.write_config(config_text_, start ? start->checkpoint.config : "", host.log);
   saver_.emplace(folder_.checkpoints(), metrics_.path(), host.log);
   check_disk();
+}
+
+void Runner::review_config(const LoadedCheckpoint& start, const Node& resolved,
+                           bool allow_changes) const {
+  const Node before =
+      parse_resolved_config(start.checkpoint.config, (start.folder / "config.yaml").string());
+  if (!allow_changes) {
+    // The folder's record is the later one, if the run was resumed and ended before its next save.
+    const bool is_own = is_within(start.folder, folder_.path());
+    refuse_forgotten_settings(is_own ? folder_.recorded_config().value_or(before) : before,
+                              resolved);
+  }
+  review_config_changes(before, resolved, start.folder, allow_changes, host_.log);
 }
 
 // Old checkpoints go only once the new one is whole, so a run needs room for two.
@@ -129,9 +147,9 @@ void Runner::announce() const {
 
 void Runner::start_afresh() {
   Model& model = *training_->model;
-  initialize_model(model, {RandomKey(record_.seed).fold("init"), host_.log});
+  training_->initialize(settings_, RandomKey(record_.seed).fold("init"), host_.log,
+                        /*may_download=*/true);
   if (settings_.load_from) {
-    load_weights(model.weights(), *settings_.load_from, Match::most, host_.log);
     host_.log.info("Starting a new run at step 1: load_from sets the weights, and resumes nothing");
   } else {
     host_.log.info("Starting a new run in {}", folder_.path().string());
@@ -143,7 +161,7 @@ void Runner::start_afresh() {
                    host_.log);
   }
   training_->hooks.call(&Hook::before_run, *run_);
-  if (host_.group.is_leader()) folder_.checkpoints().rewind_to(0, host_.log);
+  if (host_.group.is_leader()) folder_.checkpoints().rewind_to(0, metrics_.path(), host_.log);
   metrics_.rewind_to(0, /*validation_due=*/false);
 }
 
@@ -164,14 +182,16 @@ void Runner::restore(const LoadedCheckpoint& loaded) {
         loaded.folder.string(), error.what());
   }
   if (!host_.group.is_leader()) return;
+  folder_.checkpoints().rewind_to(run_->step, metrics_.path(), host_.log);
   metrics_.rewind_to(run_->step, record_.validation_due);
-  folder_.checkpoints().rewind_to(run_->step, host_.log);
-  folder_.checkpoints().link(run_->links);
+  folder_.checkpoints().link(run_->links, host_.log);
 }
 
 Checkpoint Runner::capture(const std::string& reason) {
   Checkpoint checkpoint{run_->step, run_->epoch, reason, config_text_};
   record_.links = run_->links;
+  // The user has been told of bad files, and may repair them before the run goes on.
+  if (training_->bad_samples.has_met_any()) record_.data.files.clear();
   checkpoint.parts[RunRecord::kPart] = record_.save();
   training_->save(checkpoint);
   training_->hooks.call(&Hook::before_save_checkpoint, *run_, checkpoint);

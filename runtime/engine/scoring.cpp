@@ -11,8 +11,8 @@
 namespace keel {
 namespace {
 
-// The dataset narrows the images and classes as it does in `trainer test`. Metrics that have a file
-// of annotations can do without it.
+// The dataset narrows the images and classes as it does in `trainer test`. If it does not, metrics
+// that have a file of annotations can do without it.
 std::unique_ptr<Dataset> open_dataset(const Options& loader, const std::vector<Options>& metrics,
                                       const Host& host) {
   if (!loader.has("dataset")) return nullptr;
@@ -20,7 +20,11 @@ std::unique_ptr<Dataset> open_dataset(const Options& loader, const std::vector<O
     return host.registry.build<Dataset>(loader.section("dataset"), {host.registry, host.log});
   } catch (const InputError& error) {
     const auto has_file = [](const Options& metric) { return metric.has("ann_file"); };
-    if (!std::ranges::all_of(metrics, has_file)) throw;
+    const Options dataset = loader.section("dataset");
+    if (!std::ranges::all_of(metrics, has_file) || dataset.has("indices") ||
+        dataset.section("metainfo").has("classes")) {
+      throw;
+    }
     host.log.warn("Every image and class of ann_file is scored, since {} cannot be used\n{}",
                   loader.path("dataset"), error.what());
     return nullptr;

@@ -12,7 +12,7 @@
 
 namespace keel {
 
-/// Sets the config's scope and the log's level, accepts the config's helper variables, and returns
+/// Sets the config's scope and the log's level, accepts any helper variables, and returns
 /// the work folder. It comes before any section is opened, since sections inherit the scope.
 fs::path open_config(const Options& config, Log& log);
 

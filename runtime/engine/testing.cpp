@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include <unistd.h>
+
 #include "runtime/checkpoint/hub.h"
+#include "runtime/checkpoint/stored_classes.h"
 #include "runtime/checkpoint/weights_file.h"
 #include "runtime/core/text.h"
 #include "runtime/engine/agreement.h"
@@ -10,6 +13,7 @@
 #include "runtime/engine/evaluator.h"
 #include "runtime/engine/requirements.h"
 #include "runtime/engine/settings.h"
+#include "runtime/engine/training.h"
 #include "runtime/engine/work_folder.h"
 
 namespace keel {
@@ -20,23 +24,60 @@ struct Provenance {
   std::int64_t step = 0;
   std::int64_t epoch = 0;
   std::optional<DataInfo> data{};
+  /// The checkpoint's folder, or the file or URL.
+  fs::path path{};
 };
 
 Provenance provenance_of(const fs::path& weights) {
-  if (!fs::is_directory(weights) && !is_checkpoint_file(weights)) return {};
-  const Json manifest = read_manifest(locate_checkpoint(weights));
+  if (!fs::is_directory(weights) && !is_checkpoint_file(weights)) return {.path = weights};
+  const fs::path folder = locate_checkpoint(weights);
+  const Json manifest = read_manifest(folder);
   return {manifest.at("step"), manifest.at("epoch"),
-          DataInfo::from_json(manifest.at("parts").at(Checkpoint::kModel).at("values"))};
+          DataInfo::from_json(manifest.at("parts").at(Checkpoint::kModel).at("values")),
+          fs::is_symlink(folder) ? fs::canonical(folder) : folder};
 }
 
-// Other names may mean the same classes. The same names in another order cannot.
-void compare_classes(const std::vector<std::string>& trained, const Classes& tested, Log& log) {
-  if (trained == tested.names || !std::ranges::is_permutation(trained, tested.names)) return;
-  log.warn(
-      "the weights list their classes in another order than the data numbers them\nThe weights: "
-      "{}\nThe data: {}\nIf they were trained in that order, the scores will be wrong: list the "
-      "classes so in the config, and give a CocoDataset `class_order: config`.",
-      abridged(trained), abridged(tested.names));
+// A folder that holds a run gets only the scores of that run's own weights.
+fs::path choose_folder(const Options& config, const fs::path& work_dir, const fs::path& weights) {
+  if (!WorkFolder(work_dir).holds_a_run() || is_within(weights, work_dir)) return work_dir;
+  if (config.take("work_dir")->origin.is_override()) {
+    throw InputError(
+        "{}: this work folder holds a run, and {} is not in it\nChoose another --work-dir, so that "
+        "these scores are not taken for that run's.",
+        work_dir.string(), weights.string());
+  }
+  const fs::path checkpoints = fs::weakly_canonical(weights).parent_path();
+  if (checkpoints.filename() == "checkpoints" && fs::is_directory(weights) &&
+      ::access(checkpoints.parent_path().c_str(), W_OK) == 0) {
+    return checkpoints.parent_path();
+  }
+  fs::path beside = (work_dir / "").parent_path();
+  do {
+    beside += "_test";
+  } while (WorkFolder(beside).holds_a_run());
+  return beside;
+}
+
+// The data numbers its classes as the weights do, and has even those that it has no sample of.
+DataSource open_data(const Options& loader, const Provenance& saved, Weights& weights,
+                     const WeightSource& source, const Host& host) {
+  const auto open = [&](const std::vector<std::string>& class_names) {
+    return DataSource(loader, {host.registry, host.log, class_names}, DataSource::Use::evaluation,
+                      host.cpus());
+  };
+  if (saved.data) return open(saved.data->classes.names);
+  DataSource data = open({});
+  const Classes own = data.dataset->classes();
+  weights.class_names = settle_stored_classes(weights, own, source, Match::all);
+  weights.has_true_order = true;
+  for (std::size_t i = 0; const std::int64_t place : find_classes(own.names, weights.class_names)) {
+    if (place != kAbsentClass)
+      weights.class_names[place] = own.names[i];  // In the data's spelling.
+    ++i;
+  }
+  if (weights.class_names == own.names || !share_a_class(own.names, weights.class_names))
+    return data;
+  return open(weights.class_names);
 }
 
 }  // namespace
@@ -55,12 +96,15 @@ std::optional<Scalars> test_weights(const Node& config, const fs::path& weights,
   if (!options.has(name + "_dataloader")) options.fail_missing("test_dataloader");
   require_testing_components(config, name, host.registry);
   if (name == "val") host.log.info("The config has no test_dataloader: using val_dataloader");
-  DataSource source(options.section(name + "_dataloader"),
-                    {host.registry, host.log,
-                     saved.data ? saved.data->classes.names : std::vector<std::string>{}},
-                    DataSource::Use::evaluation, host.cpus());
+  const fs::path work_dir = choose_folder(options, settings.work_dir, saved.path);
+
+  const WeightSource origin{.path = weights, .where = "--checkpoint"};
+  Weights file = read_source(origin, host.log);
+  DataSource source = open_data(options.section(name + "_dataloader"), saved, file, origin, host);
+  const Classes tested = source.dataset->classes();
   const DataInfo data = saved.data ? *saved.data : describe_data(*source.dataset);
   const auto model = build_model(options, host.registry, data, settings.compute);
+  if (tested.names != file.class_names) require_class_count(*model, tested, options);
   Evaluator evaluator(options, name, std::move(source), host, *model, settings.compute);
 
   const Timeline timeline;
@@ -71,14 +115,12 @@ std::optional<Scalars> test_weights(const Node& config, const fs::path& weights,
   const Options wrapper = options.section("optim_wrapper");
   for (const std::string& key : wrapper.unread_keys()) wrapper.take(key);
   finish_config(options, host.log);
-  check_annotations(*model, name + "_dataloader", evaluator.dataset(), host);
-
-  const std::vector<std::string> trained_classes = load_weights(
-      model->weights(), {.path = weights, .where = "--checkpoint"}, Match::all, host.log);
-  compare_classes(trained_classes, data.classes, host.log);
+  check_dataset(model.get(), name + "_dataloader", evaluator.dataset(), host);
+  load_weights(model->weights(), file, origin, {Match::all, host.log, class_outputs(*model, data)});
+  file = {};
   require_same_weights(model->weights(), 0, host.group);
 
-  const WorkFolder folder(settings.work_dir);
+  const WorkFolder folder(work_dir);
   if (host.group.is_leader()) {
     folder.prepare();
     host.log.copy_to_file(folder.path() / "test.log");
@@ -86,6 +128,8 @@ std::optional<Scalars> test_weights(const Node& config, const fs::path& weights,
   MetricsFile metrics(host.group.is_leader() ? folder.metrics() : fs::path(), host.log);
   Run run{host.log, metrics,       *model,   data,       host.group,
           folder,   host.progress, timeline, saved.step, saved.epoch};
+  run.tested_weights = saved.path.string();
+  host.log.info("Testing {}; the results go to {}", run.tested_weights, work_dir.string());
   hooks.call(&Hook::before_run, run);
   auto scores = evaluator.run(Phase::test, run, hooks);
   hooks.call(&Hook::after_run, run);

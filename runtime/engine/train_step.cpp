@@ -79,7 +79,7 @@ Fields TrainStep::run_pass(std::int64_t step, const Batch& batch, double loss_fa
 }
 
 std::string TrainStep::run_passes(std::int64_t step, std::span<const Batch> batches,
-                                  std::int64_t micro_batches, Entries& entries) {
+                                  std::int64_t samples, Entries& entries) {
   parameters_.gradients().zero_();
   statistics_.sums().zero_();
   std::string shortage;
@@ -89,7 +89,8 @@ std::string TrainStep::run_passes(std::int64_t step, std::span<const Batch> batc
       // Buckets could fall between a layer's own collectives differently on each rank, and a graph
       // cannot start them.
       if (&batch == &batches.back() && !lockstep_ && !recorded_) reducer_.overlap_next_backward();
-      const double share = batch.is_filler ? 0 : 1 / static_cast<double>(micro_batches);
+      const double share =
+          batch.is_filler ? 0 : static_cast<double>(batch.size()) / static_cast<double>(samples);
       Fields values = run_pass(step, batch, scaler_.scale() * share);
       if (!batch.is_filler) entries[batch.number] = std::move(values);
     });
@@ -109,11 +110,13 @@ std::string TrainStep::run_passes(std::int64_t step, std::span<const Batch> batc
 }
 
 void TrainStep::compute_gradients(std::int64_t step, std::span<const Batch> batches,
-                                  std::int64_t micro_batches) {
+                                  const BatchPlan& plan) {
+  const std::int64_t samples = plan.samples_in(step);
+  const std::int64_t micro_batches = plan.micro_batches_in(step);
   computed_ = {};
   Entries entries;
   for (recomputes_ = memory_.recomputes;; recomputes_ = true) {
-    const std::string shortage = run_passes(step, batches, micro_batches, entries);
+    const std::string shortage = run_passes(step, batches, samples, entries);
     if (shortage.empty()) break;
     if (recomputes_) throw ResourceError("{}\n{}", shortage, advice_on_memory(recomputes_));
     log_.warn("{}\nThe step is run again with activation checkpointing.", shortage);
@@ -121,6 +124,11 @@ void TrainStep::compute_gradients(std::int64_t step, std::span<const Batch> batc
   if (scaler_.enabled()) parameters_.gradients().div_(scaler_.scale());
 
   const at::Tensor table = tabulate(entries, micro_batches);
+  for (const Batch& batch : batches) {
+    if (batch.is_filler || batch.size() * micro_batches == samples) continue;
+    table[batch.number].mul_(static_cast<double>(batch.size() * micro_batches) /
+                             static_cast<double>(samples));
+  }
   for (const auto& complete : {group_.start_sum(statistics_.sums()), group_.start_sum(table)}) {
     complete();
   }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "runtime/checkpoint/checkpoint.h"
+#include "runtime/data/batch_plan.h"
 #include "runtime/device/transfer.h"
 #include "runtime/dist/gradient_reducer.h"
 #include "runtime/engine/host.h"
@@ -40,11 +41,12 @@ class TrainStep {
   TrainStep(const Options& config, const Settings& settings, const Host& host, Model& model,
             const Scheduler::Context& schedule, double lr_scale);
 
-  /// Runs this rank's share of the step's `micro_batches` forward and backward, and leaves every
+  /// Runs this rank's share of the step's micro-batches forward and backward, and leaves every
   /// rank with the mean gradient. If any rank runs out of memory, all try again with activation
   /// checkpointing. If that cannot help, it throws ResourceError.
-  void compute_gradients(std::int64_t step, std::span<const Batch> batches,
-                         std::int64_t micro_batches);
+  ///
+  /// Each micro-batch counts by its samples, so those of a short one do not outweigh the others.
+  void compute_gradients(std::int64_t step, std::span<const Batch> batches, const BatchPlan& plan);
   /// Whether they are computed, and under the present loss scale.
   bool has_gradients_of(std::int64_t step) const;
 
@@ -77,8 +79,8 @@ class TrainStep {
   Fields run_pass(std::int64_t step, const Batch& batch, double loss_factor);
   using Entries = std::map<std::int64_t, Fields>;
   /// Returns what a rank that ran out of memory has to say, or nothing.
-  std::string run_passes(std::int64_t step, std::span<const Batch> batches,
-                         std::int64_t micro_batches, Entries& entries);
+  std::string run_passes(std::int64_t step, std::span<const Batch> batches, std::int64_t samples,
+                         Entries& entries);
   /// A row for each micro-batch and a column for each entry, with zeros for other ranks' rows.
   at::Tensor tabulate(const Entries& entries, std::int64_t micro_batches);
 

@@ -1,5 +1,6 @@
 #include "runtime/engine/training.h"
 
+#include "runtime/core/text.h"
 #include "runtime/data/spot_check.h"
 #include "runtime/engine/agreement.h"
 #include "runtime/engine/global_batch.h"
@@ -8,13 +9,17 @@
 namespace keel {
 namespace {
 
+DataInfo saved_data(const Checkpoint& checkpoint) {
+  return DataInfo::from_json(checkpoint.part(Checkpoint::kModel).values);
+}
+
 // A resumed run decodes nothing but the samples that it goes on with.
 DataInfo describe_training_data(const Options& config, const Dataset& dataset,
                                 const Checkpoint* resumed, Log& log) {
   const BadSampleBudget guard(config.section("guards").section("bad_samples"), dataset.size());
   spot_check("train_dataloader", dataset, {.budget = guard.budget(), .decode = !resumed}, log);
   if (!resumed) return describe_data(dataset);
-  return {dataset.classes(), DataInfo::from_json(resumed->part(Checkpoint::kModel).values).shapes};
+  return {dataset.classes(), saved_data(*resumed).shapes};
 }
 
 TrainLoop make_loop(const Options& config, const DataSource& source, const BatchPlan& plan) {
@@ -48,7 +53,9 @@ std::vector<std::string> metric_names(const std::optional<Evaluator>& validator)
 
 Training::Training(const Options& config, const Settings& settings, const Host& host, RandomKey key,
                    const Checkpoint* resumed)
-    : source(config.required_section("train_dataloader"), {host.registry, host.log},
+    : source(config.required_section("train_dataloader"),
+             {host.registry, host.log,
+              resumed ? saved_data(*resumed).classes.names : std::vector<std::string>{}},
              DataSource::Use::training, host.cpus()),
       data(describe_training_data(config, *source.dataset, resumed, host.log)),
       batch(shape_global_batch(
@@ -67,8 +74,12 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
       bad_samples(config.section("guards").section("bad_samples"), source.dataset->size()),
       tries_worst_case(config.section("guards").section("memory").get_or(
           "trial", settings.memory.limit || !settings.compute.device.is_cpu())) {
-  data_fingerprint = fingerprint(*source.dataset);
-  require_same_data("train_dataloader", source.dataset->size(), data_fingerprint, host.group);
+  require_same_data("train_dataloader", *source.dataset, host.group);
+  if (!resumed) {
+    // Where training only numbers its classes, validation's folders must be all of them.
+    const bool is_named = !data.classes.names.empty() || !validator;
+    require_class_count(*model, is_named ? data.classes : validator->dataset().classes(), config);
+  }
   source.dataset->check_labels(model->class_count());
   source.loader.replace_bad_samples = true;
   source.loader.finish = [&network = *model](Sample& sample) { network.add_targets(sample); };
@@ -85,10 +96,32 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
   finish_config(config, host.log);
 }
 
+void Training::initialize(const Settings& settings, RandomKey key, Log& log,
+                          bool may_download) const {
+  const InitContext context{key, log, class_outputs(*model, data), may_download};
+  initialize_model(*model, context);
+  if (settings.load_from) context.load(model->weights(), *settings.load_from);
+}
+
+void require_class_count(const Model& model, const Classes& classes, const Options& config) {
+  if (classes.names.empty() || !model.output_names().empty() ||
+      model.class_count() <= std::ssize(classes.names)) {
+    return;
+  }
+  config.fail("model", fmt::format("has {} classes, and the data names {}: {}\nSet the head's "
+                                   "num_classes to {}, or leave it out. If the data lacks some of "
+                                   "the classes, list them all in the dataset's metainfo.classes.",
+                                   model.class_count(), classes.names.size(),
+                                   abridged(classes.names), classes.names.size()));
+}
+
 void Training::save(Checkpoint& checkpoint) const {
   checkpoint.parts[Checkpoint::kModel] = {data.to_json(), model->weights()};
   if (const Json inlined = model->inlined_settings(); !inlined.empty()) {
     checkpoint.parts[Checkpoint::kModel].values["inlined"] = inlined;
+  }
+  if (const auto names = model->output_names(); !names.empty()) {
+    checkpoint.parts[Checkpoint::kModel].values[Checkpoint::kOutputNames] = names;
   }
   checkpoint.parts["guards"] = guards.save();
   checkpoint.parts["bad_samples"] = bad_samples.save();
@@ -96,7 +129,13 @@ void Training::save(Checkpoint& checkpoint) const {
 }
 
 void Training::restore(const Checkpoint& checkpoint) {
-  restore_tensors(model->weights(), checkpoint.part(Checkpoint::kModel).tensors);
+  const State& saved = checkpoint.part(Checkpoint::kModel);
+  if (const Json names = model->output_names();
+      saved.values.value(Checkpoint::kOutputNames, names) != names) {
+    throw InputError(
+        "the model's outputs stand for other symbols now. Has its dictionary changed?");
+  }
+  restore_tensors(model->weights(), saved.tensors);
   guards.restore(checkpoint.part("guards"));
   bad_samples.restore(checkpoint.part("bad_samples"));
   step.restore(checkpoint);

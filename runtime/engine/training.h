@@ -22,6 +22,9 @@ struct Training {
   Training(const Options& config, const Settings& settings, const Host& host, RandomKey key,
            const Checkpoint* resumed);
 
+  /// Gives the model its starting values, and then the weights of `load_from`.
+  void initialize(const Settings& settings, RandomKey key, Log& log, bool may_download) const;
+
   /// Adds the state of every part but the hooks.
   void save(Checkpoint& checkpoint) const;
   void restore(const Checkpoint& checkpoint);
@@ -39,7 +42,9 @@ struct Training {
   BadSampleBudget bad_samples;
   /// `guards.memory.trial`.
   bool tries_worst_case;
-  std::string data_fingerprint;
 };
+
+/// Throws InputError if the model has outputs for more classes than the data names.
+void require_class_count(const Model& model, const Classes& classes, const Options& config);
 
 }  // namespace keel

@@ -7,7 +7,64 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "runtime/config/load.h"
+#include "runtime/core/checksum.h"
+#include "runtime/engine/metrics_file.h"
+
 namespace keel {
+
+namespace {
+
+// The first line tells a file that Keel wrote from one that a user wrote or edited.
+std::string with_signature(std::string_view yaml) {
+  return fmt::format(
+      "# Keel replaces this file when the run resumes, unless it is edited. xxh3: {}\n{}",
+      Checksum().add(yaml).text(), yaml);
+}
+
+bool is_signed(std::string_view text) {
+  return text == with_signature(text.substr(text.find('\n') + 1));
+}
+
+std::optional<std::string> contents_if_any(const fs::path& file) {
+  if (!fs::is_regular_file(file)) return std::nullopt;
+  return read_file(file, kGibibyte);
+}
+
+}  // namespace
+
+fs::path beside_users_file(const fs::path& path) {
+  return fs::path(path).replace_extension(".keel" + path.extension().string());
+}
+
+bool WorkFolder::holds_a_run() const {
+  Log silent;
+  return checkpoints().holds_a_run() || MetricsFile(metrics(), silent).has_training_lines();
+}
+
+void WorkFolder::write_config(const std::string& yaml, const std::string& expendable,
+                              Log& log) const {
+  const auto is_free = [&](const fs::path& file) {
+    const auto text = contents_if_any(file);
+    return text ? !fs::is_symlink(file) && (is_signed(*text) || *text == expendable)
+                : !fs::exists(fs::symlink_status(file));
+  };
+  const fs::path usual = path_ / "config.yaml";
+  fs::path file = usual;
+  while (!is_free(file)) file = beside_users_file(file);
+  if (file != usual) {
+    log.info("{} is yours, so the run's resolved config is {}", usual.string(), file.string());
+  }
+  write_file_atomically(file, with_signature(yaml));
+}
+
+std::optional<Node> WorkFolder::recorded_config() const {
+  fs::path file = path_ / "config.yaml";
+  for (; const auto text = contents_if_any(file); file = beside_users_file(file)) {
+    if (is_signed(*text)) return parse_resolved_config(*text, file.string());
+  }
+  return std::nullopt;
+}
 
 void WorkFolder::prepare() const {
   std::error_code error;

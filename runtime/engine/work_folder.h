@@ -1,9 +1,15 @@
 #pragma once
 
+#include <optional>
+
 #include "runtime/checkpoint/store.h"
+#include "runtime/config/node.h"
 #include "runtime/core/files.h"
 
 namespace keel {
+
+/// The name under which Keel writes a file whose usual name a user's file has: `config.keel.yaml`.
+fs::path beside_users_file(const fs::path& path);
 
 /// Where a run keeps its files.
 class WorkFolder {
@@ -11,11 +17,19 @@ class WorkFolder {
   explicit WorkFolder(fs::path path) : path_(std::move(path)) {}
 
   const fs::path& path() const { return path_; }
-  fs::path config() const { return path_ / "config.yaml"; }
   fs::path metrics() const { return path_ / "metrics.jsonl"; }
   fs::path incidents() const { return path_ / "incidents"; }
   fs::path tensorboard() const { return path_ / "tensorboard"; }
   CheckpointStore checkpoints() const { return CheckpointStore(path_ / "checkpoints"); }
+
+  /// Whether it has checkpoints, or the metrics of training.
+  bool holds_a_run() const;
+
+  /// Records the run's config as `config.yaml`. If that holds anything that would be lost, it
+  /// stays, and the record goes beside it. `expendable` is a text that a checkpoint has a copy of.
+  void write_config(const std::string& yaml, const std::string& expendable, Log& log) const;
+  /// What was last recorded so, unless it has been edited since.
+  std::optional<Node> recorded_config() const;
 
   /// Creates it if need be. Throws ResourceError if files cannot be written there.
   void prepare() const;

@@ -15,6 +15,7 @@ void BadSampleBudget::charge(const BadSample& sample, Log& log) {
   const std::string name = printable(sample.name);
   if (names_.contains(name)) return;
   if (std::ssize(names_) >= budget_) {
+    is_overdrawn_ = true;
     const std::string earlier =
         names_.empty() ? "" : "\nBefore it: " + abridged({names_.begin(), names_.end()}, 5);
     throw InputError(

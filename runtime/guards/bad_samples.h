@@ -16,6 +16,7 @@ class BadSampleBudget {
  public:
   BadSampleBudget(const Options& options, std::int64_t dataset_size);
 
+  bool has_met_any() const { return is_overdrawn_ || !names_.empty(); }
   std::int64_t budget() const { return budget_; }
 
   /// Warns of a sample the first time it fails. Throws InputError once too many have.
@@ -29,6 +30,7 @@ class BadSampleBudget {
  private:
   std::int64_t budget_;
   std::set<std::string> names_;
+  bool is_overdrawn_ = false;
 };
 
 }  // namespace keel

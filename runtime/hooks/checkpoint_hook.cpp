@@ -20,11 +20,11 @@ std::vector<Monitor> read_monitors(const Options& options, const Hook::Context& 
   }
   std::vector<Monitor> monitors;
   for (std::size_t i = 0; context.metrics && i < metrics.size(); ++i) {
-    const bool first_reported = metrics[i] == "auto" && !context.metrics->empty();
+    const bool is_main = metrics[i] == "auto" && !context.metrics->empty();
     std::optional<std::string> rule;
     if (!rules.empty()) rule = rules[i % rules.size()];
     monitors.push_back(make_monitor(options, "save_best",
-                                    first_reported ? context.metrics->front() : metrics[i], rule,
+                                    is_main ? context.metrics->front() : metrics[i], rule,
                                     *context.metrics));
   }
   return monitors;
@@ -79,7 +79,7 @@ class CheckpointHook final : public Hook {
       if (!std::isfinite(score) || (best && monitor.merit(score) <= monitor.merit(*best))) continue;
       best_[monitor.metric] = score;
       run.links[link_name(monitor)] = run.step;
-      run.checkpoint_reason = "best";
+      run.checkpoint_reason = Checkpoint::kSavedAsBest;
       run.log.info("The best {} so far is {}, at step {}", monitor.metric, format_scalar(score),
                    run.step);
     }

@@ -16,6 +16,11 @@ constexpr double kRestPerSecond = 100;
 constexpr std::string_view kFindingsStart = "<section id=findings>";
 constexpr std::string_view kFindingsEnd = "</section>";
 
+bool is_users_page(const fs::path& page) {
+  return fs::is_regular_file(page) &&
+         read_file(page, kGibibyte).find(kFindingsStart) == std::string::npos;
+}
+
 // So that a resumed run shows its last validation until it has another.
 std::string findings_in(const fs::path& report) {
   if (!fs::exists(report)) return {};
@@ -82,6 +87,8 @@ class ReportHook final : public Hook {
   void after_train(Run& /*run*/) override { is_finished_ = true; }
 
   void after_run(Run& run) override {
+    // A test that was interrupted leaves the report of an earlier one.
+    if (!is_training_ && gathering_) return;
     publish(run, is_finished_ || !is_training_ ? "Finished" : "Stopped");
     if (has_page_ && !has_failed_) run.log.info("The report is {}", page_path(run).string());
   }
@@ -92,7 +99,10 @@ class ReportHook final : public Hook {
 
  private:
   fs::path page_path(const Run& run) const {
-    return run.folder.path() / (is_training_ ? "report.html" : "test_report.html");
+    if (!page_path_.empty()) return page_path_;
+    page_path_ = run.folder.path() / (is_training_ ? "report.html" : "test_report.html");
+    while (is_users_page(page_path_)) page_path_ = beside_users_file(page_path_);
+    return page_path_;
   }
 
   // A report that cannot be made must not end the run.
@@ -133,6 +143,8 @@ class ReportHook final : public Hook {
     if (is_training_) {
       body = fmt::format("<p class=soft>{} at step {} of {}</p>\n", state, run.step,
                          run.timeline.max_steps);
+    } else {
+      body = fmt::format("<p class=soft>Test of {}</p>\n", html::escape(run.tested_weights));
     }
     if (!error.empty()) body += fmt::format("<pre>{}</pre>\n", html::escape(error));
     if (is_training_) body += report_curves(run.metrics.path());
@@ -150,6 +162,7 @@ class ReportHook final : public Hook {
   bool is_training_ = false;
   bool is_finished_ = false;
   bool has_failed_ = false;
+  mutable fs::path page_path_;
   std::optional<EventFile> events_;
   std::optional<Findings> gathering_;
   std::optional<Findings> unpublished_;

@@ -2,7 +2,17 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
+#include "runtime/checkpoint/hub.h"
+
 namespace keel {
+
+void InitContext::load(const TensorMap& target, const WeightSource& source, Match match) const {
+  if (!may_download && is_remote(source.path)) {
+    blame(source.where, [&] { cache_path_of(url_of(source.path)); });
+    return;
+  }
+  load_weights(target, read_source(source, log), source, {match, log, outputs});
+}
 
 void Layer::reset(RandomKey /*key*/) {
   if (parameters(/*recurse=*/false).empty() && buffers(/*recurse=*/false).empty()) return;

@@ -7,6 +7,7 @@
 
 #include <torch/nn/module.h>
 
+#include "runtime/checkpoint/weights.h"
 #include "runtime/core/log.h"
 #include "runtime/core/random.h"
 #include "runtime/core/tensors.h"
@@ -59,6 +60,12 @@ struct ForwardContext {
 struct InitContext {
   RandomKey key;
   Log& log;
+  ClassOutputs outputs{};
+  /// If it is false, weights that would have to be downloaded are left out.
+  bool may_download = true;
+
+  /// Loads starting weights into some of the model's tensors.
+  void load(const TensorMap& target, const WeightSource& source, Match match = Match::most) const;
 };
 
 /// A part of a model. Its parameters and children have upstream's names.
@@ -90,6 +97,9 @@ class Layer : public torch::nn::Module {
   /// The parameters and buffers from here down, by their names relative to this layer.
   TensorMap weights() const;
   void freeze() const;
+
+  /// Set on a layer whose outputs are classes, so that its weights are loaded by their names.
+  std::optional<ClassRows> class_rows;
 
  private:
   std::string path_;

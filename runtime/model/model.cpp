@@ -50,6 +50,18 @@ std::unique_ptr<Model> build_model(const Options& config, const Registry& regist
   return model;
 }
 
+ClassOutputs class_outputs(const Model& model, const DataInfo& data) {
+  const std::vector<std::string> names = model.output_names();
+  ClassOutputs outputs{names.empty() ? data.classes : Classes{names, std::ssize(names)}};
+  for (const Layer* layer : model.descendants()) {
+    if (!layer->class_rows) continue;
+    for (const at::Tensor& tensor : layer->parameters(/*recurse=*/false)) {
+      outputs.tensors.emplace_back(tensor, *layer->class_rows);
+    }
+  }
+  return outputs;
+}
+
 void initialize_model(Model& model, const InitContext& context) {
   const at::NoGradGuard no_grad;
   const KeyedRandomness randomness(context.key);

@@ -59,6 +59,8 @@ class Model : public Layer {
   virtual std::vector<std::string> validation_losses() const { return {}; }
 
   virtual std::int64_t class_count() const = 0;
+  /// The names of its outputs, if they are not the data's classes, such as a dictionary's symbols.
+  virtual std::vector<std::string> output_names() const { return {}; }
   /// Before the first step: throws InputError for annotations that this model cannot use, where it
   /// takes more than `class_count` to tell.
   virtual void check_data(const Dataset& /*dataset*/, const DataCheck& /*check*/) const {}
@@ -79,6 +81,9 @@ class Model : public Layer {
 std::unique_ptr<Model> build_model(const Options& config, const Registry& registry,
                                    const DataInfo& data, const Compute& compute,
                                    RandomKey key = RandomKey());
+
+/// The classes of a model that was built for `data`, and its tensors that have rows for them.
+ClassOutputs class_outputs(const Model& model, const DataInfo& data);
 
 /// Gives the weights their starting values, which depend on the key alone.
 void initialize_model(Model& model, const InitContext& context);

@@ -37,6 +37,9 @@ class Task {
   virtual std::vector<Options> prepare(const Options& /*dataset*/, std::vector<Options> steps) {
     return steps;
   }
+  /// The types of step that only vary training samples, and are left out of a prediction.
+  virtual std::vector<std::string_view> augmentations() const { return {}; }
+
   /// The inputs in a folder, which may itself be one.
   virtual std::vector<std::string> find_inputs(const fs::path& folder) const { return {folder}; }
   /// The sample of an input without annotations. Both throw InputError.

@@ -102,6 +102,15 @@ class LayerDecay {
   double rate_;
 };
 
+void refuse_misspelling(const Options& custom, const std::string& key,
+                        const std::vector<Parameter>& parameters) {
+  for (const Parameter& parameter : parameters) {
+    const std::string_view part = split(parameter.name, '.').front();
+    if (key.size() < 4 || edit_distance(key, part) > 1) continue;
+    custom.fail(key, fmt::format("matches no parameter\nDid you mean '{}'?", part));
+  }
+}
+
 template <class AnyRules>
 std::vector<ParameterGroup> sort_by(const AnyRules& rules,
                                     const std::vector<Parameter>& parameters) {
@@ -135,6 +144,8 @@ std::vector<ParameterGroup> group_parameters(const Options& wrapper,
   const Options custom = paramwise.section("custom_keys");
   for (const std::string& key : custom.keys()) {
     if (std::ranges::none_of(parameters, [&](const auto& p) { return Rules::matches(p, key); })) {
+      refuse_misspelling(custom, key, parameters);
+      // Upstream's configs list keys for parts that only some of their models have.
       log.warn("{}: the custom key '{}' matches no trainable parameter", custom.where(key), key);
     }
   }

@@ -6,6 +6,7 @@
 #include <bit>
 #include <chrono>
 
+#include <absl/crc/crc32c.h>
 #include <unistd.h>
 
 namespace keel {
@@ -24,12 +25,8 @@ std::string raw_bytes(T value) {
 
 // CRC-32C, rotated and offset.
 std::string masked_checksum(std::string_view bytes) {
-  std::uint32_t crc = ~0U;
-  for (const unsigned char byte : bytes) {
-    crc ^= byte;
-    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) * 0x82f63b78U);
-  }
-  return raw_bytes(std::rotr(~crc, 15) + 0xa282ead8U);
+  const auto crc = static_cast<std::uint32_t>(absl::ComputeCrc32c({bytes.data(), bytes.size()}));
+  return raw_bytes(std::rotr(crc, 15) + 0xa282ead8U);
 }
 
 std::string varint(std::uint64_t value) {

@@ -1,5 +1,7 @@
 #include "runtime/report/markup.h"
 
+#include <absl/strings/escaping.h>
+
 #include "runtime/core/text.h"
 
 namespace keel::html {
@@ -27,22 +29,6 @@ meter { width: 18rem }
 svg text { font-size: 11px; fill: var(--soft) } svg line { stroke: var(--line) }
 svg polyline { fill: none; stroke: var(--accent); stroke-width: 1.6 } svg circle { fill: var(--accent) }
 )";
-
-std::string base64(std::string_view bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (std::size_t first = 0; first < bytes.size(); first += 3) {
-    const std::string_view group = bytes.substr(first, 3);
-    std::uint32_t bits = 0;
-    for (const unsigned char byte : group) bits = bits << 8U | byte;
-    bits <<= 8 * (3 - group.size());
-    for (std::size_t i = 0; i < 4; ++i) {
-      text += i <= group.size() ? kDigits[bits >> (18 - 6 * i) & 63U] : '=';
-    }
-  }
-  return text;
-}
 
 std::string table_row(const std::vector<std::string>& cells, bool is_heading) {
   std::string row = "<tr>";
@@ -80,7 +66,7 @@ std::string table(const Table& table) {
 std::string figure(std::string_view png, std::string_view caption) {
   return fmt::format(
       R"(<figure><img alt="{0}" src="data:image/png;base64,{1}"><figcaption>{0}</figcaption></figure>)",
-      escape(caption), base64(png));
+      escape(caption), absl::Base64Escape({png.data(), png.size()}));
 }
 
 std::string page(std::string_view title, std::string_view body, bool live) {

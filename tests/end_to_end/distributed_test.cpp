@@ -33,11 +33,11 @@ TEST_F(Distributed, AnyNumberOfProcessesGivesTheSameLosses) {
     ASSERT_THAT(train(run, exact() + listed, on(processes)), exits(0));
     expect_close_losses("1", run, 1e-8);
     EXPECT_EQ(series(run, "val", "accuracy/top1"), series("1", "val", "accuracy/top1"));
-    // Each rank also tries the first sample at the start.
+    // Each rank also tries the first sample at the start, and so does the check of the data.
     const Words loads = read_lines(scratch / (run + ".txt"));
     for (int i = 0; i < 23; ++i) {
       EXPECT_EQ(std::ranges::count(loads, fmt::format("shapes-1[{}]", i)),
-                5 + (i == 0 ? processes : 0));
+                5 + (i == 0 ? processes + 1 : 0));
     }
   }
 }

@@ -19,19 +19,20 @@ class Export : public TrainerTest {
 
 TEST_F(Export, WritesTheWeightsThatValidationScored) {
   ASSERT_THAT(export_to("out/w.pth"), exits(0, "EMA's average"));
-  ASSERT_THAT(train("run", {}, {"test", "--checkpoint", "out/w.pth"}), exits(0, "100.0%"));
-  EXPECT_EQ(series("run", "test", "loss"), series("run", "val", "loss"));
+  ASSERT_THAT(train("tested", {}, {"test", "--checkpoint", "out/w.pth"}), exits(0, "100.0%"));
+  EXPECT_EQ(series("tested", "test", "loss"), series("run", "val", "loss"));
 
   ASSERT_THAT(trainer({"export", "--checkpoint", "out/w.pth", "--out", "w.safetensors"}), exits(0));
-  EXPECT_TRUE(contents_of(scratch / "w.safetensors") ==
+  EXPECT_TRUE(safetensors_bytes({exported("w.safetensors").tensors}) ==
               contents_of(checkpoint("run") / "model.safetensors"));
+  EXPECT_EQ(exported("w.safetensors").class_names, exported("out/w.pth").class_names);
 
   Weights weights = exported("out/w.pth");
   ASSERT_EQ(weights.class_names.size(), 5);
   std::ranges::reverse(weights.class_names);
   scratch.write("reversed.pth", pth_bytes(weights));
-  EXPECT_THAT(train("run", {}, {"test", "--checkpoint", "reversed.pth"}),
-              exits(0, "classes in another order"));
+  ASSERT_THAT(train("reversed", {}, {"test", "--checkpoint", "reversed.pth"}), exits(0));
+  EXPECT_NE(series("reversed", "test", "loss"), series("run", "val", "loss"));
 }
 
 TEST_F(Export, ReplacesNothingUnasked) {
@@ -45,10 +46,10 @@ TEST_F(Export, ReplacesNothingUnasked) {
   EXPECT_THAT(export_to("w.onnx"), exits(2, ".pth, .pt or .safetensors"));
 }
 
-TEST_F(Export, ItsFileStartsARunWithOtherClassesOrFillsABackbone) {
+TEST_F(Export, ItsFileStartsARunWithAnotherHeadOrFillsABackbone) {
   ASSERT_THAT(export_to("w.pth"), exits(0));
   EXPECT_THAT(
-      train("tuned", {"train_cfg.max_epochs=1", "load_from=w.pth", "net.head.num_classes=900"}),
+      train("tuned", {"train_cfg.max_epochs=1", "load_from=w.pth", "net.head.mid_channels=[9]"}),
       exits(0, "warning", "Of another shape", "resumes nothing"));
 
   const auto fill = [&](const std::string& more) {

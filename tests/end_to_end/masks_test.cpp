@@ -89,7 +89,9 @@ TEST_F(Saliency, MasksThatChangeAfterTheStartStillReachNoLoss) {
   write_data({1});
   ASSERT_THAT(train("run", {"train_cfg.max_iters=2"}), exits(0));
   write_data({1, 2});
-  const Outcome resumed = resume("run");
+  EXPECT_THAT(resume("run"), exits(2, "their annotations have changed"));
+  const Outcome resumed =
+      trainer({"--config", config, "--work-dir", "run", "--resume", "--allow-changes"});
   EXPECT_THAT(resumed, exits(2, "label 2 is outside the 2 classes"));
   EXPECT_THAT(resumed.output, Not(mentions("checking 8 masks")));
   EXPECT_THAT(trainer({"test", "--config", config, "--checkpoint", checkpoint("run")}),

@@ -45,9 +45,10 @@ class PythonConfigRun : public TrainerTest {
 };
 
 TEST_F(PythonConfigRun, TrainsOnRanksAndResumesFromItsResolvedConfig) {
-  EXPECT_THAT(train_child("_base_.train_cfg.max_epochs = 1\nnote = '${HOME}'", {"--nproc", "2"}),
-              exits(0, "no effect in this run: visualizer, env_cfg.mp_cfg",
-                    "train_dataloader.persistent_workers", "default_hooks.visualization"));
+  EXPECT_THAT(
+      train_child("_base_.train_cfg.max_epochs = 1\nexperiment_name = '${HOME}'", {"--nproc", "2"}),
+      exits(0, "no effect in this run: experiment_name, visualizer, env_cfg.mp_cfg",
+            "train_dataloader.persistent_workers", "default_hooks.visualization"));
   EXPECT_THAT(trainer({"--config", scratch / "run/config.yaml", "--resume", "--cfg-options",
                        "train_cfg.max_epochs=2"}),
               exits(0, "Resuming", "Finished at step 2"));

@@ -179,7 +179,9 @@ TEST_F(Resume, OneRunAtATimeUsesAWorkFolder) {
   EXPECT_THAT(resume("run"), exits(2, "another run is using this work folder"));
 }
 
-// The fixture is never regenerated. Its metrics are those of the unbroken run that saved it.
+// The fixture is never regenerated. Its metrics are those of the unbroken run that saved it. That
+// run gave the short micro-batch of step 12 the weight of a full one, so they are compared up to
+// there.
 TEST_F(Resume, ACheckpointOfFormatVersion1GoesOnAsItWould) {
   const fs::path fixture = source_path("tests/fixtures/format_version_1");
   const fs::path saved = fixture / "step_00000008";
@@ -189,7 +191,8 @@ TEST_F(Resume, ACheckpointOfFormatVersion1GoesOnAsItWould) {
   const std::vector<Json> expected = metrics(fixture);
   const std::vector<Json> actual = metrics("run");
   ASSERT_EQ(actual.size(), 12);
-  for (std::size_t i = 0; i < actual.size(); ++i) {
+  // Steps 9 to 11, and the validation of the averaged weights.
+  for (const std::size_t i : {0, 1, 2, 4}) {
     for (const auto& [name, value] : expected[expected.size() - actual.size() + i].items()) {
       if (!value.is_number()) continue;
       EXPECT_NEAR(actual[i].at(name), value, 1e-5) << name << actual[i];

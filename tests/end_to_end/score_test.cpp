@@ -33,12 +33,11 @@ TEST_F(Score, NeedsOnlyAnnotationsAndWritesTwelveNumbers) {
   EXPECT_TRUE(line.at("coco/bbox_mAP_l").is_null());
 }
 
-TEST_F(Score, FollowsTheDatasetIfItCanBeRead) {
+TEST_F(Score, FollowsTheDatasetAndSoNeedsToReadIt) {
   const std::string cats =
       "val_dataloader: {dataset: {type: CocoDataset, metainfo: {classes: [cat]}";
   EXPECT_THAT(score(evaluator + cats + ", ann_file: truth.json}}"), exits(0, "bbox_mAP: 1.0000"));
-  EXPECT_THAT(score(evaluator + cats + ", ann_file: lost.json}}"),
-              exits(0, "Every image and class", "lost.json", "bbox_mAP: 0.5000"));
+  EXPECT_THAT(score(evaluator + cats + ", ann_file: lost.json}}"), exits(2, "lost.json"));
   EXPECT_THAT(score("val_evaluator: {type: VOCMetric}\n" + cats + ", ann_file: lost.json}}"),
               exits(2, "lost.json"));
 }

@@ -10,7 +10,8 @@ function(keel_fuzzer name)
   set(flags -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
   target_compile_options(${name}_fuzzer PRIVATE ${flags} -O1 -gline-tables-only)
   target_link_options(${name}_fuzzer PRIVATE ${flags})
-  target_link_libraries(${name}_fuzzer PRIVATE keel_runtime libzip::library OpenMP::OpenMP_CXX)
+  target_link_libraries(${name}_fuzzer PRIVATE keel_runtime libzip::library LibArchive::LibArchive
+    OpenMP::OpenMP_CXX)
 endfunction()
 
 keel_fuzzer(python runtime/config/python/*.cpp runtime/config/node.cpp)

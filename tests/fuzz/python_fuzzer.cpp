@@ -21,7 +21,8 @@ escaped: $${size}
 void read(std::string_view text) {
   static const Node base = parse_yaml_config(kBase, Origin("base.yaml"));
   try {
-    expand_variables(PythonReader().read(text, "a.py", [](const Node&) { return base; }));
+    std::set<std::string> used;
+    expand_variables(PythonReader().read(text, "a.py", [](const Node&) { return base; }, used));
   } catch (const InputError& error) {
     const std::string_view message = error.what();
     if (!message.starts_with("a.py") && !message.starts_with("base.yaml")) throw;

@@ -48,7 +48,8 @@ class Classification : public testing::Test {
 };
 
 TEST_F(Classification, FoldersAreClassesWhateverClutterTheyHold) {
-  add_images({"rosé/a.JPG", "daisy/sub/b.png", "daisy/._b.png", ".cache/c.png", "daisy/notes.txt"});
+  add_images({"rosé/a.JPG", "daisy/sub/b.png", "daisy/._b.png", ".cache/c.png"});
+  scratch.write("daisy/notes.txt", "Picked in May.");
   const auto data = dataset("type: CustomDataset, pipeline: [{type: LoadImageFromFile}]");
   EXPECT_THAT(data->classes().names, ElementsAre("daisy", "rosé"));
   EXPECT_THAT(labels(*data), ElementsAre(0, 1));

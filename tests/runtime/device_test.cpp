@@ -1,6 +1,6 @@
 #include "runtime/core/random.h"
 #include "runtime/device/arena.h"
-#include "runtime/device/cpu.h"
+#include "runtime/device/cgroups.h"
 #include "runtime/device/process.h"
 #include "tests/support/expect.h"
 #include "tests/support/scratch.h"
@@ -36,11 +36,29 @@ TEST(Cpus, RespectTheTightestCgroup) {
   const Scratch scratch;
   scratch.write("v2/job/cpu.max", "250000 100000\n");
   scratch.write("v2/job/step/cpu.max", "max 100000\n");
-  EXPECT_EQ(cgroup_cpu_limit(scratch.write("own", "0::/job/step\n"), scratch / "v2"), 3);
-  EXPECT_EQ(cgroup_cpu_limit(scratch.write("own", "0::/\n"), scratch / "v2"), 0);
+  const auto limit = [&](const char* membership, const char* mount) {
+    return Cgroups{scratch.write("own", membership), scratch / mount}.cpu_limit();
+  };
+  EXPECT_EQ(limit("0::/job/step\n", "v2"), 3);
+  EXPECT_EQ(limit("0::/\n", "v2"), std::nullopt);
   scratch.write("v1/cpu,cpuacct/cpu.cfs_quota_us", "200000\n");
   scratch.write("v1/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(cgroup_cpu_limit(scratch.write("own", "3:cpu,cpuacct:/docker/a\n"), scratch / "v1"), 2);
+  EXPECT_EQ(limit("3:cpu,cpuacct:/docker/a\n", "v1"), 2);
+}
+
+TEST(Memory, IsLimitedByTheJobsOwnCgroupOrAParent) {
+  const Scratch scratch;
+  const auto limit = [&](const char* membership, const char* mount) {
+    return Cgroups{scratch.write("own", membership), scratch / mount}.memory_limit();
+  };
+  scratch.write("v2/slurm/memory.max", "9000\n");
+  scratch.write("v2/slurm/job:7/memory.max", "4000\n");
+  scratch.write("v2/slurm/job:7/step/memory.max", "max\n");
+  EXPECT_EQ(limit("0::/slurm/job:7/step\n", "v2"), 4000);
+  EXPECT_EQ(limit("0::/\n", "v2"), std::nullopt);
+  scratch.write("v1/memory/memory.limit_in_bytes", "9223372036854771712\n");
+  scratch.write("v1/memory/job/memory.limit_in_bytes", "5000\n");
+  EXPECT_EQ(limit("3:cpu:/other\n4:memory:/job\n", "v1"), 5000);
 }
 
 TEST(Process, RefusesARunWhoseSettingsConflict) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <future>
+#include <mutex>
 #include <thread>
 
 #include <sys/socket.h>
@@ -48,6 +49,10 @@ class Server {
     return fmt::format("http://{}:{}{}", kLoopback, port_of(socket_), target);
   }
   int requests() const { return requests_; }
+  void set_answer(std::string_view target, const std::string& answer) {
+    const std::scoped_lock lock(mutex_);
+    answers_[target] = answer;
+  }
 
  private:
   void serve() {
@@ -60,6 +65,7 @@ class Server {
         request += byte;
       }
       ++requests_;
+      const std::scoped_lock lock(mutex_);
       const std::string* known = answers_.find(request.substr(4, request.find(' ', 4) - 4));
       const std::string answer = known ? *known : "HTTP/1.0 404 Not Found\r\n\r\n";
       if (answer.empty()) ::recv(client.number(), &byte, 1, 0);
@@ -67,14 +73,16 @@ class Server {
     }
   }
 
+  std::mutex mutex_;
   Named<std::string> answers_;
   Descriptor socket_ = bind_socket({});
   std::atomic<int> requests_ = 0;
   std::jthread thread_;
 };
 
-std::string ok(const std::string& body) {
-  return fmt::format("HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n{}", body.size(), body);
+std::string ok(const std::string& body, int version = 1) {
+  return fmt::format("HTTP/1.0 200 OK\r\nETag: \"{}\"\r\nContent-Length: {}\r\n\r\n{}", version,
+                     body.size(), body);
 }
 
 class Hub : public testing::Test {
@@ -107,13 +115,16 @@ TEST_F(Hub, NamesMeanWhatTheyDoInMMEngine) {
 }
 
 TEST_F(Hub, TheCacheIsWhereTorchKeepsIt) {
-  EXPECT_EQ(cache_path_of("http://host/a/w.pth?to=/b#c"), cache / "w.pth");
-  EXPECT_NE(cache_path_of("http://host/a/model.safetensors"),
-            cache_path_of("http://host/b/model.safetensors"));
+  EXPECT_EQ(cache_path_of(url_of("torchvision://resnet18")), cache / "resnet18-f37072fd.pth");
+  const fs::path path = cache_path_of("http://host/a/w-0123abcd.pth?to=/b");
+  EXPECT_THAT(path.string(), testing::EndsWith("_w-0123abcd.pth"));
+  EXPECT_EQ(cache_path_of("http://me:pw@host/a/w-0123abcd.pth?to=/b#c"), path);
+  EXPECT_NE(cache_path_of("http://host/b/w-0123abcd.pth?to=/b"), path);
+  EXPECT_NE(cache_path_of("http://host/a/w-0123abcd.pth?to=/c"), path);
   EXPECT_THAT(refusal([] { cache_path_of("http://host/a/.."); }), mentions("name of a file"));
   const Variable no_home("TORCH_HOME", "");
   const Variable caches("XDG_CACHE_HOME", "/caches");
-  EXPECT_EQ(cache_path_of("http://host/w.pth"), "/caches/torch/hub/checkpoints/w.pth");
+  EXPECT_EQ(cache_path_of("http://host/w.pth").parent_path(), "/caches/torch/hub/checkpoints");
 }
 
 TEST_F(Hub, ACachedFileNeedsNoNetwork) {
@@ -127,7 +138,7 @@ TEST_F(Hub, ACachedFileNeedsNoNetwork) {
 TEST_F(Hub, WithoutANetworkItSaysWhichFileToPutWhere) {
   const Descriptor deaf = bind_socket({});
   const std::string url = fmt::format("http://{}:{}/w.pth", kLoopback, port_of(deaf));
-  EXPECT_THAT(refusal_of(url), mentions(url, "save it as " + (cache / "w.pth").string()));
+  EXPECT_THAT(refusal_of(url), mentions(url, "save it as " + cache_path_of(url).string()));
 }
 
 class Download : public Hub {
@@ -141,39 +152,56 @@ class Download : public Hub {
 TEST_F(Download, HappensOnceHoweverManyAsk) {
   const Server server(
       {{"/w.pth", "HTTP/1.0 302 Found\r\nLocation: /real\r\n\r\n"}, {"/real", ok(file)}});
-  std::array<std::future<Weights>, 4> ranks;
+  std::atomic<int> downloads = 0;
+  std::array<std::future<fs::path>, 4> ranks;
   for (auto& rank : ranks) {
-    rank = std::async(std::launch::async, [&] { return read_weights(server.url("/w.pth"), log); });
+    rank = std::async(std::launch::async, [&] {
+      return fetch_into_cache(server.url("/w.pth"), [&](auto) { ++downloads; }, log);
+    });
   }
-  for (auto& rank : ranks) EXPECT_TRUE(rank.get().tensors.contains("weight"));
-  EXPECT_EQ(server.requests(), 2);
+  for (auto& rank : ranks) EXPECT_EQ(contents_of(rank.get()), file);
+  EXPECT_EQ(downloads, 1);
+  const fs::path copy = cache_path_of(server.url("/w.pth"));
   EXPECT_THAT(std::vector<fs::path>(fs::directory_iterator(cache), {}),
-              testing::ElementsAre(cache / "w.pth"));
+              testing::UnorderedElementsAre(copy, copy.string() + ".version"));
+}
+
+TEST_F(Download, HappensAgainIfTheFileChangesAndNotIfTheServerFails) {
+  Server server({{"/best.pth", ok("abc")}});
+  const auto fetch = [&] {
+    return contents_of(fetch_into_cache(server.url("/best.pth"), [](auto) {}, log));
+  };
+  EXPECT_EQ(fetch(), "abc");
+  server.set_answer("/best.pth", ok("xyz", 2));
+  EXPECT_EQ(fetch(), "xyz");
+  server.set_answer("/best.pth", "HTTP/1.0 503 Unavailable\r\n\r\n");
+  EXPECT_EQ(fetch(), "xyz");
 }
 
 TEST_F(Download, KeepsNothingThatIsNotTheWeights) {
-  const Server server({{"/page.pth", ok("<html>Sign in</html>")},
-                       {"/cut.pth", ok(file).substr(0, 200)},
-                       {"/w-0123abcd.pth", ok(file)}});
+  const Server server(
+      {{"/page.pth", ok("<html>Sign in</html>")}, {"/cut.pth", ok(file).substr(0, 200)}});
   EXPECT_THAT(refusal_of(server.url("/absent.pth")), mentions("404"));
   EXPECT_THAT(refusal_of(server.url("/page.pth")), mentions("web page"));
   EXPECT_THAT(refusal_of(server.url("/cut.pth")), mentions("cannot download"));
-  EXPECT_THAT(refusal_of(server.url("/w-0123abcd.pth")), mentions("should start with 0123abcd"));
+  EXPECT_THAT(refusal_of(server.url("/absent.pth?key=***")), mentions("token was left out"));
   EXPECT_TRUE(fs::is_empty(cache));
 }
 
-TEST_F(Download, AcceptsTheRightHashAndTakesADateForNone) {
-  const Server server({{"/w-ba7816bf.pth", ok("abc")}, {"/w-20240131.pth", ok("abc")}});
-  for (const char* target : {"/w-ba7816bf.pth", "/w-20240131.pth"}) {
-    EXPECT_EQ(contents_of(fetch_into_cache(server.url(target), [](auto) {}, log)), "abc");
-  }
+TEST_F(Download, ChecksAHashThatIsAskedForAndTakesNoneFromAStrangersName) {
+  const Server server({{"/w-0123abcd.pth", ok("abc")}});
+  const std::string url = server.url("/w-0123abcd.pth");
+  EXPECT_EQ(contents_of(fetch_into_cache(url, [](auto) {}, log)), "abc");
+  EXPECT_EQ(download({url, "ba7816bf"}, log).bytes, "abc");
+  EXPECT_THAT(refusal([&] { download({url, "0123abcd"}, log); }),
+              mentions("should start with 0123abcd"));
 }
 
 TEST_F(Download, GoesThroughTheProxy) {
   const Server proxy({{dead_end.url("/w.pth"), ok("abc")}});
   const Variable through("http_proxy", proxy.url());
   const Variable for_all("no_proxy", "none.invalid");
-  EXPECT_EQ(download({dead_end.url("/w.pth")}, log), "abc");
+  EXPECT_EQ(download({dead_end.url("/w.pth")}, log).bytes, "abc");
 }
 
 TEST_F(Download, GivesUpOnASilentServer) {

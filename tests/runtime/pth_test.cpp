@@ -88,7 +88,8 @@ TEST(Pth, SaysWhatAFileIsInstead) {
   EXPECT_THAT(refusal_of_file("\r\n<!DOCTYPE html><title>404</title>"), mentions("web page"));
   EXPECT_THAT(refusal_of_file("version https://git-lfs.github.com/spec/v1\n"),
               mentions("git lfs pull"));
-  EXPECT_THAT(refusal_of_file(replaced(fixture("tar"), "pickle", "others")), mentions("unpack it"));
+  // The same letters keep the checksum of the member's header.
+  EXPECT_THAT(refusal_of_file(replaced(fixture("tar"), "pickle", "elkcip")), mentions("unpack it"));
   EXPECT_THAT(refusal_of_file("\x80\x02}."), mentions("plain pickle"));
   EXPECT_THAT(refusal_of_file(""), mentions("empty"));
 }

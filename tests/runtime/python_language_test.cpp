@@ -10,7 +10,8 @@ namespace {
 
 Node read(const std::string& text) {
   const auto no_bases = [](const Node& /*names*/) { return Node{Node::Map{}}; };
-  return expand_variables(PythonReader().read(text, "a.py", no_bases)).root;
+  std::set<std::string> used;
+  return expand_variables(PythonReader().read(text, "a.py", no_bases, used)).root;
 }
 
 std::string variables(const std::string& text) { return to_inline_yaml(read(text)); }

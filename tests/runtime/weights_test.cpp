@@ -58,8 +58,8 @@ TEST(SafetensorsProperty, EveryTruncationIsRefusedAndNoDamageCrashes) {
 class LoadWeights : public testing::Test {
  protected:
   void load(const TensorMap& file, const std::string& prefix = "", Match match = Match::most) {
-    load_weights(target, {scratch.write("w.safetensors", bytes_of(file)), prefix, "a.yaml:3"},
-                 match, log);
+    const WeightSource source{scratch.write("w.safetensors", bytes_of(file)), prefix, "a.yaml:3"};
+    load_weights(target, read_source(source, log), source, {match, log});
   }
 
   Scratch scratch;

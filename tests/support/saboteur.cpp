@@ -74,6 +74,7 @@ class Saboteur final : public Model {
   std::vector<std::string> validation_losses() const override { return net_->validation_losses(); }
   std::unique_ptr<Task> task(const DataInfo& data) const override { return net_->task(data); }
   void reset(RandomKey /*key*/) override {}
+  std::vector<std::string> output_names() const override { return net_->output_names(); }
   std::int64_t class_count() const override { return net_->class_count(); }
 
   void check_data(const Dataset& dataset, const DataCheck& check) const override {

@@ -7,8 +7,10 @@
 
 #include "models/detection/fields.h"
 #include "models/detection/transforms/boxes.h"
+#include "models/vision/blank.h"
 #include "models/vision/decode.h"
 #include "models/vision/picture.h"
+#include "runtime/core/checksum.h"
 #include "runtime/core/text.h"
 #include "runtime/data/dataset_options.h"
 
@@ -30,6 +32,11 @@ const char* flaw_of(const Corners& box, Size image) {
 bool overhangs(const Corners& box, Size image) {
   return std::max({-box.left, -box.top, box.right - static_cast<double>(image.width),
                    box.bottom - static_cast<double>(image.height)}) > 1;
+}
+
+bool is_mostly_outside(const Corners& box, Size image) {
+  const Corners inside = box.clipped(image);
+  return 2 * inside.width() * inside.height() < box.width() * box.height();
 }
 
 }  // namespace
@@ -81,10 +88,14 @@ void AnnotatedImages::complete_size(ImageRecord& image) {
 void AnnotatedImages::add_box(ImageRecord& image, const Instance& instance,
                               const std::function<std::string()>& place, Unusable unusable) {
   const Corners& box = instance.box;
+  ++boxes_;
   const auto note = [&](std::string kind) {
     report({image.name, std::move(kind),
             fmt::format("{}: from ({:g}, {:g}) to ({:g}, {:g}) in {} x {}", place(), box.left,
                         box.top, box.right, box.bottom, image.size.width, image.size.height)});
+    if (!flaw_of(box, image.size) && !is_mostly_outside(box, image.size)) return;
+    if (misplaced_boxes_++ > 0) return;
+    first_misplaced_ = fmt::format("{} ({})", problems_.back().kind, problems_.back().detail);
   };
   if (const char* flaw = flaw_of(box, image.size)) {
     const bool stays = unusable == Unusable::scored;
@@ -119,13 +130,25 @@ void AnnotatedImages::finish(const Options& options, const Context& context) {
   if (any_filtered) context.log.info("{}: {}", source_, filtered);
 
   // Data that is scored, or that joins other data, may well be all background.
-  const auto is_empty = [](const ImageRecord& image) { return image.instances.empty(); };
+  const auto is_empty = [](const ImageRecord& image) {
+    return std::ranges::all_of(image.instances, &Instance::ignored);
+  };
   if (!test_mode_ && context.class_names.empty() && std::ranges::all_of(images_, is_empty)) {
     const std::string cause =
-        problems_.empty() ? "it has no objects of the classes in use"
-                          : fmt::format("its {} problems start with: {} ({})", problems_.size(),
-                                        problems_.front().kind, problems_.front().detail);
+        problems_.empty()
+            ? "it has no objects of the classes in use, or only crowds and difficult ones"
+            : fmt::format("its {} problems start with: {} ({})", problems_.size(),
+                          problems_.front().kind, problems_.front().detail);
     options.fail({}, fmt::format("has no boxes to learn from\n{}: {}.", source_, cause));
+  }
+  // A few in a small file may be slips.
+  if (misplaced_boxes_ > 0 &&
+      (misplaced_boxes_ == boxes_ || (misplaced_boxes_ >= 10 && 2 * misplaced_boxes_ > boxes_))) {
+    throw InputError(
+        "{}: {} of its {} boxes are flawed, or lie mostly outside their images\nThe first is a "
+        "{}.\nThey seem to be in another layout or unit than this format's, or of images of "
+        "another size.",
+        source_, misplaced_boxes_, boxes_, first_misplaced_);
   }
   items_ = read_indices(options, std::ssize(images_));
   if (items_.empty()) options.fail("indices", "leaves no samples");
@@ -165,6 +188,20 @@ void AnnotatedImages::check_labels(std::int64_t class_count) const {
           class_count - 1, abridged(class_names_, 100), class_names_.size());
     }
   }
+}
+
+std::string AnnotatedImages::annotation_checksum() const {
+  Checksum checksum;
+  for (const std::int64_t item : items_) {
+    for (const auto& [box, label, ignored] : images_[item].instances) {
+      checksum.add_numbers(box.left, box.top, box.right, box.bottom, ignored);
+    }
+  }
+  return checksum.text();
+}
+
+std::string AnnotatedImages::why_blank(std::int64_t index, const Sample& sample) const {
+  return why_pixels_are_blank(sample.fields.at(kImage), file(index));
 }
 
 std::optional<int> AnnotatedImages::aspect_group(std::int64_t index) const {

@@ -22,7 +22,9 @@ class AnnotatedImages : public Dataset {
   std::string name(std::int64_t index) const final { return image(index).name; }
   std::vector<std::int64_t> categories(std::int64_t index) const final;
   std::any record(std::int64_t index) const final { return &image(index); }
-  Classes classes() const final { return {class_names_, std::ssize(class_names_)}; }
+  Classes classes() const override { return {class_names_, std::ssize(class_names_)}; }
+  std::string annotation_checksum() const final;
+  std::string why_blank(std::int64_t index, const Sample& sample) const final;
   void check_labels(std::int64_t class_count) const final;
 
   std::vector<DataProblem> problems() const final { return problems_; }
@@ -75,6 +77,10 @@ class AnnotatedImages : public Dataset {
   std::vector<std::optional<Id>> category_ids_;
   std::vector<ImageRecord> images_;
   std::vector<std::int64_t> items_;
+  /// All boxes, and those that are flawed or lie mostly outside their images.
+  std::int64_t boxes_ = 0;
+  std::int64_t misplaced_boxes_ = 0;
+  std::string first_misplaced_;
   std::int64_t empty_images_ = 0;
   std::int64_t small_images_ = 0;
   std::vector<DataProblem> problems_;

@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include "models/detection/data/annotated_images.h"
 #include "models/detection/data/coco_files.h"
 #include "models/detection/data/parts.h"
 #include "models/vision/class_names.h"
+#include "runtime/data/dataset_options.h"
 
 namespace keel::detection {
 namespace {
@@ -17,10 +20,23 @@ class CocoDataset final : public AnnotatedImages {
         choose_class_names(options, context, {path_, file.category_names(), in_file_order});
     set_classes(path_, names, file.category_ids(names));
 
+    if (in_file_order) {
+      file_order_ = file.category_names();
+      std::erase_if(file_order_,
+                    [&](const auto& name) { return std::ranges::count(names, name) == 0; });
+      if (context.class_names.empty()) listed_ = read_class_names(options.section("metainfo"));
+    }
     std::vector<ImageRecord> images = read_images(file, folder);
     const std::vector<bool> has_objects = read_boxes(file, file.labels(names), images);
     for (std::size_t i = 0; i < images.size(); ++i) add_image(std::move(images[i]), has_objects[i]);
     finish(options, context);
+  }
+
+  Classes classes() const override {
+    Classes own = AnnotatedImages::classes();
+    own.toolbox_order = file_order_;
+    own.listed = listed_;
+    return own;
   }
 
  private:
@@ -31,8 +47,8 @@ class CocoDataset final : public AnnotatedImages {
       if (entry.file_name.empty()) {
         throw InputError("{}: images[{}] has no \"file_name\"", path_, images.size());
       }
-      complete_size(
-          images.emplace_back(ImageRecord{entry.id, folder / entry.file_name, entry.size}));
+      complete_size(images.emplace_back(
+          ImageRecord{entry.id, locate_listed(folder, entry.file_name), entry.size}));
     }
     return images;
   }
@@ -67,6 +83,8 @@ class CocoDataset final : public AnnotatedImages {
   }
 
   std::string path_;
+  std::vector<std::string> file_order_;
+  std::vector<std::string> listed_;
 };
 
 }  // namespace

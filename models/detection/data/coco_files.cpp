@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "models/detection/data/coco_conventions.h"
 #include "models/vision/json_reader.h"
 #include "runtime/core/text.h"
 
@@ -35,6 +36,34 @@ class Positions {
 
   std::int32_t resolve(std::int32_t token) const { return positions_[token]; }
 
+  /// Throws InputError if most of the annotations' ids are unknown, or under `may_be_shifted`, if
+  /// they seem to follow another numbering. `what` describes an unknown one.
+  void check(const std::vector<CocoFile::Annotation>& annotations,
+             std::int32_t CocoFile::Annotation::* token, const std::string& what,
+             bool may_be_shifted) const {
+    std::vector<std::size_t> uses(positions_.size());
+    for (const CocoFile::Annotation& annotation : annotations) ++uses[annotation.*token];
+    std::set<Id> used;
+    std::set<Id> defined;
+    std::size_t strays = 0;
+    for (const auto& [id, own] : tokens_) {
+      if (uses[own] > 0) used.insert(id);
+      if (positions_[own] >= 0) defined.insert(id);
+      if (positions_[own] < 0) strays += uses[own];
+    }
+    if (strays == 0) return;
+    const std::string cause = may_be_shifted ? explain_foreign_ids(used, defined) : "";
+    if (cause.empty() && 2 * strays <= annotations.size()) return;
+    const auto list = [](const std::set<Id>& ids) {
+      std::vector<std::string> texts(ids.size());
+      std::ranges::transform(ids, texts.begin(), [](const Id& id) { return to_text(id); });
+      return abridged(texts);
+    };
+    throw InputError(
+        "{} of its {} annotations have {}\nThe annotations use: {}\nThe list has: {}{}{}", strays,
+        annotations.size(), what, list(used), list(defined), cause.empty() ? "" : "\n", cause);
+  }
+
  private:
   std::unordered_map<Id, std::int32_t> tokens_;
   std::vector<std::int32_t> positions_;
@@ -49,6 +78,7 @@ std::optional<CocoBox> read_box(JsonReader& json, Value value) {
 
 std::int64_t read_side(JsonReader& json, Value value) {
   const double side = json.number(value);
+  if (side == -1) return 0;  // Some converters' mark for a size that they do not know.
   if (std::isnan(side) || side < 0 || side > kMaxPixels) {
     json.fail(fmt::format("cannot be {} pixels", side));
   }
@@ -134,10 +164,17 @@ CocoFile::CocoFile(const fs::path& path) {
   json.read('{', R"(a COCO annotation file, which is a JSON object with "images" in it)",
             [&](Value root) { json.members(root, {"images", "categories"}, read_list); });
 
+  blame(path.string(), [&] {
+    image_positions.check(annotations, &Annotation::image,
+                          "an image_id that is not among the images", false);
+    category_positions.check(annotations, &Annotation::category,
+                             "a category_id that is not among the categories", true);
+  });
   for (Annotation& annotation : annotations) {
     annotation.image = image_positions.resolve(annotation.image);
     annotation.category = category_positions.resolve(annotation.category);
   }
+  refuse_foreign_boxes(*this, path);
 }
 
 std::vector<std::string> CocoFile::category_names() const {

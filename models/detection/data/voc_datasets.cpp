@@ -7,7 +7,9 @@
 #include "models/detection/data/parts.h"
 #include "models/detection/data/voc_files.h"
 #include "models/vision/class_names.h"
+#include "models/vision/image_files.h"
 #include "runtime/core/text.h"
+#include "runtime/core/unicode.h"
 
 namespace keel::detection {
 namespace {
@@ -31,7 +33,7 @@ std::vector<Listed> read_listed(const fs::path& list, const fs::path& folder) {
     ++number;
     const std::string id(trim(line));
     if (id.empty()) continue;
-    const fs::path path = folder / (id + ".xml");
+    const fs::path path = locate_listed(folder, id + ".xml");
     if (std::error_code error; !fs::exists(path, error)) {
       throw InputError(
           "{}:{}: there is no {:.300}\nEach line must be an image's name without its extension. "
@@ -56,9 +58,10 @@ std::vector<std::string> names_in(const std::vector<Listed>& listed,
 
 // MMDetection takes every image for a .jpg.
 fs::path find_image(const fs::path& folder, const std::string& id) {
-  for (const char* extension :
-       {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".JPG", ".JPEG", ".PNG"}) {
-    if (fs::exists(folder / (id + extension))) return folder / (id + extension);
+  for (const std::string& extension : image_extensions()) {
+    for (const std::string& spelling : {extension, to_upper(extension)}) {
+      if (fs::path path = locate_listed(folder, id + spelling); fs::exists(path)) return path;
+    }
   }
   return folder / (id + ".jpg");
 }

@@ -6,21 +6,36 @@
 #include <pugixml.hpp>
 
 #include "runtime/core/text.h"
+#include "runtime/core/unicode.h"
 
 namespace keel::detection {
 namespace {
 
 constexpr std::uintmax_t kMaxFile = 64 * kMebibyte;
 
+// The text as UTF-8. An editor that saves a file as that leaves its declaration as it was.
+std::string read_xml_text(const fs::path& path) {
+  std::string text = read_text_file(path, kMaxFile);
+  if (is_utf8(text)) return text;
+  pugi::xml_document start;
+  start.load_buffer(text.data(), std::min(text.find('>'), text.size() - 1) + 1,
+                    pugi::parse_declaration | pugi::parse_fragment, pugi::encoding_utf8);
+  const std::string encoding = start.child("xml").attribute("encoding").as_string("UTF-8");
+  // Tools write the machine's own paths in its own encoding. Only the names matter, and those are
+  // checked where they are read.
+  return to_utf8(text, encoding).value_or(text);
+}
+
 class XmlFile {
  public:
   explicit XmlFile(const fs::path& path) : path_(path) {
-    const std::string text = read_text_file(path, kMaxFile);
+    const std::string text = read_xml_text(path);
     for (auto at = text.find('\n'); at != std::string::npos; at = text.find('\n', at + 1)) {
       line_ends_.push_back(static_cast<std::ptrdiff_t>(at));
     }
-    const pugi::xml_parse_result result = document_.load_buffer(
-        text.data(), text.size(), pugi::parse_default | pugi::parse_trim_pcdata);
+    const pugi::xml_parse_result result =
+        document_.load_buffer(text.data(), text.size(),
+                              pugi::parse_default | pugi::parse_trim_pcdata, pugi::encoding_utf8);
     if (!result) {
       throw InputError("{}:{}: not valid XML: {}", path_, line_at(result.offset),
                        lower_case(result.description()));
@@ -73,6 +88,7 @@ VocFile::VocFile(const fs::path& path) {
   const auto side = [&](const char* name) {
     const pugi::xml_node node = root.child("size").child(name);
     const double pixels = xml.number(node);
+    if (pixels == -1) return 0L;  // Some converters' mark for a size that they do not know.
     if (pixels < 0 || pixels > kMaxPixels) xml.fail(node, fmt::format("cannot be {}", pixels));
     return std::lround(pixels);
   };
@@ -83,7 +99,12 @@ VocFile::VocFile(const fs::path& path) {
     const auto edge = [&](const char* name) {
       return std::trunc(xml.number(xml.child(box, name))) - 1;
     };
-    objects.push_back({printable(xml.child(object, "name").child_value()),
+    const pugi::xml_node name = xml.child(object, "name");
+    if (!is_utf8(name.child_value())) {
+      xml.fail(name,
+               "is not in the encoding that the file states, or in UTF-8\nSave the file as UTF-8.");
+    }
+    objects.push_back({printable(name.child_value()),
                        {edge("xmin"), edge("ymin"), edge("xmax"), edge("ymax")},
                        xml.number(object.child("difficult")) != 0,
                        xml.line(object)});

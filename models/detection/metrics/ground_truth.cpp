@@ -1,8 +1,10 @@
 #include "models/detection/metrics/ground_truth.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
+#include "models/detection/data/coco_conventions.h"
 #include "runtime/core/text.h"
 
 namespace keel::detection {
@@ -49,7 +51,7 @@ GroundTruth::GroundTruth(const fs::path& path, const Metric::Context& context) :
 
   if (context.dataset) {
     check_images(file, number_images(*context.dataset));
-    check_classes(file, labels, context.log);
+    check_classes(file, labels);
   } else {
     std::set<Id> sorted;
     for (const CocoFile::Image& image : file.images) sorted.insert(image.id);
@@ -110,7 +112,7 @@ void GroundTruth::check_images(const CocoFile& file,
       problem = "is not in this file";
     } else if (by_id_.at(record->id) == kAmbiguous) {
       problem = "is also another's";
-    } else if (const fs::path name = entry->second->file_name;
+    } else if (const fs::path name = locate_listed({}, entry->second->file_name);
                !name.empty() && name.stem() != fs::path(record->name).stem()) {
       problem = "is here that of " + name.string();
     } else {
@@ -122,8 +124,8 @@ void GroundTruth::check_images(const CocoFile& file,
   }
 }
 
-void GroundTruth::check_classes(const CocoFile& file, const std::vector<std::int32_t>& labels,
-                                Log& log) const {
+void GroundTruth::check_classes(const CocoFile& file,
+                                const std::vector<std::int32_t>& labels) const {
   const auto unused = std::ranges::count(labels, kLeftOut);
   const std::string lists =
       fmt::format("The dataset: {}\nThis file: {}", abridged(class_names_, 100),
@@ -132,7 +134,10 @@ void GroundTruth::check_classes(const CocoFile& file, const std::vector<std::int
     throw InputError("{}: has none of the dataset's classes\n{}", source_, lists);
   }
   if (unused > 0 && std::ranges::any_of(category_ids_, std::logical_not())) {
-    log.warn("{}: only the classes that it shares with the dataset are scored\n{}", source_, lists);
+    throw InputError(
+        "{}: lacks some of the dataset's classes, and has others\n{}\nGive the metric the "
+        "dataset's ann_file, or none.",
+        source_, lists);
   }
 }
 
@@ -145,6 +150,7 @@ std::vector<Detection> GroundTruth::read_results(const fs::path& path, Log& log)
   std::vector<Detection> detections;
   detections.reserve(results.size());
   std::set<std::string> unknown;
+  std::set<Id> used;
   std::size_t strays = 0;
   for (const CocoResult& result : results) {
     const auto image = by_id_.find(result.image);
@@ -157,6 +163,7 @@ std::vector<Detection> GroundTruth::read_results(const fs::path& path, Log& log)
                            ? fmt::format("It has {}: write ids as it does.", to_text(other))
                            : "Score against the annotations of the images that were predicted.");
     }
+    used.insert(result.category);
     const auto label = labels_.find(result.category);
     if (label == labels_.end()) {
       unknown.insert(to_text(result.category));
@@ -175,8 +182,12 @@ std::vector<Detection> GroundTruth::read_results(const fs::path& path, Log& log)
       fmt::format("{}: {} of {} detections have a category_id that {} lacks: {}\nIts ids are: {}",
                   path.string(), strays, results.size(), source_,
                   abridged({unknown.begin(), unknown.end()}), abridged(known));
-  if (strays == results.size()) throw InputError("{}", problem);
-  log.warn("{}\nThey are not scored. Were labels written in place of ids?", problem);
+  const auto ids = labels_ | std::views::keys;
+  const std::string cause = explain_foreign_ids(used, {ids.begin(), ids.end()});
+  if (strays == results.size() || !cause.empty()) {
+    throw InputError("{}\n{}", problem, cause.empty() ? "Write the annotations' own ids." : cause);
+  }
+  log.warn("{}\nThey are of classes that are not scored.", problem);
   return detections;
 }
 

@@ -58,7 +58,7 @@ class GroundTruth {
   std::vector<const ImageRecord*> number_images(const Dataset& dataset);
   std::int32_t add_image(const Id& id);
   void check_images(const CocoFile& file, const std::vector<const ImageRecord*>& records) const;
-  void check_classes(const CocoFile& file, const std::vector<std::int32_t>& labels, Log& log) const;
+  void check_classes(const CocoFile& file, const std::vector<std::int32_t>& labels) const;
 
   std::string source_;
   std::vector<std::string> class_names_;

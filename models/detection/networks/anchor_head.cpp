@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/detection/transforms/boxes.h"
 #include "models/layers/head_options.h"
 
 namespace keel::detection {
@@ -58,6 +59,26 @@ AnchorHead::AnchorHead(const Options& options, const Context& context, const Def
                 options.get_or<std::int64_t>("feat_channels", 256, {1, 8192}),
                 anchors_->per_cell() * (classes_ + (class_loss_->uses_sigmoid() ? 0 : 1)),
                 anchors_->per_cell() * 4} {}
+
+void AnchorHead::check_data(const Dataset& dataset, const DataCheck& check) const {
+  const double needed = teacher_.rules().least_overlap();
+  if (!check.is_training || !check.decode || needed <= 0) return;
+  require_a_sound_sample(check.key, dataset, [&](std::int64_t, const Sample& sample) {
+    std::optional<std::string> flaw;
+    for (const Rectangle& box : boxes_of(sample)) {
+      const double width = box.right - box.left;
+      const double height = box.bottom - box.top;
+      const double overlap = anchors_->best_overlap(width, height);
+      if (overlap >= needed) return std::optional<std::string>("");
+      flaw = fmt::format(
+          "has no box that an anchor could match: one of {:.0f} x {:.0f} pixels reaches an IoU of "
+          "{:.2f}, and needs {:.2f}.\nChange the anchor_generator of {}, or the scale of the "
+          "images.",
+          width, height, overlap, needed, path());
+    }
+    return flaw;
+  });
+}
 
 AnchorHead::Output AnchorHead::forward(const Features& maps, const ForwardContext& context) const {
   const auto by_anchor = [&](const at::Tensor& map) {

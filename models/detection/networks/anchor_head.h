@@ -8,6 +8,7 @@
 #include "models/detection/networks/regression.h"
 #include "models/detection/networks/selection.h"
 #include "models/layers/init_config.h"
+#include "runtime/model/model.h"
 
 namespace keel::detection {
 
@@ -37,6 +38,9 @@ class AnchorHead : public Layer {
   Detections best(const Output& output, const Images& images, std::int64_t most,
                   bool label_by_level) const;
 
+  /// Refuses training data whose boxes no anchor could be matched with.
+  void check_data(const Dataset& dataset, const DataCheck& check) const;
+
   std::int64_t class_count() const { return classes_; }
   void initialize(const InitContext& context) override { init_.apply(*this, context); }
 
@@ -52,6 +56,10 @@ class AnchorHead : public Layer {
     std::int64_t deltas;
   };
   const Channels& channels() const { return channels_; }
+  /// Of the layer that gives the logits.
+  ClassRows logit_rows() const {
+    return {{anchors_->per_cell(), ClassRows::kClasses}, class_loss_->uses_sigmoid() ? 0 : 1};
+  }
 
  private:
   AnchorHead(const Options& options, const Context& context, const Defaults& defaults,

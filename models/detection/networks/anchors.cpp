@@ -62,6 +62,13 @@ AnchorGenerator::AnchorGenerator(const Options& options, const Context& context)
   }
 }
 
+double AnchorGenerator::best_overlap(double width, double height) const {
+  const at::Tensor shapes = at::cat(shapes_);
+  const at::Tensor sides = shapes.narrow(1, 2, 2) - shapes.narrow(1, 0, 2);
+  const at::Tensor shared = sides.minimum(at::tensor({width, height})).prod(1);
+  return (shared / (sides.prod(1) + width * height - shared)).max().item<double>();
+}
+
 Anchors AnchorGenerator::over(const Features& maps, c10::ScalarType dtype) const {
   std::vector<std::int64_t> sizes{static_cast<std::int64_t>(dtype)};
   for (const at::Tensor& map : maps) sizes.insert(sizes.end(), {map.size(2), map.size(3)});

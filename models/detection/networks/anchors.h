@@ -33,6 +33,9 @@ class AnchorGenerator {
   AnchorGenerator(const Options& options, const Context& context);
 
   std::int64_t per_cell() const { return shapes_.front().size(0); }
+  /// The greatest IoU that any anchor could have with a box of that size, wherever it lies.
+  double best_overlap(double width, double height) const;
+
   /// On the maps' device. Those of recent sizes are kept.
   Anchors over(const Features& maps, c10::ScalarType dtype) const;
 

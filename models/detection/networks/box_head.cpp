@@ -47,6 +47,8 @@ BoxHead::BoxHead(const Options& options, const Context& context, const Defaults&
   const bool one_box = options.get_or("reg_class_agnostic", false);
   to_logits_ = add<Linear>("fc_cls", width, classes_ + 1);
   to_deltas_ = add<Linear>("fc_reg", width, one_box ? 4 : 4 * classes_);
+  to_logits_->class_rows = ClassRows{.background = 1};
+  if (!one_box) to_deltas_->class_rows = ClassRows{{ClassRows::kClasses, 4}};
   const auto shared = add<Layer>("shared_fcs");
   shared_ = {shared->add<Linear>("0", c10::multiply_integers(context.shape), width),
              shared->add<Linear>("1", width, width)};

@@ -81,6 +81,9 @@ class FasterRcnn final : public Detector {
       : FasterRcnn(options, context, Stages(options)) {}
 
   std::int64_t class_count() const override { return roi_head_->class_count(); }
+  void check_data(const Dataset& dataset, const DataCheck& check) const override {
+    rpn_->check_data(dataset, check);
+  }
 
  private:
   static constexpr Selection::Keys kProposalKeys{.score_thr = false, .min_bbox_size = true};

@@ -25,6 +25,7 @@ class RetinaHead final : public AnchorHead {
     box_tower_ = add<Tower>("reg_convs", in, hidden, depth, norm);
     classes_ = add<Conv2d>("retina_cls", ConvShape{depth > 0 ? hidden : in, logits, 3},
                            ConvStyle{.bias = true});
+    classes_->class_rows = logit_rows();
     boxes_ = add<Conv2d>("retina_reg", ConvShape{depth > 0 ? hidden : in, deltas, 3},
                          ConvStyle{.bias = true});
   }
@@ -56,6 +57,9 @@ class RetinaNet final : public Detector {
                    {.score_thr = true, .min_bbox_size = true}) {}
 
   std::int64_t class_count() const override { return head_->class_count(); }
+  void check_data(const Dataset& dataset, const DataCheck& check) const override {
+    head_->check_data(dataset, check);
+  }
 
  private:
   Fields head_losses(const Features& maps, const Images& images,

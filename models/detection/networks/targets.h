@@ -69,6 +69,7 @@ class Teacher {
   /// For `candidates` [N, A, 4] that are `usable` [N, A]. The background's label is `classes`.
   Targets teach(at::Tensor candidates, const at::Tensor& usable, const Images& images,
                 std::int64_t classes, RandomKey key) const;
+  const MatchingRules& rules() const { return rules_; }
   at::Tensor normalizer(const Targets& targets) const {
     return sampler_->normalizer(targets.choice.matches);
   }

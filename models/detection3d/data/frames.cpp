@@ -10,6 +10,7 @@
 #include "models/vision/class_names.h"
 #include "models/vision/geometry.h"
 #include "models/vision/picture.h"
+#include "runtime/core/checksum.h"
 #include "runtime/core/text.h"
 #include "runtime/data/dataset_options.h"
 
@@ -31,6 +32,19 @@ std::vector<std::string> classes_in(const std::vector<Frame>& frames) {
   }
   names.insert(names.end(), found.begin(), found.end());
   return names;
+}
+
+bool holds_a_point(const at::Tensor& box, const at::Tensor& points) {
+  const auto own = box.accessor<float, 1>();
+  const at::Tensor offsets = points.narrow(1, 0, 3) - box.narrow(0, 0, 3);
+  const at::Tensor x = offsets.select(1, 0);
+  const at::Tensor y = offsets.select(1, 1);
+  const at::Tensor z = offsets.select(1, 2);
+  const at::Tensor along = x * std::cos(own[6]) + y * std::sin(own[6]);
+  const at::Tensor across = y * std::cos(own[6]) - x * std::sin(own[6]);
+  return (along.abs().le(own[3] / 2) & across.abs().le(own[4] / 2) & z.ge(0) & z.le(own[5]))
+      .any()
+      .item<bool>();
 }
 
 }  // namespace
@@ -111,6 +125,35 @@ void Frames::check_labels(std::int64_t class_count) const {
           abridged(class_names_));
     }
   }
+}
+
+std::string Frames::annotation_checksum() const {
+  Checksum checksum;
+  for (std::int64_t index = 0; index < size(); ++index) {
+    for (const Label& own : frame(index).labels) {
+      checksum.add_numbers(own.height, own.width, own.length, own.x, own.y, own.z, own.rotation);
+    }
+    const at::Tensor calibration = frame(index).lidar_to_camera.contiguous();
+    checksum.add({static_cast<const char*>(calibration.const_data_ptr()), calibration.nbytes()});
+  }
+  return checksum.text();
+}
+
+std::string Frames::why_blank(std::int64_t /*index*/, const Sample& sample) const {
+  const at::Tensor& points = sample.fields.at(kPoints);
+  if (points.size(0) == 0) {
+    return "has no point in range and in the camera's view.\nPoints must be in metres, with x "
+           "forward, y to the left and z up.";
+  }
+  const at::Tensor* boxes = sample.fields.find(kBoxes);
+  if (!boxes || boxes->size(0) == 0 || std::ranges::any_of(boxes->unbind(), [&](const auto& box) {
+        return holds_a_point(box, points);
+      })) {
+    return {};
+  }
+  return "has no point in any of its boxes.\nPoints and labels must be in metres, and the labels "
+         "in the "
+         "camera's axes, which the calibration turns into the lidar's.";
 }
 
 Measurements Frames::measure(std::int64_t index, const Sample& sample) const {

@@ -18,6 +18,8 @@ class Frames : public Dataset {
   Classes classes() const final { return {class_names_, std::ssize(class_names_)}; }
   void check_labels(std::int64_t class_count) const final;
   std::vector<DataProblem> problems() const final { return problems_; }
+  std::string annotation_checksum() const final;
+  std::string why_blank(std::int64_t index, const Sample& sample) const final;
   Measurements measure(std::int64_t index, const Sample& sample) const final;
   std::string picture(std::int64_t index, const Sample& sample) const final;
 

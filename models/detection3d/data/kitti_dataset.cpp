@@ -5,7 +5,7 @@
 #include "models/detection3d/fields.h"
 #include "models/detection3d/parts.h"
 #include "models/vision/decode.h"
-#include "models/vision/folders.h"
+#include "models/vision/image_files.h"
 #include "models/vision/pickle_file.h"
 #include "runtime/core/text.h"
 
@@ -85,10 +85,14 @@ class KittiDataset final : public Frames {
                           "lazy_init", "max_refetch"});
   }
 
-  static std::vector<std::string> ids_in(const fs::path& folder) {
+  std::vector<std::string> ids_in(const fs::path& folder) {
     std::vector<std::string> ids;
     for (const fs::directory_entry& entry : sorted_entries(folder)) {
-      if (entry.path().extension() == ".bin") ids.push_back(entry.path().stem());
+      if (entry.path().extension() == ".bin") {
+        ids.push_back(entry.path().stem());
+      } else {
+        report({entry.path(), "file whose name does not end in .bin, left out"});
+      }
     }
     return ids;
   }

@@ -6,6 +6,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/detection3d/data/cloud_layout.h"
 #include "runtime/core/text.h"
 
 namespace keel::detection3d {
@@ -117,6 +118,7 @@ std::vector<std::string> read_frame_ids(const fs::path& path) {
 
 at::Tensor read_cloud(const fs::path& path, std::int64_t width) {
   const std::string bytes = read_file(path, kMaxCloudFile);
+  blame(path.string(), [&] { check_cloud_layout(bytes, width); });
   const std::size_t point_bytes = width * sizeof(float);
   if (bytes.size() % point_bytes != 0) {
     throw InputError(

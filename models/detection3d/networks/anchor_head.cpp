@@ -5,6 +5,7 @@
 #include <ATen/ATen.h>
 
 #include "models/detection3d/fields.h"
+#include "models/detection3d/networks/anchor_check.h"
 #include "models/detection3d/space.h"
 #include "models/heads/assigner.h"
 #include "models/heads/defaults.h"
@@ -57,6 +58,18 @@ Anchor3dHead::Anchor3dHead(const Options& options, const Context& context)
   if (options.get_or("use_direction_classifier", true))
     of_directions_ = add_output("conv_dir_cls", 2);
   read_teaching(options, context);
+
+  const std::int64_t sizes = size_is_class_ ? ClassRows::kClasses : anchors_->size_count();
+  const std::int64_t rotations = anchors_->per_cell() / anchors_->size_count();
+  of_classes_->class_rows = ClassRows{{sizes, rotations, ClassRows::kClasses}};
+  if (!size_is_class_) return;
+  of_boxes_->class_rows = ClassRows{{sizes, rotations, 7}};
+  if (of_directions_) of_directions_->class_rows = ClassRows{{sizes, rotations, 2}};
+}
+
+void Anchor3dHead::check_data(const Dataset& dataset, const DataCheck& check) const {
+  if (check.is_training && check.decode)
+    check_anchors(*anchors_, rules_, size_is_class_, dataset, check);
 }
 
 void Anchor3dHead::read_teaching(const Options& options, const Context& context) {

@@ -11,6 +11,7 @@
 #include "models/layers/init_config.h"
 #include "models/ops/kernels/matching.h"
 #include "runtime/data/dataset.h"
+#include "runtime/model/model.h"
 
 namespace keel::detection3d {
 
@@ -30,6 +31,8 @@ class Anchor3dHead final : public Layer {
 
   Fields loss(const at::Tensor& map, const Objects& objects, const ForwardContext& context) const;
   Fields predict(const at::Tensor& map, const ForwardContext& context) const;
+
+  void check_data(const Dataset& dataset, const DataCheck& check) const;
 
   std::int64_t class_count() const { return classes_; }
   void initialize(const InitContext& context) override { init_.apply(*this, context); }

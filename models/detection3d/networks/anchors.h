@@ -21,6 +21,9 @@ class AnchorGrid {
   std::int64_t size_count() const { return std::ssize(sizes_); }
   std::int64_t per_cell() const { return size_count() * std::ssize(rotations_); }
 
+  /// A length, a width and a height.
+  const std::vector<double>& size(std::int64_t number) const { return sizes_[number]; }
+
   /// [cells, sizes, rotations, 7] float32, on the map's device. A model's maps all have one size.
   const at::Tensor& over(const at::Tensor& map) const;
 

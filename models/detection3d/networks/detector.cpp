@@ -81,6 +81,10 @@ class VoxelDetector final : public Model {
   std::int64_t class_count() const override { return head_->class_count(); }
   void initialize(const InitContext& context) override { init_.apply(*this, context); }
 
+  void check_data(const Dataset& dataset, const DataCheck& check) const override {
+    head_->check_data(dataset, check);
+  }
+
   Fields collate(std::span<const Sample> samples) const override {
     for (const Sample& sample : samples) check_fields(sample);
     Fields batch = images_ ? images_->collate(samples) : Fields();

@@ -33,6 +33,9 @@ struct MatchingRules {
   float ignored_above;
   /// Whether that is a share of the region instead.
   bool share_of_region;
+
+  /// Below this overlap, no candidate is ever matched with an object.
+  float least_overlap() const { return claim_from < positive_from ? claim_from : positive_from; }
 };
 
 }  // namespace keel

@@ -6,7 +6,8 @@
 #include "models/segmentation/data/masked_images.h"
 #include "models/segmentation/data/parts.h"
 #include "models/segmentation/data/presets.h"
-#include "models/vision/folders.h"
+#include "models/vision/image_files.h"
+#include "runtime/data/fingerprint.h"
 
 namespace keel::segmentation {
 namespace {
@@ -15,16 +16,18 @@ namespace {
 Layout read_layout(const Options& options, const Layout& usual) {
   const fs::path root = expand_home(options.get_or<std::string>("data_root", ""));
   const Options prefix = options.section("data_prefix");
-  return {root, root / expand_home(prefix.get_or("img_path", usual.images.string())),
+  return {root,
+          root / expand_home(prefix.get_or("img_path", usual.images.string())),
           root / expand_home(prefix.get_or("seg_map_path", usual.masks.string())),
           options.get_or("img_suffix", usual.image_suffix),
-          options.get_or("seg_map_suffix", usual.mask_suffix)};
+          options.get_or("seg_map_suffix", usual.mask_suffix),
+          !options.has("img_suffix") && usual.image_suffix.starts_with('.')};
 }
 
 // For a folder in which nothing has the expected name.
 std::string show_a_file(const fs::path& folder) {
   if (std::error_code absent; !fs::is_directory(folder, absent)) return {};
-  const std::vector<std::string> files = find_files(folder, image_extensions());
+  const std::vector<std::string> files = find_images(folder);
   return files.empty() ? "" : fmt::format(" The folder has files such as {}.", files.front());
 }
 
@@ -48,6 +51,16 @@ class FileDataset final : public MaskedImages {
     set_items(options, std::ssize(pairs_));
   }
 
+  std::vector<DataProblem> problems() const override { return problems_; }
+
+  std::string annotation_checksum() const override {
+    Checksum checksum;
+    for (std::int64_t index = 0; index < size() && loads_masks(); ++index) {
+      add_file_start(mask_record(record(index)).name(), checksum);
+    }
+    return checksum.text();
+  }
+
  private:
   void scan(const Options& options, const Layout& layout) {
     if (std::error_code absent; !fs::is_directory(layout.images / ".", absent)) {
@@ -56,7 +69,7 @@ class FileDataset final : public MaskedImages {
                                    "runs.",
                                    layout.images.string()));
     }
-    pairs_ = scan_for_pairs(layout);
+    pairs_ = scan_for_pairs(layout, problems_);
     if (!pairs_.empty()) return;
     options.fail(
         {}, fmt::format("has no samples: no name in '{}' ends with '{}'\nSet img_suffix.{}",
@@ -92,6 +105,7 @@ class FileDataset final : public MaskedImages {
   }
 
   std::vector<FilePair> pairs_;
+  std::vector<DataProblem> problems_;
 };
 
 struct Kind {

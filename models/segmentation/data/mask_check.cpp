@@ -94,7 +94,7 @@ class Judge {
   }
 
   // Masks from two sources, some with a foreground of 1 and some of 255.
-  void warn_of_mixed_values(std::string_view key, Log& log) const {
+  void refuse_mixed_values(std::string_view key) const {
     if (values_ != std::set<std::int64_t>{0, 1, kVoid} || rules_.class_count > 2) return;
     if (coding_.binarize() == 1 || coding_.maps(1) || coding_.maps(kVoid)) return;
     if (find([](const Reading& reading) { return reading.has(1) && reading.has(kVoid); }).first) {
@@ -102,11 +102,12 @@ class Judge {
     }
     const auto ones = find([](const Reading& reading) { return reading.has(1); });
     const auto whites = find([](const Reading& reading) { return reading.has(kVoid); });
-    log.warn(
+    throw InputError(
         "{}: {} masks hold 1, such as {}, and {} others hold 255, such as {}\nOnly one of the two "
-        "counts as foreground, and a threshold would make both count. {}",
+        "counts as foreground, and a threshold would make both count. {}\nIf 255 does mark what to "
+        "ignore, say so with `label_map: {{255: 255}}` in {}.",
         key, ones.second, ones.first->mask.name(), whites.second, whites.first->mask.name(),
-        coding_.advise_binarize(1));
+        coding_.advise_binarize(1), coding_.dataset_place());
   }
 
   // For masks in which at most one class is left.
@@ -269,7 +270,7 @@ void check_masks(const Dataset& dataset, const LabelRules& rules, const DataChec
     const Judge part({start, end}, rules);
     part.refuse_outside_labels();
     part.refuse_white_foreground(check.is_training);
-    part.warn_of_mixed_values(check.key, check.log);
+    part.refuse_mixed_values(check.key);
     start = end;
   }
   // One class is enough to be scored on, but not to learn from.

@@ -118,6 +118,18 @@ MaskCoding::MaskCoding(const Options& dataset, const Preset& preset, const Names
   read_classes(metainfo, preset, trained);
   read_palette(metainfo, preset);
   read_label_map(dataset, preset);
+  if (!trained.empty() && !class_names_.empty() && trained != class_names_)
+    follow(metainfo, trained);
+}
+
+void MaskCoding::follow(const Options& metainfo, const Names& trained) {
+  // A value past this dataset's own classes must not pass for one of the others.
+  if (trained.size() != class_names_.size()) {
+    metainfo.fail("classes", fmt::format("differ from the training set's\nHere: {}\nTraining: {}",
+                                         abridged(class_names_, 100), abridged(trained, 100)));
+  }
+  trained_labels_ = renumber_classes(class_names_, trained, metainfo.where("classes"));
+  class_names_ = trained;
 }
 
 void MaskCoding::read_classes(const Options& metainfo, const Preset& preset, const Names& trained) {
@@ -133,12 +145,6 @@ void MaskCoding::read_classes(const Options& metainfo, const Preset& preset, con
     class_names_ = follows ? trained : preset.classes;
   }
   class_count_ = std::ssize(class_names_);
-  // Other names may mean the same classes. The same names in another order cannot.
-  if (!trained.empty() && trained != class_names_ &&
-      (trained.size() != class_names_.size() || is_among(trained, class_names_))) {
-    metainfo.fail("classes", fmt::format("differ from the training set's\nHere: {}\nTraining: {}",
-                                         abridged(class_names_, 100), abridged(trained, 100)));
-  }
   for (const std::string& name : preset.classes) {
     const std::int64_t place = place_of(name, class_names_);
     renumbering_.push_back(place < class_count_ ? place : kVoid);
@@ -229,6 +235,9 @@ std::vector<Level> MaskCoding::tabulate(const StoredMask& mask) const {
     } else {
       unknown.push_back(level);
     }
+  }
+  for (Level& level : table) {
+    if (level.label < std::ssize(trained_labels_)) level.label = trained_labels_[level.label];
   }
   if (unknown.empty()) return table;
   std::ranges::stable_sort(unknown, std::greater(), &Level::pixels);

@@ -78,6 +78,8 @@ class MaskCoding {
  private:
   void read_classes(const Options& metainfo, const Preset& preset,
                     const std::vector<std::string>& trained);
+  /// From here on, labels are numbered as in the training set.
+  void follow(const Options& metainfo, const std::vector<std::string>& trained);
   void read_palette(const Options& metainfo, const Preset& preset);
   void read_label_map(const Options& dataset, const Preset& preset);
 
@@ -96,6 +98,8 @@ class MaskCoding {
   std::vector<std::string> class_names_;
   std::int64_t class_count_ = 0;
   std::vector<std::int64_t> renumbering_;
+  /// The training set's label for each of this dataset's, if they differ.
+  std::vector<std::int64_t> trained_labels_;
   std::map<std::int64_t, std::int64_t> label_map_;
   std::map<Rgb, std::int64_t> colour_labels_;
 };

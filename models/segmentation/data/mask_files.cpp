@@ -1,12 +1,12 @@
 #include "models/segmentation/data/mask_files.h"
 
 #include <algorithm>
-#include <cctype>
 #include <optional>
 #include <set>
 
-#include "models/vision/folders.h"
+#include "models/vision/image_files.h"
 #include "runtime/core/text.h"
+#include "runtime/core/unicode.h"
 
 namespace keel::segmentation {
 namespace {
@@ -20,14 +20,15 @@ bool is_file(const fs::path& path) {
   return fs::is_regular_file(path, unreachable);
 }
 
-// `image` is relative to the folder of images, and ends with their suffix in either case.
+// `image` is relative to the folder of images.
 FilePair pair_of(const std::string& image, const Layout& layout) {
-  const std::string name = image.substr(0, image.size() - layout.image_suffix.size());
+  const std::string name = has_ending(image, {layout.image_suffix})
+                               ? image.substr(0, image.size() - layout.image_suffix.size())
+                               : fs::path(image).replace_extension().string();
   FilePair pair{layout.images / image, layout.masks / (name + layout.mask_suffix)};
-  if (image.ends_with(layout.image_suffix) || is_file(pair.mask)) return pair;
+  if (is_file(pair.mask)) return pair;
   // Whatever wrote A.JPG may have written A.PNG.
-  std::string extension = fs::path(pair.mask).extension();
-  for (char& letter : extension) letter = static_cast<char>(std::toupper(letter & 255));
+  const std::string extension = to_upper(fs::path(pair.mask).extension().string());
   if (const fs::path other = fs::path(pair.mask).replace_extension(extension); is_file(other)) {
     pair.mask = other;
   }
@@ -65,10 +66,21 @@ class ListReader {
       }
     }
     const std::size_t end = end_of_first_path(line);
-    if (end == line.size()) return std::nullopt;
+    if (end == line.size())
+      return layout_.takes_any_format ? find_other_format(line) : std::nullopt;
     FilePair pair{locate(layout_.images, line.substr(0, end)),
                   locate(layout_.masks, strip_separators(std::string_view(line).substr(end)))};
     return is_file(pair.image) ? std::optional(pair) : std::nullopt;
+  }
+
+  std::optional<FilePair> find_other_format(const std::string& name) const {
+    for (const std::string& extension : extensions_) {
+      for (const std::string& image : {name, name + extension, name + to_upper(extension)}) {
+        if (!is_file(layout_.images / image)) continue;
+        if (FilePair pair = pair_of(image, layout_); pair.mask != pair.image) return pair;
+      }
+    }
+    return std::nullopt;
   }
 
   // Paths may have spaces and commas, so the first ends where one follows an image's extension.
@@ -100,21 +112,47 @@ class ListReader {
 
 }  // namespace
 
-std::vector<FilePair> scan_for_pairs(const Layout& layout) {
+std::vector<FilePair> scan_for_pairs(const Layout& layout, std::vector<DataProblem>& problems) {
   const fs::path folder = layout.images.empty() ? "." : layout.images;
-  std::vector<std::string> images = find_files(folder, {layout.image_suffix});
-  std::ranges::sort(images);
   const std::size_t start = (folder / "").string().size();
   std::vector<FilePair> pairs;
-  pairs.reserve(images.size());
-  for (const std::string& image : images) pairs.push_back(pair_of(image.substr(start), layout));
+  std::vector<FilePair> others;
+  for (const std::string& file : find_files(folder)) {
+    const bool has_suffix = has_ending(file, {layout.image_suffix});
+    if (!has_suffix && !is_image_file(file)) continue;
+    (has_suffix ? pairs : others).push_back(pair_of(file.substr(start), layout));
+  }
 
   // Masks may lie among the images, with names that end as theirs do: a.png and a_mask.png.
-  std::set<std::string> masks;
-  for (const FilePair& pair : pairs) {
-    if (pair.mask != pair.image) masks.insert(pair.mask);
+  std::set<fs::path> masks;
+  const auto claim_mask = [&](const FilePair& pair) {
+    return pair.mask != pair.image && masks.insert(fs::path(pair.mask).lexically_normal()).second;
+  };
+  const auto is_mask = [&](const fs::path& file) {
+    return masks.contains(file.lexically_normal());
+  };
+  for (const FilePair& pair : pairs) claim_mask(pair);
+  std::vector<std::string> strays;
+  for (const FilePair& pair : others) {
+    if (layout.takes_any_format && is_file(pair.mask) && claim_mask(pair)) {
+      pairs.push_back(pair);
+    } else {
+      strays.push_back(pair.image);
+    }
   }
-  std::erase_if(pairs, [&](const FilePair& pair) { return masks.contains(pair.image); });
+  std::erase_if(pairs, [&](const FilePair& pair) { return is_mask(pair.image); });
+  std::ranges::sort(pairs, {}, &FilePair::image);
+
+  for (const std::string& file : strays) {
+    if (!is_mask(file))
+      problems.push_back({file, "image whose name does not end in img_suffix, left out"});
+  }
+  if (std::error_code absent;
+      layout.masks != layout.images && fs::is_directory(layout.masks, absent)) {
+    for (const std::string& file : find_files(layout.masks, {layout.mask_suffix})) {
+      if (!is_mask(file)) problems.push_back({file, "mask without an image, left out"});
+    }
+  }
   return pairs;
 }
 

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/vision/blank.h"
 #include "models/vision/decode.h"
 #include "models/vision/picture.h"
 #include "runtime/data/dataset_options.h"
@@ -92,6 +93,10 @@ std::string MaskedImages::picture(std::int64_t /*index*/, const Sample& sample) 
   Picture picture(image, coding_.class_names());
   if (const at::Tensor* mask = sample.fields.find(kMask)) picture.tint(*mask, kVoid);
   return picture.to_png();
+}
+
+std::string MaskedImages::why_blank(std::int64_t index, const Sample& sample) const {
+  return why_pixels_are_blank(sample.fields.at(kImage), file(index));
 }
 
 std::string MaskedImages::meaning_of(std::int64_t label) const {

@@ -52,6 +52,7 @@ class MaskedImages : public Dataset {
   std::string file(std::int64_t index) const final { return image_file(items_[index]); }
   Measurements measure(std::int64_t index, const Sample& sample) const final;
   std::string picture(std::int64_t index, const Sample& sample) const final;
+  std::string why_blank(std::int64_t index, const Sample& sample) const final;
   std::vector<ValueCount> count_values(std::int64_t index) const final;
 
  protected:

@@ -130,12 +130,13 @@ class IoUMetric final : public MaskMetric {
       right += sums[3 * label];
       labelled += sums[3 * label + 2];
     }
-    Scalars means{{"aAcc", percent(filled_in(quotient(right, labelled)))}};
+    Scalars means;
     for (auto& [name, values] : by_class(sums)) {
       std::erase_if(values, [](double value) { return std::isnan(value); });
       means["m" + name] =
           percent(std::reduce(values.begin(), values.end()) / static_cast<double>(values.size()));
     }
+    means["aAcc"] = percent(filled_in(quotient(right, labelled)));
     return means;
   }
 

@@ -49,6 +49,7 @@ DecodeHead::DecodeHead(const Options& options, const Context& context, Maps maps
   }
   if (outputs > 1) options.inapplicable({"threshold"});
   classifier_ = add<Conv2d>("conv_seg", ConvShape{channels_, outputs, 1}, ConvStyle{.bias = true});
+  if (outputs > 1) classifier_->class_rows = ClassRows{};
 
   const std::vector<Options> losses = options.has("loss_decode")
                                           ? options.one_or_many_sections("loss_decode")

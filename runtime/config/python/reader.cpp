@@ -34,13 +34,13 @@ void drop_private_variables(python::Dict& variables) {
 }  // namespace
 
 Node PythonReader::read(std::string_view text, const std::filesystem::path& path,
-                        const LoadBases& load_bases) {
+                        const LoadBases& load_bases, std::set<std::string>& used) {
   python::Source source{path};
   python::Block statements = python::parse(text, source);
   const std::optional<Expression> names = take_base_names(statements);
 
   python::Heap heap(steps_);
-  python::Evaluator evaluator(heap, source.origin, used_);
+  python::Evaluator evaluator(heap, source.origin, used);
   Node inherited{Node::Map{}, source.origin};
   try {
     if (names) inherited = load_bases(to_node(heap, evaluator.evaluate(*names), {}, source.origin));

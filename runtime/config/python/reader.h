@@ -19,14 +19,12 @@ class PythonReader {
 
   /// The file laid over its bases, which it may read and change. Variables are not yet expanded.
   /// `path` is only a name here: the reader opens no file. Throws InputError.
-  Node read(std::string_view text, const std::filesystem::path& path, const LoadBases& load_bases);
-
-  /// The top-level variables that some file has computed with.
-  const std::set<std::string>& used_variables() const { return used_; }
+  /// It adds to `used` the top-level variables that this file computes with.
+  Node read(std::string_view text, const std::filesystem::path& path, const LoadBases& load_bases,
+            std::set<std::string>& used);
 
  private:
   std::size_t steps_ = 0;
-  std::set<std::string> used_;
 };
 
 }  // namespace keel

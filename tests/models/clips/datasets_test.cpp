@@ -92,6 +92,7 @@ TEST_F(ClipDatasets, FramesComeFromFoldersAndArchivesAlike) {
 TEST_F(ClipDatasets, BothOfPhoenixsTablesAreRead) {
   for (const char* corpus :
        {"id|folder|signer|annotation\r\nx|a b/*.png|S|B\u00a0 A\r\ny|flat|S|A A A\r\n",
+        "ID;Folder;Annotation\n;;\n\"x\";a b/*.png;\"B A\"\ny;flat;A A A\n;;",
         "name|video|start|end|speaker|orth|translation\nx|a b/*.png|-1|-1|S|B A|b\ny|flat|||S|A A "
         "A|"}) {
     scratch.write("corpus", corpus);

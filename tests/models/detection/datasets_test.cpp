@@ -76,11 +76,12 @@ TEST_F(DetectionData, FlawedBoxesAreDroppedOrClippedAndReported) {
       pets({object(1, 7, {5, 5, 0, 9}), object(1, 7, {50, 50, -9, 9}), object(1, 7, {5, 5, 0.5, 9}),
             object(1, 7, {200, 5, 9, 9}), object(1, 7, {-10, 90, 30, 30}),
             object(1, 7, {777, 1, 1, 1}), object(9, 7, {1, 1, 5, 5}), object(1, 4, {1, 1, 5, 5}),
-            object(1, 7, {}), object(1, 7, {1, 1, 5, 5}, {{"ignore", true}})})
+            object(1, 7, {}), object(1, 7, {1, 1, 5, 5}, {{"ignore", true}}),
+            object(1, 7, {1, 1, 5, 5})})
           .dump();
   text.replace(text.find("777.0"), 5, "NaN");
   const auto data = coco(text, kLoad);
-  EXPECT_THAT(loaded(*data, kBoxes), ElementsAre(0, 90, 20, 100));
+  EXPECT_THAT(loaded(*data, kBoxes), ElementsAre(0, 90, 20, 100, 1, 1, 6, 6));
   EXPECT_THAT(
       kinds(*data),
       ElementsAre("box of zero size, dropped", "reversed box, dropped",
@@ -96,6 +97,8 @@ TEST_F(DetectionData, WhateverTheBoxesThoseLoadedLieInTheImage) {
   Json boxes = Json::array();
   const auto draw = [&] { return static_cast<double>(random.below(700) - 200) / 2; };
   for (int i = 0; i < 2000; ++i) boxes.push_back(object(1, 7, {draw(), draw(), draw(), draw()}));
+  // A file whose boxes are mostly flawed is refused.
+  for (int i = 0; i < 2000; ++i) boxes.push_back(object(1, 7, {1, 1, 5, 5}));
   const auto data = coco(pets(boxes).dump(), kLoad);
   const std::vector<double> corners = loaded(*data, kBoxes);
   for (std::size_t i = 0; i < corners.size(); i += 4) {
@@ -104,8 +107,8 @@ TEST_F(DetectionData, WhateverTheBoxesThoseLoadedLieInTheImage) {
   }
   const auto dropped = std::ranges::count_if(
       kinds(*data), [](const std::string& kind) { return kind.ends_with("dropped"); });
-  EXPECT_GT(corners.size(), 400);
-  EXPECT_EQ(std::ssize(corners) / 4 + dropped, 2000);
+  EXPECT_GT(corners.size() / 4, 2100);
+  EXPECT_EQ(std::ssize(corners) / 4 + dropped, 4000);
 }
 
 TEST_F(DetectionData, ClassesAreMatchedByName) {

@@ -209,8 +209,8 @@ TEST_F(BoxMetrics, WhatDoesNotBelongTogetherIsRefused) {
   other = pets(Json::array({object(1, 7, here)}));
   other["categories"][1]["name"] = "Dog";
   scratch.write("coco.json", other.dump());
-  metric(coco_metric());
-  EXPECT_THAT(logged(), mentions("The dataset: cat, dog", "This file: cat, Dog"));
+  EXPECT_THAT(refusal([&] { metric(coco_metric()); }),
+              mentions("The dataset: cat, dog", "This file: cat, Dog"));
   other["categories"][0]["name"] = "Cat";
   scratch.write("coco.json", other.dump());
   EXPECT_THAT(refusal([&] { metric(coco_metric()); }), mentions("none of the dataset's classes"));

@@ -266,8 +266,11 @@ TEST_F(Masks, ForValidationFollowTheTrainingClasses) {
   EXPECT_EQ(build(settings("metainfo: {classes: 5}"))->classes().count, 5);
   EXPECT_THAT(build(settings(""), {"x", "y"})->classes().names, ElementsAre("x", "y"));
   EXPECT_EQ(build(settings("", "", "ADE20KDataset"), {"sky", "wall"})->classes().count, 2);
-  EXPECT_THAT(refusal([&] { build(settings("metainfo: {classes: [y, x]}"), {"x", "y"}); }),
-              mentions("Here: y, x", "Training: x, y"));
+  const auto reversed = build(settings("metainfo: {classes: [y, x]}"), {"x", "y"});
+  EXPECT_THAT(reversed->classes().names, ElementsAre("x", "y"));
+  EXPECT_EQ(reversed->load(0, RandomKey()).fields.at(kMask).item<int>(), 1);
+  EXPECT_THAT(refusal([&] { build(settings("metainfo: {classes: [z, x]}"), {"x", "y"}); }),
+              mentions("z, x", "x, y"));
 }
 
 TEST_F(Masks, ThatAreGeneratedMarkThePaintedShapes) {
@@ -294,15 +297,16 @@ TEST_F(Masks, OfBlackAndWhiteAreRefusedUnlessWhiteIsSaidToBeIgnored) {
   EXPECT_THAT(verdict(2, "reduce_zero_label: true"), mentions("turn reduce_zero_label off"));
 }
 
-TEST_F(Masks, WithWhiteBesideBothClassesAreAccepted) {
+TEST_F(Masks, WithWhiteAreAcceptedOnlyIfOneHasItBesideTheForeground) {
   add("a", {0, 1});
   add("b", {0, 255});
   add("c", {1, 255});
   EXPECT_EQ(verdict(2), "");
   EXPECT_THAT(logged(), Not(mentions("binarize")));
   add("c", {0, 1});
-  EXPECT_EQ(verdict(2), "");
-  EXPECT_THAT(logged(), mentions("2 masks hold 1", "1 others hold 255", "`binarize: 1`"));
+  EXPECT_THAT(verdict(2), mentions("2 masks hold 1", "1 others hold 255", "`binarize: 1`"));
+  EXPECT_EQ(verdict(2, "", "binarize: 1"), "");
+  EXPECT_EQ(verdict(2, "label_map: {255: 255}"), "");
 }
 
 TEST_F(Masks, WithLabelsPastTheClassesAreRefusedWithAFixThatWorks) {

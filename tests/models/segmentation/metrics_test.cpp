@@ -118,10 +118,10 @@ TEST_F(MaskMetrics, IoUSumsAreasOverImagesAndLeavesOutAbsentClasses) {
   // Right, guessed and labelled: sky 2, 2, 4; car 3, 4, 3; dog 0, 1, 0.
   const std::vector<Row> guesses{{0, 0, 1, 1, 3}, {1, 1, 2}};
   log.copy_to_file(scratch / "log");
-  EXPECT_THAT(
-      listed(evaluate("IoUMetric, iou_metrics: [mIoU, mDice, mFscore]", guesses)),
-      ElementsAre(Pair("aAcc", 71.43), Pair("mIoU", 41.67), Pair("mAcc", 75), Pair("mDice", 50.79),
-                  Pair("mFscore", 76.19), Pair("mPrecision", 58.33), Pair("mRecall", 75)));
+  EXPECT_THAT(listed(evaluate("IoUMetric, iou_metrics: [mIoU, mDice, mFscore]", guesses)),
+              ElementsAre(Pair("mIoU", 41.67), Pair("mAcc", 75), Pair("mDice", 50.79),
+                          Pair("mFscore", 76.19), Pair("mPrecision", 58.33), Pair("mRecall", 75),
+                          Pair("aAcc", 71.43)));
   log.flush();
   EXPECT_THAT(contents_of(scratch / "log"),
               mentions("car        75.00     100.00", "ufo    undefined"));

@@ -18,7 +18,7 @@ TEST(UnicodeProperty, EveryCodePointSurvivesUtf8) {
     if (code < 0xd800 || code >= 0xe000) all += code;
   }
   EXPECT_TRUE(decode_utf8(encode_utf8(all)) == all);
-  EXPECT_EQ(encode_utf8(to_lower(U"ÀΣЖ東A😀")), "àσж東a😀");
+  EXPECT_EQ(to_lower("ÀΣЖ東A😀"), "àσж東a😀");
   for (const char* bad : {"\xc0\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80", "a\xe6\x9d", "\x80"}) {
     EXPECT_FALSE(is_utf8(bad));
   }
@@ -32,6 +32,12 @@ class Recognition : public TextTest {
     return Dictionary(config.options);
   }
 };
+
+TEST_F(Recognition, ADictionaryMayListAccentsApart) {
+  const Dictionary apart = dictionary("e\n\u0301\n\u00e8");
+  const CtcModuleLoss loss(InlineConfig("{}").options, apart);
+  EXPECT_THAT(loss.encode("\u00e9\u00e8"), ElementsAre(0, 1, 2));
+}
 
 TEST_F(Recognition, ADictionaryNumbersCharactersAndThenTokens) {
   const std::string lines =

@@ -1,4 +1,4 @@
-#include "models/vision/folders.h"
+#include "runtime/core/folders.h"
 
 #include <algorithm>
 
@@ -11,7 +11,8 @@ constexpr int kMaxFolderDepth = 16;
 
 bool is_clutter(const fs::path& path) {
   const std::string name = path.filename();
-  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir";
+  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir" || name == "Thumbs.db" ||
+         name == "desktop.ini";
 }
 
 void add_files(const fs::path& folder, const std::vector<std::string>& endings, int depth,
@@ -21,11 +22,9 @@ void add_files(const fs::path& folder, const std::vector<std::string>& endings, 
                      folder.string(), kMaxFolderDepth);
   }
   for (const fs::directory_entry& entry : sorted_entries(folder)) {
-    const std::string name = lower_case(entry.path().filename().string());
     if (entry.is_directory()) {
       add_files(entry, endings, depth + 1, paths);
-    } else if (std::ranges::any_of(
-                   endings, [&](const auto& end) { return name.ends_with(lower_case(end)); })) {
+    } else if (has_ending(entry.path().filename().string(), endings)) {
       paths.push_back(entry.path());
     }
   }
@@ -33,9 +32,10 @@ void add_files(const fs::path& folder, const std::vector<std::string>& endings, 
 
 }  // namespace
 
-std::vector<std::string> image_extensions() {
-  return {".jpg", ".jpeg", ".png",  ".ppm", ".bmp", ".pgm",
-          ".tif", ".tiff", ".webp", ".gif", ".pbm", ".pnm"};
+bool has_ending(std::string_view name, const std::vector<std::string>& endings) {
+  const std::string lower = lower_case(name);
+  return std::ranges::any_of(endings,
+                             [&](const auto& end) { return lower.ends_with(lower_case(end)); });
 }
 
 std::vector<fs::directory_entry> sorted_entries(const fs::path& folder) {

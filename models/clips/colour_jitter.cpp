@@ -1,0 +1,66 @@
+#include "models/clips/colour_jitter.h"
+
+#include <cmath>
+
+#include <ATen/ATen.h>
+
+#include "models/clips/clip.h"
+#include "models/vision/colour.h"
+#include "models/vision/colour_jitter.h"
+
+namespace keel::clips {
+namespace {
+
+// Each takes one frame of RGB floats, which it may write into.
+using Change = at::Tensor (*)(const at::Tensor& frame, double factor);
+
+at::Tensor grey_of(const at::Tensor& frame) {
+  return frame.matmul(at::tensor({0.2989F, 0.587F, 0.114F})).unsqueeze(2);
+}
+
+at::Tensor to_bytes(const at::Tensor& frame) { return frame.clamp_(0, 255).to(at::kByte); }
+
+at::Tensor brighten(const at::Tensor& frame, double factor) { return frame.mul_(factor); }
+
+at::Tensor change_contrast(const at::Tensor& frame, double factor) {
+  const at::Tensor mean = grey_of(frame).mean();
+  return frame.mul_(factor).add_(mean, 1 - factor);
+}
+
+at::Tensor saturate(const at::Tensor& frame, double factor) {
+  const at::Tensor grey = grey_of(frame);
+  return frame.mul_(factor).add_(grey, 1 - factor);
+}
+
+// In RGB the circle runs the other way round than in the BGR that `adjust_hue` takes.
+at::Tensor turn_hue(const at::Tensor& frame, double factor) {
+  return adjust_hue(to_bytes(frame), -std::trunc(factor * 255) / 180).to(at::kFloat);
+}
+
+constexpr std::array<Change, 4> kChanges{brighten, change_contrast, saturate, turn_hue};
+constexpr std::array<double, 4> kNeutral{1, 1, 1, 0};
+
+}  // namespace
+
+ClipColorJitter::ClipColorJitter(const Options& options)
+    : ranges_(read_jitter_ranges(options, {0.5, 0.5, 0.5, 0.1})) {}
+
+void ClipColorJitter::apply(Sample& sample, Random& random) const {
+  at::Tensor& frames = frames_of(sample);
+  if (frames.numel() == 0) return;
+  std::vector<std::pair<Change, double>> changes;
+  for (const std::int64_t i : random.permutation(kChanges.size())) {
+    if (const double factor = ranges_[i].draw(random); factor != kNeutral[i]) {
+      changes.emplace_back(kChanges[i], factor);
+    }
+  }
+  const at::Tensor result = at::empty_like(frames);
+  for (std::int64_t i = 0; i < frames.size(0); ++i) {
+    at::Tensor frame = frames[i].to(at::kFloat);
+    for (const auto& [change, factor] : changes) frame = change(frame, factor);
+    result[i].copy_(to_bytes(frame));
+  }
+  frames = result;
+}
+
+}  // namespace keel::clips

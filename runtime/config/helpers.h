@@ -1,0 +1,45 @@
+// Helper variables are the top-level keys that are no section. One that takes no effect is nearly
+// always a setting in the wrong place, but upstream's configs and generated ones have harmless
+// ones.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "runtime/config/overrides.h"
+#include "runtime/config/variables.h"
+
+namespace keel {
+
+/// What loading a config has seen of its helper variables.
+class HelperVariables {
+ public:
+  /// Notes one file, after its bases. `inherited` is what those gave it, `result` is what it made
+  /// of that, and `used` are the keys that it computed with or aliased.
+  void note_file(const Node& inherited, const Node& result, const std::set<std::string>& used);
+  /// The file belongs to a toolbox, so the user is not the one to mend it.
+  void excuse_file(const Origin& file) { excused_.push_back(file); }
+
+  /// Throws InputError for an override that changes nothing, and for a misspelt section. `written`
+  /// is the config before the overrides.
+  void check(const Node& written, const Expansion& expansion,
+             const std::vector<Override>& overrides) const;
+
+  /// A message for each variable that seems meant to change the run, and does not. `file` is the
+  /// config that the user named.
+  std::vector<std::string> find_idle(const Expansion& expansion, const Origin& file) const;
+
+ private:
+  /// Those whose present values some file has used.
+  std::set<std::string> used_;
+  /// Those that were set again after a file had used them, with the values that it used.
+  Node::Map spent_;
+  /// The `${paths}` that stood for their present values in some file, though a later file or an
+  /// override may have replaced the settings that held them.
+  std::set<std::string> referred_to_;
+  std::vector<Origin> excused_;
+  bool has_bases_ = false;
+};
+
+}  // namespace keel

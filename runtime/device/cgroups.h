@@ -1,0 +1,22 @@
+// The limits that a container or a batch system puts on this process.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+namespace keel {
+
+/// Where to read them, for cgroups of version 1 or 2. The tightest limit on any of the process's
+/// groups, or on their parents, is the one that counts.
+struct Cgroups {
+  std::filesystem::path membership = "/proc/self/cgroup";
+  std::filesystem::path mount = "/sys/fs/cgroup";
+
+  /// The quota, rounded up to whole CPUs.
+  std::optional<int> cpu_limit() const;
+  /// In bytes, without swap.
+  std::optional<std::uintmax_t> memory_limit() const;
+};
+
+}  // namespace keel
