@@ -78,7 +78,7 @@ class FileDataset final : public LabelledImages {
 
     // Classes are matched by name, so a split that lacks one does not shift the others.
     const std::vector<std::string>& names = class_names().empty() ? found : class_names();
-    const std::vector<std::int64_t> numbers = find_classes(found, names);
+    const std::vector<std::int64_t> numbers = find_classes(found, /*among=*/names);
     std::vector<std::int64_t> labels;
     for (std::size_t i = 0; i < folders.size(); ++i) {
       if (numbers[i] == kAbsentClass) {

@@ -11,18 +11,19 @@ namespace keel {
 namespace {
 
 using Kind = PickleValue::Kind;
-using Classes = Named<c10::ScalarType>;
+using TypesByClass = Named<c10::ScalarType>;
 
 constexpr std::size_t kMaxViewDimensions = 16;
 constexpr std::int64_t kMaxExtent = 1LL << 48U;
 
-const Classes& storage_classes() {
-  static const Classes classes{{"DoubleStorage", c10::kDouble}, {"FloatStorage", c10::kFloat},
-                               {"HalfStorage", c10::kHalf},     {"BFloat16Storage", c10::kBFloat16},
-                               {"LongStorage", c10::kLong},     {"IntStorage", c10::kInt},
-                               {"ShortStorage", c10::kShort},   {"CharStorage", c10::kChar},
-                               {"ByteStorage", c10::kByte},     {"UntypedStorage", c10::kByte},
-                               {"BoolStorage", c10::kBool}};
+const TypesByClass& storage_classes() {
+  static const TypesByClass classes{
+      {"DoubleStorage", c10::kDouble}, {"FloatStorage", c10::kFloat},
+      {"HalfStorage", c10::kHalf},     {"BFloat16Storage", c10::kBFloat16},
+      {"LongStorage", c10::kLong},     {"IntStorage", c10::kInt},
+      {"ShortStorage", c10::kShort},   {"CharStorage", c10::kChar},
+      {"ByteStorage", c10::kByte},     {"UntypedStorage", c10::kByte},
+      {"BoolStorage", c10::kBool}};
   return classes;
 }
 
@@ -68,7 +69,7 @@ c10::ScalarType PthStorage::type_of(std::string_view storage_class) {
 }
 
 std::string_view PthStorage::class_of(c10::ScalarType type) {
-  const auto entry = std::ranges::find(storage_classes(), type, &Classes::Entry::second);
+  const auto entry = std::ranges::find(storage_classes(), type, &TypesByClass::Entry::second);
   if (entry == storage_classes().end()) {
     throw InternalError("tensors of type {} cannot be saved", c10::toString(type));
   }

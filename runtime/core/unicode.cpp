@@ -1,6 +1,5 @@
 #include "runtime/core/unicode.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <utility>
 
@@ -21,8 +20,12 @@ std::int32_t icu_length(std::size_t size) {
   return static_cast<std::int32_t>(size);
 }
 
+icu::StringPiece piece_of(std::string_view bytes) {
+  return {std::data(bytes), icu_length(bytes.size())};
+}
+
 icu::UnicodeString from_utf8(std::string_view text) {
-  return icu::UnicodeString::fromUTF8({text.data(), icu_length(text.size())});
+  return icu::UnicodeString::fromUTF8(piece_of(text));
 }
 
 std::string utf8_of(const icu::UnicodeString& text) {
@@ -76,16 +79,16 @@ std::optional<std::string> to_utf8(std::string_view bytes, const std::string& en
   const icu::LocalUConverterPointer converter(ucnv_open(encoding.c_str(), &status));
   ucnv_setToUCallBack(converter.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr,
                       &status);
-  const icu::UnicodeString text(bytes.data(), icu_length(bytes.size()), converter.getAlias(),
-                                status);
+  const icu::StringPiece all = piece_of(bytes);
+  const icu::UnicodeString text(all.data(), all.size(), converter.getAlias(), status);
   if (U_FAILURE(status)) return std::nullopt;
   return utf8_of(text);
 }
 
 std::string marked_encoding(std::string_view bytes) {
   UErrorCode status = U_ZERO_ERROR;
-  const char* name = ucnv_detectUnicodeSignature(
-      bytes.data(), icu_length(std::min<std::size_t>(bytes.size(), 4)), nullptr, &status);
+  const icu::StringPiece start = piece_of(bytes.substr(0, 4));
+  const char* name = ucnv_detectUnicodeSignature(start.data(), start.size(), nullptr, &status);
   return name ? name : "UTF-8";
 }
 

@@ -21,6 +21,13 @@ struct Readings {
   std::int64_t as_corners = 0;
   std::int64_t as_centres = 0;
 
+  void add(bool holds_as_coco, bool holds_as_corners, bool holds_as_centres) {
+    ++boxes;
+    as_coco += holds_as_coco ? 1 : 0;
+    as_corners += holds_as_corners ? 1 : 0;
+    as_centres += holds_as_centres ? 1 : 0;
+  }
+
   // Chance could make a reading fit a few boxes better, but not this many.
   bool favour(std::int64_t other) const {
     const std::int64_t misfits = boxes - as_coco;
@@ -57,18 +64,14 @@ void refuse_foreign_boxes(const CocoFile& file, const std::string& source) {
     if (!annotation.box || annotation.image < 0) continue;
     const auto [a, b, c, d] = *annotation.box;
     if (const Size size = file.images[annotation.image].size; size.width > 0 && size.height > 0) {
-      ++by_size.boxes;
-      by_size.as_coco += fits(annotation.box->corners(), size) ? 1 : 0;
-      by_size.as_corners += fits({a, b, c, d}, size) ? 1 : 0;
-      by_size.as_centres += fits({a - c / 2, b - d / 2, a + c / 2, b + d / 2}, size) ? 1 : 0;
+      by_size.add(fits(annotation.box->corners(), size), fits({a, b, c, d}, size),
+                  fits({a - c / 2, b - d / 2, a + c / 2, b + d / 2}, size));
     }
     if (!annotation.area) continue;
     const auto is_area = [&](double area) {
       return std::abs(area - *annotation.area) <= 0.01 * area;
     };
-    ++by_area.boxes;
-    by_area.as_coco += is_area(c * d) ? 1 : 0;
-    by_area.as_corners += c > a && is_area((c - a) * (d - b)) ? 1 : 0;
+    by_area.add(is_area(c * d), c > a && is_area((c - a) * (d - b)), is_area(c * d));
   }
   const auto refuse = [&](std::string_view layout, std::string_view evidence) {
     throw InputError(

@@ -146,14 +146,13 @@ std::string Frames::why_blank(std::int64_t /*index*/, const Sample& sample) cons
            "forward, y to the left and z up.";
   }
   const at::Tensor* boxes = sample.fields.find(kBoxes);
-  if (!boxes || boxes->size(0) == 0 || std::ranges::any_of(boxes->unbind(), [&](const auto& box) {
-        return holds_a_point(box, points);
-      })) {
+  const auto is_seen = [&](const at::Tensor& box) { return holds_a_point(box, points); };
+  // A dataset's only box is no evidence, since it may be hidden or far away.
+  if (!boxes || boxes->size(0) * size() < 2 || std::ranges::any_of(boxes->unbind(), is_seen)) {
     return {};
   }
   return "has no point in any of its boxes.\nPoints and labels must be in metres, and the labels "
-         "in the "
-         "camera's axes, which the calibration turns into the lidar's.";
+         "in the camera's axes, which the calibration turns into the lidar's.";
 }
 
 Measurements Frames::measure(std::int64_t index, const Sample& sample) const {
