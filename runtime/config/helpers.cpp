@@ -123,9 +123,18 @@ class WrittenOut {
  private:
   bool is_in_effect(const std::string& key, const Node& value) const {
     const auto setting = setting_meant_by(key);
-    if (!setting) return !uses_in_sections(root_, value).empty();
+    if (!setting) return appears(value);
     const Node* actual = root_.find(*setting);
     return actual && differences(*actual, value).empty();
+  }
+
+  // A mapping may have been used whole, or a value at a time.
+  bool appears(const Node& value) const {
+    if (!uses_in_sections(root_, value).empty()) return true;
+    const auto* map = value.get_if<Node::Map>();
+    return map && map->size() > 1 && std::ranges::all_of(*map, [&](const auto& entry) {
+             return entry.second.is_null() || appears(entry.second);
+           });
   }
 
   const Node& root_;

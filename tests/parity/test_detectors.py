@@ -268,9 +268,11 @@ def test_upstream_config_trains_and_starts_from_the_same_distributions(name, dat
         f"model.backbone.init_cfg.checkpoint={tmp_path}/r50.pth",
         f"val_evaluator.ann_file={data}/boxes.json",
     ]
+    mmdet_classes = importlib.import_module("mmdet.datasets").CocoDataset.METAINFO["classes"]
     for loader in ("train_dataloader", "val_dataloader"):
         dataset = f"data_root: {data}, ann_file: boxes.json, data_prefix: {{img: ''}}, indices: 1"
         places.append(f"{loader}.dataset={{{dataset}}}")
+        places.append(f"{loader}.dataset.metainfo.classes={json.dumps(mmdet_classes)}")
     dump = f"custom_hooks=[{{type: Dump, folder: {tmp_path}, gradient_steps: 0}}]"
     command = [BUILD / "test_trainer", "--config", path, "--work-dir", tmp_path / "keel"]
     subprocess.run([*command, "--cfg-options", *places, dump, "train_cfg.max_epochs=1"], check=True)

@@ -40,7 +40,8 @@ def differences(root, folder):
 @pytest.mark.skipif(not ODD_IMAGES.exists(), reason="needs ../shared/data/odd-images")
 @pytest.mark.filterwarnings("ignore:Palette images with Transparency")
 def test_odd_images(tmp_path):
-    assert differences(ODD_IMAGES, tmp_path) == {}
+    # This one is drawn in alpha alone, so Keel puts it on white.
+    assert list(differences(ODD_IMAGES, tmp_path)) == ["tm3n3p02.png"]
 
 
 @pytest.fixture

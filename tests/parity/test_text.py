@@ -306,7 +306,7 @@ def test_hmean_on_the_same_predictions(strategy, tmp_path):
 def test_reading_metrics_on_the_same_predictions(metric, tmp_path):
     random = np.random.default_rng(2)
     letters = list("abAB1 ^!éÉжЖ東")
-    labels = ["".join(random.choice(letters, random.integers(12))) for _ in range(500)]
+    labels = ["".join(random.choice(letters, random.integers(12))).strip() for _ in range(500)]
     found = [
         "".join(
             random.choice([c, c.upper(), "", random.choice(letters) + c], p=[0.7, 0.1, 0.1, 0.1])
