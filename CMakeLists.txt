@@ -7,7 +7,7 @@ option(KEEL_BUILD_TESTS "Build the tests, which need GoogleTest, and the benchma
 option(KEEL_BUILD_MODELS "Build Keel::models and trainer, and not Keel::runtime alone" ON)
 option(KEEL_UNITY_BUILD "Compile several files at a time, which is faster from scratch" ON)
 option(KEEL_WITH_ONEDNN "Call oneDNN directly for CPU convolutions, where it is installed" ON)
-option(KEEL_WITH_CURL "Download weights, where libcurl and OpenSSL are installed" ON)
+option(KEEL_WITH_CURL "Download weights, where libcurl is installed" ON)
 option(KEEL_WITH_OPENCV "Read more image formats through OpenCV, where it is installed" ON)
 option(KEEL_WITH_FFMPEG "Read videos, where FFmpeg's libraries are installed" ON)
 option(KEEL_WITH_GEOS "Work with polygons, for text detection, where GEOS is installed" ON)

@@ -1,6 +1,7 @@
 #include "keel/predictor.h"
 
 #include "keel/detail/boundary.h"
+#include "runtime/device/trials.h"
 #include "runtime/engine/inference.h"
 
 namespace keel {
@@ -11,10 +12,11 @@ struct Predictor::Parts {
         log(nullptr, listener_for(environment)),
         inference(checkpoint, changes, environment.registry, log) {}
 
-  Prediction predict(Sample sample, const PredictOptions& options) const {
+  Prediction predict(Sample sample, const PredictOptions& options) {
     const Task& task = inference.task();
     const Showing showing{.min_score = options.min_score};
     const Fields fields = inference.predict(sample);
+    for (const std::string& failure : take_failed_trials()) log.warn("{}", failure);
     return {fields, task.describe(fields, showing),
             options.draws ? task.draw(sample, fields, showing) : "", task.encode_labels(fields)};
   }

@@ -3,11 +3,13 @@
 #include <torch/version.h>
 
 #include "launch/commands.h"
+#include "models/ops/batch_norm.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
 #include "runtime/device/compute.h"
 #include "runtime/device/cpu.h"
 #include "runtime/device/preflight.h"
+#include "runtime/device/trials.h"
 #include "runtime/dist/network.h"
 #include "runtime/engine/agreement.h"
 
@@ -72,6 +74,16 @@ std::string test_all_reduce(ProcessGroup& group, c10::Device device) {
                      1000 * seconds);
 }
 
+// A run would go on without them, and slowly.
+void require_own_kernels(c10::Device device) {
+  if (device.is_cpu()) return;
+  for (const c10::ScalarType dtype : {at::kFloat, fastest_precision(device)}) {
+    if (can_fuse_on_device(at::empty({1, 64, 1, 1}, at::device(device).dtype(dtype)))) continue;
+    throw ResourceError("{}\nTORCH_CUDA_ARCH_LIST sets the GPUs that Keel's kernels are built for.",
+                        fmt::join(take_failed_trials(), "\n"));
+  }
+}
+
 void print_from_all(const std::string& text, ProcessGroup& group) {
   for (const Json& part : group.gather(text)) {
     if (group.is_leader()) fmt::print("{}", part.get<std::string>());
@@ -90,6 +102,7 @@ void doctor(const Node& settings, const Host& host) {
   const c10::Device device = choose_device(options.section("runtime"), place.local_rank, host.log);
   require_same_compute({.device = device}, host.group);
   warm_up(device);
+  require_own_kernels(device);
   host.group.attach(device);
   const auto free = free_memory(device);
   print_from_all(fmt::format("rank {} works on {}{}; {}\n", place.rank, device.str(),

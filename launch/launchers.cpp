@@ -1,5 +1,7 @@
 #include "launch/launchers.h"
 
+#include <algorithm>
+
 #include <unistd.h>
 
 #include "runtime/core/error.h"
@@ -25,19 +27,24 @@ class Reader {
   Launch torchrun() const {
     Launch launch = place({"RANK"}, {"WORLD_SIZE"}, {"LOCAL_RANK"});
     launch.job.store = {master_host("localhost"), master_port(kUsualPort)};
-    if (text({"TORCHELASTIC_USE_AGENT_STORE"}) == "True") launch.serves_store = false;
-    launch.restarted = text({"TORCHELASTIC_RESTART_COUNT"}, "0") != "0";
+    if (text({"TORCHELASTIC_USE_AGENT_STORE"}) == "True") {
+      launch.agent_store = launch.job.store;
+      launch.job.store.port = 0;
+    }
+    if (text({"LOCAL_WORLD_SIZE"}) == text({"WORLD_SIZE"})) launch.job.store.host = kLoopback;
     return launch;
   }
 
   Launch slurm() const {
     Launch launch =
         place({"SLURM_PROCID"}, {"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}, {"SLURM_LOCALID"});
-    launch.job_name = text({"SLURM_JOB_ID"}) + "." + text({"SLURM_STEP_ID"});
-    launch.restarted = text({"SLURM_RESTART_COUNT"}, "0") != "0";
+    launch.local_name = text({"SLURM_JOB_ID"}) + "." + text({"SLURM_STEP_ID"});
+    launch.job.credentials.job_name = launch.local_name;
     if (text({"SLURM_STEP_NUM_NODES", "SLURM_NNODES"}) == "1") return launch;
-    // Jobs that share a node get different ports, below those that the kernel hands out.
-    const auto port = static_cast<std::uint16_t>(20000 + number({"SLURM_JOB_ID"}) % 10000);
+    // Jobs and steps that share a node get different ports, below those that the kernel hands out.
+    const std::int64_t step = parse_number<std::uint32_t>(text({"SLURM_STEP_ID"})).value_or(0);
+    const auto port =
+        static_cast<std::uint16_t>(20000 + (number({"SLURM_JOB_ID"}) + 3821 * step) % 10000);
     const std::string hosts = text({"SLURM_STEP_NODELIST", "SLURM_JOB_NODELIST"});
     launch.job.store = {master_host(first_host(hosts)), master_port(port)};
     return launch;
@@ -48,8 +55,9 @@ class Reader {
     Launch launch =
         place({"OMPI_COMM_WORLD_RANK", "PMI_RANK"}, {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"},
               {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID"});
-    launch.job_name =
-        text({"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"}, std::to_string(getppid()));
+    const Names name{"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"};
+    launch.job.credentials.job_name = text(name);
+    launch.local_name = text(name, std::to_string(getppid()));
     if (number({"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}) != launch.job.placement.size) {
       launch.job.store = {master_host(""), master_port(kUsualPort)};
     }
@@ -115,6 +123,14 @@ std::optional<Launch> read_launcher(const LaunchOptions& options, const Variable
   if (name == "slurm") return reader.slurm();
   if (name == "mpi") return reader.mpi();
   return std::nullopt;
+}
+
+bool was_started_before(const Variables& environment) {
+  return std::ranges::any_of(Names{"SLURM_RESTART_COUNT", "TORCHELASTIC_RESTART_COUNT"},
+                             [&](const char* name) {
+                               const char* count = environment(name);
+                               return count && parse_number<int>(count) > 0;
+                             });
 }
 
 std::string first_host(std::string_view host_list) {

@@ -31,9 +31,11 @@ struct Launch {
   Job job{};
   /// Whether it has to serve the job's store itself.
   bool serves_store = false;
-  /// If the store's port is 0, rank 0 takes a free one and announces it on its machine by this
-  /// name.
-  std::string job_name{};
+  /// If the store's port is 0, rank 0 takes a free one. It announces that in torchrun's own store
+  /// if there is one, and otherwise on its machine under `local_name`.
+  std::optional<Endpoint> agent_store{};
+  std::string local_name{};
+  /// By Keel's supervisor.
   bool restarted = false;
 };
 
@@ -43,6 +45,9 @@ using Variables = std::function<const char*(const char*)>;
 /// The place that torchrun, srun or mpirun has given this process, if one of them started it.
 /// Throws InputError.
 std::optional<Launch> read_launcher(const LaunchOptions& options, const Variables& environment);
+
+/// Whether Slurm or torchrun has started this job before, whichever launcher is the innermost.
+bool was_started_before(const Variables& environment);
 
 /// "gpu07" of Slurm's "gpu[07-09,12],login1".
 std::string first_host(std::string_view host_list);

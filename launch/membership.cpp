@@ -8,9 +8,13 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <torch/csrc/distributed/c10d/TCPStore.hpp>
+
 #include "runtime/core/checksum.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
+#include "runtime/dist/backends.h"
+#include "runtime/dist/job_secret.h"
 
 namespace keel {
 namespace {
@@ -51,32 +55,67 @@ std::uint16_t await_port(const std::string& job_name, double seconds) {
       seconds);
 }
 
+// torchrun's store is open to anyone, so it holds nothing but the way to Keel's.
+constexpr const char* kPortKey = "keel/port";
+
+c10::intrusive_ptr<c10d::Store> connect_to_agent(const Launch& launch) {
+  const std::chrono::duration<double> timeout(launch.job.timeouts.join);
+  try {
+    return c10::make_intrusive<c10d::TCPStore>(
+        launch.agent_store->host,
+        c10d::TCPStoreOptions{.port = launch.agent_store->port,
+                              .waitWorkers = false,
+                              .timeout = std::chrono::ceil<std::chrono::milliseconds>(timeout)});
+  } catch (const c10::DistError&) {
+    throw PeerError("rank {} could not reach torchrun at {}", launch.job.placement.rank,
+                    launch.agent_store->text());
+  }
+}
+
+// After a restart, it gives the port of the attempt before until rank 0 is back.
+PortFinder port_from(const c10::intrusive_ptr<c10d::Store>& agent) {
+  return [agent] {
+    return parse_number<std::uint16_t>(agent->check({kPortKey}) ? agent->get_to_str(kPortKey) : "")
+        .value_or(0);
+  };
+}
+
 }  // namespace
 
 Membership::Membership(Launch launch, Progress& progress, Log& log, Watchdog::GiveUp give_up)
     : progress_(progress) {
-  locate_store(launch);
-  job_ = launch.job;
-  meeting_ = meet(job_);
+  Job& job = launch.job;
+  const bool is_alone = job.placement.size == 1 && launch.serves_store;
+  job.credentials.secret = is_alone ? make_job_secret() : find_job_secret();
+  const PortFinder find_port = locate_store(launch);
+  meeting_ = meet(job, find_port);
+  if (find_port) job.store.port = find_port();
+  set_nccl_environment(meeting_);
   progress.begin(Activity::starting, 0);
-  watchdog_.emplace(job_, meeting_, progress, log, std::move(give_up));
+  watchdog_.emplace(job, meeting_, progress, log, std::move(give_up));
 }
 
-void Membership::locate_store(Launch& launch) {
+PortFinder Membership::locate_store(Launch& launch) {
   Endpoint& store = launch.job.store;
-  if (launch.serves_store) {
-    server_.emplace(store);
-    if (store.port == 0) announcement_ = announce_port(launch.job_name, server_->endpoint().port);
-    store = server_->endpoint();
-  } else if (store.port == 0) {
-    store.port = await_port(launch.job_name, launch.job.timeouts.join);
+  const bool has_port = store.port != 0;
+  if (launch.serves_store) store = server_.emplace(store, launch.job.credentials).endpoint();
+  if (has_port) return {};
+  if (launch.agent_store) {
+    const auto agent = connect_to_agent(launch);
+    if (!server_) return port_from(agent);
+    agent->set(kPortKey, std::to_string(store.port));
+  } else if (server_) {
+    announcement_ = announce_port(launch.local_name, store.port);
+  } else {
+    store.port = await_port(launch.local_name, launch.job.timeouts.join);
   }
+  return {};
 }
 
 ProcessGroup& Membership::connect() {
   // Gloo prints a line for each rank as it connects, and has no setting against that.
   std::cout.setstate(std::ios::failbit);
-  group_.emplace(job_, meeting_, *watchdog_, progress_);
+  group_.emplace(meeting_, *watchdog_, progress_);
   std::cout.clear();
   return *group_;
 }

@@ -4,6 +4,7 @@
 
 #include "launch/launchers.h"
 #include "runtime/dist/c10d_group.h"
+#include "runtime/dist/store_server.h"
 
 namespace keel {
 
@@ -24,13 +25,13 @@ class Membership {
   void abandon(const Error& error) { watchdog_->conclude(error); }
 
  private:
-  /// Settles the store's port, and serves the store if that falls to this process.
-  void locate_store(Launch& launch);
+  /// Serves the store if that falls to this process. Returns the way to its port, if that is not
+  /// known.
+  PortFinder locate_store(Launch& launch);
 
   Progress& progress_;
   std::optional<StoreServer> server_;
   Descriptor announcement_;
-  Job job_;
   Meeting meeting_;
   std::optional<Watchdog> watchdog_;
   std::optional<C10dGroup> group_;

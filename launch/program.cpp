@@ -41,7 +41,7 @@ class Program {
     } else if (arguments->runs_on_ranks()) {
       launch_ = read_launcher(arguments->launch, std::getenv).value_or(alone(arguments->launch));
     }
-    arguments->resume.restarted = launch_.restarted;
+    arguments->resume.restarted = launch_.restarted || was_started_before(std::getenv);
 
     log_.emplace(launch_.job.placement.rank == 0 ? stdout : nullptr);
     joining_ = launch_.job.placement.size > 1 || examines;

@@ -6,7 +6,8 @@
 #include "launch/worker.h"
 #include "runtime/core/log.h"
 #include "runtime/core/stopwatch.h"
-#include "runtime/dist/rendezvous.h"
+#include "runtime/dist/job_secret.h"
+#include "runtime/dist/store_server.h"
 
 namespace keel {
 namespace {
@@ -26,7 +27,8 @@ class Supervisor {
     std::signal(SIGCHLD, SIG_DFL);
 
     store_ = {options.nodes > 1 ? options.master_host : kLoopback, options.master_port};
-    if (options.node_rank == 0) store_ = server_.emplace(store_).endpoint();
+    credentials_.secret = options.nodes > 1 ? find_job_secret() : make_job_secret();
+    if (options.node_rank == 0) store_ = server_.emplace(store_, credentials_).endpoint();
     if (options.nodes > 1) {
       log_.info("Node {} of {}: meeting the others at {}. Node 0 keeps the log and the checkpoints",
                 options.node_rank, options.nodes, store_.text());
@@ -57,8 +59,9 @@ class Supervisor {
     const int count = options_.processes;
     for (int local = 0; local < count; ++local) {
       const Placement placement{options_.node_rank * count + local, options_.nodes * count, local};
-      workers_.emplace_back(command_line_, Launch{.job = {placement, store_, options_.timeouts},
-                                                  .restarted = restarted});
+      workers_.emplace_back(command_line_,
+                            Launch{.job = {placement, store_, options_.timeouts, credentials_},
+                                   .restarted = restarted});
     }
   }
 
@@ -91,6 +94,7 @@ class Supervisor {
   LaunchOptions options_;
   sigset_t signals_{};
   Log log_{stdout};
+  Credentials credentials_;
   std::optional<StoreServer> server_;
   Endpoint store_;
   std::deque<Worker> workers_;

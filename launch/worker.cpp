@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime/dist/job_secret.h"
+
 namespace keel {
 namespace {
 
@@ -55,11 +57,12 @@ Worker::Worker(std::vector<std::string> command_line, const Launch& launch)
   vitals_ = map_vitals(shared.number());
   std::construct_at(vitals_.get());
 
-  const auto& [place, store, timeouts] = launch.job;
+  const auto& [place, store, timeouts, credentials] = launch.job;
   std::vector<std::string> environment{
       fmt::format("{}={} {} {} {} {} {} {:d} {} {} {} {}", kVariable, place.rank, place.size,
                   place.local_rank, timeouts.join, timeouts.heartbeat, timeouts.stall,
-                  launch.restarted, report_.number(), shared.number(), store.port, store.host)};
+                  launch.restarted, report_.number(), shared.number(), store.port, store.host),
+      fmt::format("{}={}", kJobSecretVariable, credentials.secret)};
   for (char** entry = environ; *entry; ++entry) environment.emplace_back(*entry);
   const auto arguments = pointers_to(command_line);
   const auto variables = pointers_to(environment);
@@ -129,7 +132,7 @@ std::optional<Error> Worker::failure() const {
 std::unique_ptr<Assignment> Assignment::from_environment() {
   const char* text = std::getenv(kVariable);
   auto own = std::make_unique<Assignment>();
-  auto& [place, store, timeouts] = own->launch_.job;
+  auto& [place, store, timeouts, credentials] = own->launch_.job;
   int shared = -1;
   if (!text || !(std::istringstream(text) >> place.rank >> place.size >> place.local_rank >>
                  timeouts.join >> timeouts.heartbeat >> timeouts.stall >> own->launch_.restarted >>

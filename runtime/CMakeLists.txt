@@ -13,9 +13,9 @@ else()
 endif()
 keel_shared(runtime ${sources}
   LINK yaml-cpp::yaml-cpp xxHash::library libzip::library LibArchive::LibArchive ICU::uc ICU::data
-  absl::crc32c absl::strings ${CMAKE_DL_LIBS})
+  absl::crc32c absl::strings OpenSSL::Crypto ${CMAKE_DL_LIBS})
 if(KEEL_WITH_CURL)
-  target_link_libraries(keel_runtime PRIVATE CURL::libcurl OpenSSL::Crypto)
+  target_link_libraries(keel_runtime PRIVATE CURL::libcurl)
 endif()
 target_include_directories(keel_runtime SYSTEM PRIVATE ${GLOO_INCLUDE_DIR})
 if(KEEL_WITH_CUDA)

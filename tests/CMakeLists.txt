@@ -15,7 +15,8 @@ set_source_files_properties(support/trainer_test.cpp PROPERTIES COMPILE_DEFINITI
 # trainer, with more components: those that make faults happen, those that watch a run, and a
 # simulated accelerator.
 keel_executable(test_trainer support/test_trainer.cpp support/saboteur.cpp support/witnesses.cpp
-  support/simulator.cpp support/simulator_kernels.cpp LINK keel_launch keel_models)
+  support/simulator.cpp support/simulator_kernels.cpp support/simulator_link.cpp
+  LINK keel_launch keel_models)
 
 # For the parity tests, which build test_trainer.
 keel_executable(print_configs support/print_configs.cpp LINK keel_runtime)

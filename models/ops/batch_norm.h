@@ -33,6 +33,12 @@ BatchNormResult batch_norm_plain(const BatchNormArguments& arguments);
 /// Its results do not depend on the number of threads.
 BatchNormResult batch_norm_fused(const BatchNormArguments& arguments);
 
+/// The same on an accelerator. With given statistics it makes one pass each way.
+BatchNormResult batch_norm_fused_on_device(const BatchNormArguments& arguments);
+/// Whether that takes this input, and its kernels have passed their trial there in the input's
+/// type.
+bool can_fuse_on_device(const at::Tensor& input);
+
 using BatchNormKernel = BatchNormResult (*)(const BatchNormArguments&);
 
 /// A fused form if one takes these devices, types and shapes, and otherwise the plain form.

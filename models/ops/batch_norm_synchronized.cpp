@@ -2,6 +2,8 @@
 #include <torch/csrc/autograd/custom_function.h>
 
 #include "models/ops/batch_norm.h"
+#include "models/ops/kernels/shared_moments.h"
+#include "models/ops/operator.h"
 
 namespace keel {
 namespace {
@@ -9,28 +11,50 @@ namespace {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-struct SharedStatistics {
-  at::Tensor mean;
-  at::Tensor variance;
-  /// The values of each channel over all ranks. It stays on the device.
-  at::Tensor count;
-};
+kernels::Channels channels_of(const at::Tensor& row) {
+  return {row.device(), row.scalar_type(), row.numel()};
+}
 
-SharedStatistics share_statistics(const at::Tensor& x, const at::Tensor& weight,
-                                  ProcessGroup& group, bool counts) {
-  std::tuple own{at::zeros_like(weight), at::zeros_like(weight)};
-  const auto& [mean, variance] = own;
-  if (x.numel() > 0) own = at::batch_norm_update_stats(x, mean, variance, 1);
-  // In float64, the mean square can carry the variance without losing it.
-  const at::Tensor centre = mean.to(at::kDouble);
-  const at::Tensor sums = at::stack({at::ones_like(centre), centre, variance + centre * centre});
-  sums.mul_(counts ? x.numel() / x.size(1) : 0);
+at::Tensor run_summing(const at::Tensor& mean, const at::Tensor& variance, double values) {
+  at::Tensor sums = mean.new_empty({3, mean.numel()}, at::kDouble);
+  kernels::moments_to_sums(channels_of(mean), mean.const_data_ptr(), variance.const_data_ptr(),
+                           values, sums.data_ptr<double>());
+  return sums;
+}
+
+// The weight gives the type.
+at::Tensor run_averaging(const at::Tensor& sums, const at::Tensor& weight) {
+  at::Tensor moments = weight.new_empty({4, weight.numel()});
+  kernels::sums_to_moments(channels_of(weight), sums.const_data_ptr<double>(), moments.data_ptr());
+  return moments;
+}
+
+at::Tensor run_gradient_line(const at::Tensor& gradients, const at::Tensor& weight,
+                             const at::Tensor& moments, double eps) {
+  at::Tensor line = at::empty_like(gradients);
+  kernels::gradient_line(channels_of(weight), gradients.const_data_ptr(), weight.const_data_ptr(),
+                         moments.const_data_ptr(), eps, line.data_ptr());
+  return line;
+}
+
+// [4, C], as `sums_to_moments` lays them out.
+at::Tensor share_moments(const at::Tensor& x, const at::Tensor& weight, ProcessGroup& group,
+                         bool counts) {
+  static const Operator to_sums("moments_to_sums", run_summing);
+  static const Operator to_moments("sums_to_moments", run_averaging);
+  at::Tensor sums;
+  if (x.numel() > 0 && counts) {
+    // The running statistics that it is given only set the type of its results.
+    const auto [mean, variance] =
+        at::batch_norm_update_stats(x, at::empty_like(weight), at::empty_like(weight), 1);
+    const std::int64_t values = x.numel() / x.size(1);
+    sums =
+        to_sums(mean.to(weight.dtype()), variance.to(weight.dtype()), static_cast<double>(values));
+  } else {
+    sums = weight.new_zeros({3, weight.numel()}, at::kDouble);
+  }
   group.sum(sums);
-  sums[0].clamp_min_(1);  // Every rank's point cloud may be empty.
-  const at::Tensor shared = sums[1] / sums[0];
-  return {shared.to(weight.dtype()),
-          (sums[2] / sums[0] - shared * shared).clamp_min_(0).to(weight.dtype()),
-          sums[0].to(weight.dtype())};
+  return to_moments(sums, weight);
 }
 
 struct Peers : torch::CustomClassHolder {
@@ -45,9 +69,9 @@ struct Peers : torch::CustomClassHolder {
 struct ThroughStatistics : torch::autograd::Function<ThroughStatistics> {
   static variable_list forward(AutogradContext* context, const at::Tensor& x,
                                const at::Tensor& weight, const at::Tensor& bias,
-                               const SharedStatistics& statistics, double eps, const Peers& peers) {
-    context->save_for_backward(
-        {x, weight, statistics.mean, (statistics.variance + eps).rsqrt(), statistics.count});
+                               const at::Tensor& moments, double eps, const Peers& peers) {
+    context->save_for_backward({x, weight, moments});
+    context->saved_data["eps"] = eps;
     context->saved_data["peers"] =
         c10::IValue::make_capsule(c10::make_intrusive<Peers>(peers.group, peers.counts));
     return {x, weight, bias};
@@ -57,20 +81,17 @@ struct ThroughStatistics : torch::autograd::Function<ThroughStatistics> {
     gradients.resize(6);
     if (!context->needs_input_grad(0)) return gradients;
     const variable_list saved = context->get_saved_variables();
-    const auto [x, weight, mean, inverse_std, count] =
-        std::tie(saved[0], saved[1], saved[2], saved[3], saved[4]);
+    const at::Tensor& x = saved[0];
     const auto peers =
         c10::static_intrusive_pointer_cast<Peers>(context->saved_data["peers"].toCapsule());
 
     const at::Tensor sums = at::stack({gradients[1], gradients[2]});
     peers->group.sum(sums);
     if (!peers->counts) return gradients;
-    const at::Tensor scale = -weight * inverse_std / count;
-    const at::Tensor slope = scale * sums[0] * inverse_std;
-    const at::Tensor offset = scale * sums[1] - slope * mean;
-    gradients[0] = at::addcmul(offset.view({-1, 1, 1}), x, slope.view({-1, 1, 1}))
-                       .add_(gradients[0])
-                       .to(x.dtype());
+    static const Operator to_line("gradient_line", run_gradient_line);
+    const at::Tensor line = to_line(sums, saved[1], saved[2], context->saved_data["eps"].toDouble())
+                                .view({2, -1, 1, 1});
+    gradients[0] = at::addcmul(line[1], x, line[0]).add_(gradients[0]).to(x.dtype());
     return gradients;
   }
 };
@@ -117,18 +138,17 @@ BatchNormResult batch_norm_masked(const BatchNormArguments& arguments, const at:
 
 BatchNormResult batch_norm_synchronized(BatchNormArguments arguments, BatchNormKernel kernel,
                                         ProcessGroup& group, bool counts) {
-  const SharedStatistics statistics =
-      share_statistics(arguments.input.detach(), arguments.weight.detach(), group, counts);
+  const at::Tensor moments =
+      share_moments(arguments.input.detach(), arguments.weight.detach(), group, counts);
   const variable_list passed =
-      ThroughStatistics::apply(arguments.input, arguments.weight, arguments.bias, statistics,
+      ThroughStatistics::apply(arguments.input, arguments.weight, arguments.bias, moments,
                                arguments.eps, Peers(group, counts));
   arguments.input = passed[0];
   arguments.weight = passed[1];
   arguments.bias = passed[2];
-  arguments.mean = statistics.mean;
-  arguments.variance = statistics.variance;
-  return {kernel(arguments).output, statistics.mean,
-          statistics.variance * statistics.count / (statistics.count - 1).clamp_min_(1)};
+  arguments.mean = moments[0];
+  arguments.variance = moments[1];
+  return {kernel(arguments).output, moments[0], moments[2]};
 }
 
 }  // namespace keel

@@ -1,17 +1,36 @@
 #include "models/ops/dropout.h"
 
+#include <mutex>
+
 #include <ATen/ATen.h>
 
+#include "models/ops/kernels/masks.h"
+#include "models/ops/operator.h"
+#include "runtime/device/graph.h"
 #include "runtime/device/transfer.h"
-#include "runtime/model/layer.h"
 
 namespace keel {
 namespace {
 
-// The mask is drawn on the host, so that it is the same on every device.
+at::Tensor run_masking(const at::Tensor& key, at::IntArrayRef shape, double probability) {
+  at::Tensor kept = key.new_empty(shape, at::kBool);
+  kernels::draw_mask(key.device(),
+                     {key.const_data_ptr<std::int64_t>(), static_cast<float>(probability),
+                      kept.numel(), kept.data_ptr<bool>()});
+  return kept;
+}
+
 at::Tensor drop(const at::Tensor& input, at::IntArrayRef shape, double probability, RandomKey key) {
-  const at::Tensor kept = at::rand(shape, make_generator(key), at::kFloat) >= probability;
-  return input * upload(kept, input.device()) / (1 - probability);
+  static const Operator draw("draw_mask", run_masking);
+  if (probability == 0) return input;
+  if (!input.is_cpu()) {
+    // A model's first mask may be too small for the kernel's trial to tell anything.
+    static std::once_flag tried;
+    std::call_once(tried,
+                   [&] { draw(upload(at::ones({1}, at::kLong), input.device()), {5000}, 0.5); });
+  }
+  return input * draw(GraphSources::key_on(input.device(), key), shape, probability) /
+         (1 - probability);
 }
 
 }  // namespace

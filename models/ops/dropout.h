@@ -6,7 +6,8 @@
 
 namespace keel {
 
-/// Zeroes each element with that probability, by `key` alone, and scales up the rest.
+/// Zeroes each element with that probability, and scales up the rest. The mask is drawn on the
+/// input's device, from `key` alone, and is the same on every device.
 at::Tensor dropout(const at::Tensor& input, double probability, RandomKey key);
 
 /// The same for whole channels of [N, C, H, W].

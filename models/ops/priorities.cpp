@@ -1,18 +1,17 @@
 #include "models/ops/priorities.h"
 
-#include <bit>
-
 #include <ATen/ATen.h>
 
 #include "models/ops/kernels/priorities.h"
 #include "models/ops/operator.h"
+#include "runtime/device/graph.h"
 
 namespace keel {
 namespace {
 
-at::Tensor run_drawing(const at::Tensor& like, std::int64_t key) {
-  at::Tensor priorities = like.new_empty(like.sizes(), at::kInt);
-  kernels::draw_priorities(like.device(), std::bit_cast<std::uint64_t>(key), like.numel(),
+at::Tensor run_drawing(const at::Tensor& key, at::IntArrayRef shape) {
+  at::Tensor priorities = key.new_empty(shape, at::kInt);
+  kernels::draw_priorities(key.device(), key.const_data_ptr<std::int64_t>(), priorities.numel(),
                            priorities.data_ptr<std::int32_t>());
   return priorities;
 }
@@ -21,7 +20,7 @@ at::Tensor run_drawing(const at::Tensor& like, std::int64_t key) {
 
 at::Tensor draw_priorities(const at::Tensor& like, RandomKey key) {
   static const Operator run("draw_priorities", run_drawing);
-  return run(like.detach(), std::bit_cast<std::int64_t>(key.bits()));
+  return run(GraphSources::key_on(like.device(), key), like.sizes());
 }
 
 }  // namespace keel

@@ -54,6 +54,11 @@ at::Tensor resample_maps(const at::Tensor& maps, at::IntArrayRef size, Axis::Rul
   return pixels.permute({0, 3, 1, 2});
 }
 
+// ATen's gradients add with atomics on a GPU, where they cannot repeat bit for bit.
+bool takes_own_kernel(const at::Tensor& maps, bool tuned) {
+  return tuned || (!maps.is_cpu() && at::globalContext().deterministicAlgorithms());
+}
+
 }  // namespace
 
 at::Tensor resample_axis(const at::Tensor& input, std::int64_t dimension, std::int64_t size,
@@ -65,8 +70,8 @@ at::Tensor resample_axis(const at::Tensor& input, std::int64_t dimension, std::i
 
 at::Tensor resize_bilinear(const at::Tensor& maps, at::IntArrayRef size, bool align_corners,
                            bool tuned) {
-  return tuned ? resample_maps(maps, size, linear_rule(align_corners))
-               : at::upsample_bilinear2d(maps, size, align_corners);
+  return takes_own_kernel(maps, tuned) ? resample_maps(maps, size, linear_rule(align_corners))
+                                       : at::upsample_bilinear2d(maps, size, align_corners);
 }
 
 // Autocast would resize in float32 on a GPU, though copying pixels loses nothing.
@@ -76,8 +81,8 @@ at::Tensor resize_nearest(const at::Tensor& maps, at::IntArrayRef size) {
 }
 
 at::Tensor adaptive_average_pool(const at::Tensor& maps, at::IntArrayRef size, bool tuned) {
-  return tuned ? resample_maps(maps, size, Axis::Rule::average)
-               : at::adaptive_avg_pool2d(maps, size);
+  return takes_own_kernel(maps, tuned) ? resample_maps(maps, size, Axis::Rule::average)
+                                       : at::adaptive_avg_pool2d(maps, size);
 }
 
 }  // namespace keel

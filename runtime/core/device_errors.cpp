@@ -31,8 +31,9 @@ const std::vector<Explanation>& explanations() {
       {{"system not yet initialized"},
        "The GPUs are not ready. On a machine with NVSwitch, start nvidia-fabricmanager."},
       {{"no kernel image is available"},
-       "This LibTorch has no code for this GPU. Build against one that supports its compute "
-       "capability, which trainer doctor shows."},
+       "This build has no code for this GPU. Its LibTorch and its TORCH_CUDA_ARCH_LIST must "
+       "support "
+       "the compute capability that trainer doctor shows."},
       {{"CUDNN_STATUS_NOT_INITIALIZED", "CUBLAS_STATUS_NOT_INITIALIZED"},
        "The library could not start: the GPU's memory is full, or the library does not fit the "
        "driver. {}"},
@@ -44,7 +45,7 @@ const std::vector<Explanation>& explanations() {
       {{"busy or unavailable"},
        "Another process holds the GPU in exclusive mode. End it, or choose another GPU with "
        "CUDA_VISIBLE_DEVICES."},
-      {{"Duplicate GPU detected"},
+      {{"Duplicate GPU detected", "Multiple Ranks are using the same GPU"},
        "Two ranks share one GPU. Start at most one process for each GPU."},
       {{"uncorrectable ECC error", "uncorrectable NVLink error"},
        "The GPU is faulty. Resume on another one."},

@@ -10,6 +10,21 @@
 
 namespace keel {
 
+namespace {
+
+std::string_view first_line(std::string_view text) { return text.substr(0, text.find('\n')); }
+
+// c10d gives NCCL's own account last, after a line that names only the kind of error.
+std::string gist_of(std::string_view text) {
+  constexpr std::string_view kAccount = "Last error:\n";
+  const std::size_t at = text.find(kAccount);
+  const std::string_view account =
+      at == std::string_view::npos ? "" : first_line(text.substr(at + kAccount.size()));
+  return fmt::format("{}{}{}", first_line(text), account.empty() ? "" : "\n", account);
+}
+
+}  // namespace
+
 Error::Error(Fault fault, const std::string& message)
     : std::runtime_error(hide_secrets(message)), fault_(fault) {}
 
@@ -27,7 +42,7 @@ Error as_error(const std::exception& exception) {
   }
   const std::string_view text = plain_message(exception);
   if (const std::string remedy = explain_device_error(text); !remedy.empty()) {
-    return {Fault::resource, fmt::format("{}\n{}", text.substr(0, text.find('\n')), remedy)};
+    return {Fault::resource, fmt::format("{}\n{}", gist_of(text), remedy)};
   }
   if (const auto end = text.find(" does not have a deterministic implementation");
       end != std::string_view::npos) {

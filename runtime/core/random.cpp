@@ -11,6 +11,7 @@ namespace {
 constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
 
 thread_local std::int64_t key_reads = 0;
+thread_local FoldJournal* fold_journal = nullptr;
 
 // The SplitMix64 finaliser: a bijection in which every input bit affects every output bit.
 std::uint64_t mix(std::uint64_t x) {
@@ -37,11 +38,28 @@ RandomKey RandomKey::from_bits(std::uint64_t bits) {
 }
 
 RandomKey RandomKey::fold(std::int64_t number) const {
-  return RandomKey(bits_ ^ mix(static_cast<std::uint64_t>(number) * kGoldenRatio + 1));
+  const RandomKey child(bits_ ^ mix(static_cast<std::uint64_t>(number) * kGoldenRatio + 1));
+  if (fold_journal) fold_journal->parents_.try_emplace(child, *this, number);
+  return child;
 }
 
 RandomKey RandomKey::fold(std::string_view name) const {
   return fold(static_cast<std::int64_t>(hash_bytes(name)));
+}
+
+FoldJournal::FoldJournal() { fold_journal = this; }
+
+FoldJournal::~FoldJournal() { fold_journal = nullptr; }
+
+std::optional<FoldJournal::Path> FoldJournal::path(RandomKey from, RandomKey to) const {
+  Path numbers;
+  while (to != from) {
+    const auto found = parents_.find(to);
+    if (found == parents_.end()) return std::nullopt;
+    numbers.insert(numbers.begin(), found->second.second);
+    to = found->second.first;
+  }
+  return numbers;
 }
 
 std::uint64_t Random::bits() {

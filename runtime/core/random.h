@@ -1,6 +1,9 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -27,8 +30,32 @@ class RandomKey {
   /// Under this key nothing is left to chance: every draw is the middle of its range.
   static RandomKey middle() { return from_bits(~std::uint64_t{1}); }
 
+  auto operator<=>(const RandomKey&) const = default;
+
  private:
+  friend class GraphSources;
+
   std::uint64_t bits_;
+};
+
+/// Notes how this thread folds its keys while it lives, so that the same can be done to another
+/// key.
+class FoldJournal {
+ public:
+  using Path = std::vector<std::int64_t>;
+
+  FoldJournal();
+  FoldJournal(const FoldJournal&) = delete;
+  FoldJournal& operator=(const FoldJournal&) = delete;
+  ~FoldJournal();
+
+  /// The numbers that were folded into `from` to make `to`, if that is where it comes from.
+  std::optional<Path> path(RandomKey from, RandomKey to) const;
+
+ private:
+  friend class RandomKey;
+
+  std::map<RandomKey, std::pair<RandomKey, std::int64_t>> parents_;
 };
 
 /// The numbers of one key, in order. Unlike <random>'s distributions, they are the same under

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/core/timeline.h"
+
 namespace keel {
 namespace {
 
@@ -66,6 +68,13 @@ DataSource::DataSource(const Options& options, const Dataset::Context& context, 
   sampling.groups = read_groups(options, *dataset);
   options.finish();
   if (dataset->size() == 0) options.fail("dataset", "has no samples");
+}
+
+void DataSource::use_idle_cpus(int cpus) {
+  constexpr int kMostThreads = 64;
+  if (loader.threads < 2) return;
+  loader.threads = std::max(loader.threads, std::min(cpus - 1, kMostThreads));
+  loader.steps_ahead = std::max(loader.steps_ahead, 2 * divide_up(loader.threads, batch_size));
 }
 
 }  // namespace keel

@@ -1,6 +1,7 @@
 #include "runtime/device/cuda.h"
 
 #include <algorithm>
+#include <map>
 
 #include <cuda_runtime_api.h>
 
@@ -60,24 +61,29 @@ void limit_cuda_memory(int device, std::uintmax_t bytes) {
       std::min(static_cast<double>(bytes) / whole, 1.0), index);
 }
 
-Graph record_cuda_graph(c10::Device device, const std::function<void()>& work) {
+Graph record_cuda_graph(c10::Device device, c10::MempoolId_t& pool,
+                        const std::function<void()>& work) {
   const auto graph = std::make_shared<at::cuda::CUDAGraph>();
   c10::cuda::getCurrentCUDAStream(device.index()).synchronize();
-  {
-    // The default stream cannot be captured. In any stricter mode, the loader's threads and the
-    // model's uploads could not take page-locked memory meanwhile.
-    const c10::cuda::CUDAStreamGuard own_stream(
-        c10::cuda::getStreamFromPool(false, device.index()));
-    graph->capture_begin({0, 0}, cudaStreamCaptureModeRelaxed);
-    try {
-      work();
-    } catch (...) {
-      graph->capture_end();
-      throw;
-    }
+  // The pool can neither use the blocks that are cached nor free them while it is captured into.
+  c10::cuda::CUDACachingAllocator::emptyCache();
+  // The default stream cannot be captured, and a pool's blocks serve only the stream that took
+  // them.
+  thread_local std::map<c10::DeviceIndex, c10::cuda::CUDAStream> streams;
+  const c10::cuda::CUDAStreamGuard own_stream(
+      streams.try_emplace(device.index(), c10::cuda::getStreamFromPool(true, device.index()))
+          .first->second);
+  // In any stricter mode, the loader's threads and the model's uploads could not take page-locked
+  // memory meanwhile.
+  graph->capture_begin(pool, cudaStreamCaptureModeRelaxed);
+  try {
+    work();
+  } catch (...) {
     graph->capture_end();
+    throw;
   }
-  graph->replay();  // Capturing has run nothing.
+  graph->capture_end();
+  pool = graph->pool();
   return [graph] { graph->replay(); };
 }
 

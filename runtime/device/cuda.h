@@ -36,6 +36,7 @@ CudaSurvey survey_cuda();
 void limit_cuda_memory(int device, std::uintmax_t bytes);
 
 /// The `GraphRecorder` for CUDA.
-Graph record_cuda_graph(c10::Device device, const std::function<void()>& work);
+Graph record_cuda_graph(c10::Device device, c10::MempoolId_t& pool,
+                        const std::function<void()>& work);
 
 }  // namespace keel

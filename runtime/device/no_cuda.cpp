@@ -6,7 +6,8 @@ namespace keel {
 
 CudaSurvey survey_cuda() { return {}; }
 void limit_cuda_memory(int /*device*/, std::uintmax_t /*bytes*/) {}
-Graph record_cuda_graph(c10::Device /*device*/, const std::function<void()>& /*work*/) {
+Graph record_cuda_graph(c10::Device /*device*/, c10::MempoolId_t& /*pool*/,
+                        const std::function<void()>& /*work*/) {
   return {};
 }
 

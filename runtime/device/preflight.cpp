@@ -84,6 +84,10 @@ std::optional<std::uintmax_t> peak_memory(c10::Device device) {
   return statistics.allocated_bytes.front().peak;  // The first is the sum over all pools.
 }
 
+void forget_peak_memory(c10::Device device) {
+  if (!device.is_cpu()) c10::getDeviceAllocator(device.type())->resetPeakStats(device.index());
+}
+
 std::optional<std::uintmax_t> free_memory(c10::Device device) {
   if (device.is_cpu()) return std::nullopt;
   return c10::getDeviceAllocator(device.type())->getMemoryInfo(device.index()).first;

@@ -26,7 +26,8 @@ void warm_up(c10::Device device);
 
 /// The most memory that tensors have taken on an accelerator, in bytes. Nothing for the CPU.
 std::optional<std::uintmax_t> peak_memory(c10::Device device);
-/// The same for what no process holds.
+void forget_peak_memory(c10::Device device);
+/// The bytes that no process holds there. Nothing for the CPU.
 std::optional<std::uintmax_t> free_memory(c10::Device device);
 
 }  // namespace keel

@@ -4,12 +4,12 @@
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
+#include "runtime/device/graph.h"
+
 namespace keel {
 namespace {
 
 using Backend = c10::impl::VirtualGuardImpl;
-
-thread_local std::vector<at::Tensor>* kept_uploads = nullptr;
 
 at::Tensor pinned_like(const at::Tensor& tensor) {
   return at::empty(tensor.sizes(), at::dtype(tensor.dtype()).pinned_memory(true));
@@ -32,13 +32,9 @@ Fields pin(Fields fields, c10::Device device) {
 at::Tensor upload(const at::Tensor& tensor, c10::Device device) {
   if (tensor.device() == device) return tensor;
   const at::Tensor source = pinned(tensor);
-  if (kept_uploads) kept_uploads->push_back(source);
+  GraphSources::keep(source);
   return source.to(device, tensor.scalar_type(), /*non_blocking=*/true);
 }
-
-KeepUploads::KeepUploads(std::vector<at::Tensor>& kept) { kept_uploads = &kept; }
-
-KeepUploads::~KeepUploads() { kept_uploads = nullptr; }
 
 BatchUploader::BatchUploader(c10::Device device) {
   if (!device.is_cpu()) stream_ = Backend(device.type()).getStreamFromGlobalPool(device);

@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string_view>
-#include <vector>
 
 #include <c10/core/Event.h>
 #include <c10/core/Stream.h>
@@ -22,16 +21,6 @@ Fields pin(Fields fields, c10::Device device);
 
 /// Queues the copy on the current stream. A tensor that is on the device already is returned.
 at::Tensor upload(const at::Tensor& tensor, c10::Device device);
-
-/// While it lives, the page-locked tensors that this thread uploads from are added to `kept`. A
-/// graph reads them again at each replay.
-class KeepUploads {
- public:
-  explicit KeepUploads(std::vector<at::Tensor>& kept);
-  KeepUploads(const KeepUploads&) = delete;
-  KeepUploads& operator=(const KeepUploads&) = delete;
-  ~KeepUploads();
-};
 
 /// Uploads batches on a stream of its own, so that the copy overlaps the work already queued.
 class BatchUploader {

@@ -8,7 +8,7 @@ namespace keel {
 /// A job that Keel connects itself, through Gloo and NCCL, and that a Watchdog looks after.
 class C10dGroup final : public Collectives {
  public:
-  C10dGroup(Job job, const Meeting& meeting, Watchdog& watchdog, Progress& progress);
+  C10dGroup(const Meeting& meeting, Watchdog& watchdog, Progress& progress);
 
   void attach(c10::Device device) override;
   void check() const override { watchdog_.check(); }
@@ -21,8 +21,7 @@ class C10dGroup final : public Collectives {
   Work start(const std::function<Work()>& call) override;
   void await(const Work& work) override;
 
-  Job job_;
-  c10::intrusive_ptr<c10d::Store> store_;
+  Meeting meeting_;
   Watchdog& watchdog_;
   Progress& progress_;
 };

@@ -26,7 +26,7 @@ void Collectives::await(const Work& work) {
 ProcessGroup::Pending Collectives::start_sum(const at::Tensor& tensor) {
   if (tensor.numel() == 0) return ProcessGroup::start_sum(tensor);
   // A device that has no backend of its own goes through the host.
-  const bool stays = tensor.is_cuda() && on_gpu_;
+  const bool stays = !tensor.is_cpu() && on_gpu_;
   std::vector tensors{stays ? tensor : tensor.cpu()};
   const Work work = start([&] { return (stays ? on_gpu_ : on_host_)->allreduce(tensors); });
   if (stays) return [=, this] { talk([&] { return work->wait(); }); };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "runtime/dist/network.h"
 #include "runtime/dist/process_group.h"
 
@@ -17,12 +19,20 @@ struct Timeouts {
   double beat_interval() const { return std::min(0.5, heartbeat / 10); }
 };
 
+/// What a process must know to be let into a job. Neither part is ever sent.
+struct Credentials {
+  std::string secret{};
+  /// Tells apart the jobs of one user, where the launcher names them.
+  std::string job_name{};
+};
+
 /// What a launcher tells a process.
 struct Job {
   Placement placement{};
-  /// Where the ranks meet: a c10d TCPStore on rank 0's machine.
+  /// Where the ranks meet, on rank 0's machine.
   Endpoint store{};
   Timeouts timeouts{};
+  Credentials credentials{};
 };
 
 }  // namespace keel

@@ -22,8 +22,10 @@ bool is_loopback(const std::string& host);
 
 std::string host_name();
 
-/// A socket for others to reach at `endpoint`: on loopback alone if that is its host, and otherwise
-/// on every interface. Port 0 takes a free one. Throws ResourceError.
+/// A socket at that address alone. Port 0 takes a free one. Throws ResourceError.
+///
+/// Some machines resolve their own name to loopback, and so cannot tell which address the others
+/// know them by. For such a name it is on every interface.
 Descriptor bind_socket(const Endpoint& endpoint);
 std::uint16_t port_of(const Descriptor& socket);
 
@@ -33,7 +35,26 @@ struct Route {
   std::string remote;
 };
 
-/// Connects once, and hangs up. If that fails, it says why in `failure`.
-std::optional<Route> find_route(const Endpoint& endpoint, std::string& failure);
+Route route_of(const Descriptor& socket);
+
+/// Tries once. If that fails, the socket is not open, and `failure` says why.
+Descriptor connect_socket(const Endpoint& endpoint, std::string& failure);
+Descriptor accept_connection(const Descriptor& listener);
+
+/// Both fail if the connection ends first.
+bool send_bytes(const Descriptor& socket, std::string_view bytes);
+std::optional<std::string> receive_bytes(const Descriptor& socket, std::size_t count);
+
+/// While it lives, receiving fails after that long a silence.
+class ReceiveTimeout {
+ public:
+  ReceiveTimeout(const Descriptor& socket, int seconds);
+  ReceiveTimeout(const ReceiveTimeout&) = delete;
+  ReceiveTimeout& operator=(const ReceiveTimeout&) = delete;
+  ~ReceiveTimeout();
+
+ private:
+  const Descriptor& socket_;
+};
 
 }  // namespace keel

@@ -5,8 +5,7 @@
 
 namespace keel {
 
-c10::intrusive_ptr<c10d::Backend> connect_nccl(const c10::intrusive_ptr<c10d::Store>& /*store*/,
-                                               const Job& /*job*/, c10::Device /*device*/) {
+c10::intrusive_ptr<c10d::Backend> connect_nccl(const Meeting& /*meeting*/, c10::Device /*device*/) {
   throw InternalError("internal error: this build has no NCCL");
 }
 

@@ -53,7 +53,8 @@ class ProcessGroup {
   /// Gives every rank the bytes that `source` has.
   virtual void broadcast(std::string& /*bytes*/, int /*source*/) {}
 
-  /// Throws if the job has failed. Sums on a GPU may then have been abandoned half done.
+  /// Throws if the job has failed. Sums on a GPU may then have been abandoned half done, but none
+  /// before one that is whole.
   virtual void check() const {}
 
  private:

@@ -1,36 +1,30 @@
 #include "runtime/dist/rendezvous.h"
 
 #include <future>
+#include <set>
 #include <thread>
-
-#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
-#include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "runtime/core/error.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
 #include "runtime/device/cpu.h"
+#include "runtime/dist/store_server.h"
 
 namespace keel {
 namespace {
 
-using Store = c10::intrusive_ptr<c10d::Store>;
+using Store = StoreClient::Pointer;
 using Seconds = std::chrono::duration<double>;
 
 constexpr const char* kAttempts = "keel/attempts";
 constexpr const char* kRoster = "roster";
+// A rank that beats this often after another has asked for its place is no predecessor of that one.
+constexpr int kBeatsOfARival = 6;
 
 std::string entry_key(int rank) { return fmt::format("rank/{}", rank); }
 
-Store connect_to(const Route& route, const Job& job) {
-  const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(Seconds(job.timeouts.join));
-  return c10::make_intrusive<c10d::TCPStore>(
-      route.remote,
-      c10d::TCPStoreOptions{.port = job.store.port, .waitWorkers = false, .timeout = timeout});
-}
-
 Store part_of(const Store& store, std::int64_t attempt) {
-  return c10::make_intrusive<c10d::PrefixStore>(fmt::format("keel/{}", attempt), store);
+  return store->part(fmt::format("keel/{}/", attempt));
 }
 
 std::string choose_address(const Route& own, const Json& roster) {
@@ -45,11 +39,11 @@ std::string choose_address(const Route& own, const Json& roster) {
 
 class Arrival {
  public:
-  explicit Arrival(Job job) : job_(std::move(job)) {}
+  Arrival(Job job, PortFinder find_port) : job_(std::move(job)), find_port_(std::move(find_port)) {}
 
   Meeting meet() {
-    const Route route = wait_for_store();
-    root_ = connect_to(route, job_);
+    root_ = wait_for_store();
+    const Route route = root_->route();
     const Json own{{"host", host_name()},
                    {"size", job_.placement.size},
                    {"local", route.local},
@@ -58,7 +52,7 @@ class Arrival {
     const Json roster = job_.placement.rank == 0 ? open_attempt(own) : enter_attempt(own);
 
     Meeting meeting{part_of(root_, attempt_),
-                    part_of(connect_to(route, job_), attempt_),
+                    part_of(root_->reconnect(), attempt_),
                     job_.placement,
                     choose_address(route, roster),
                     {}};
@@ -86,10 +80,11 @@ class Arrival {
     return clock_.seconds() < job_.timeouts.join;
   }
 
-  Route wait_for_store() const {
+  Store wait_for_store() {
     std::string failure;
     do {
-      if (const auto route = find_route(job_.store, failure)) return *route;
+      if (find_port_) job_.store.port = find_port_();
+      if (Store store = StoreClient::connect(job_, failure)) return store;
     } while (has_patience());
     throw PeerError(
         "rank {} could not reach rank 0's machine at {} in {} s: {}\n"
@@ -124,6 +119,7 @@ class Arrival {
         if (entered) entered->set(key, Json::to_cbor(own));
       }
       if (entered && entered->check({kRoster})) return Json::from_cbor(entered->get(kRoster));
+      if (!entered) refuse_rival(*part_of(root_, attempt_));
     } while (has_patience());
     if (entered) fail_for_absence(*entered);
     throw PeerError(
@@ -132,18 +128,36 @@ class Arrival {
         job_.placement.rank, job_.timeouts.join);
   }
 
+  void refuse_rival(StoreClient& store) {
+    const std::string key = beat_key(job_.placement.rank);
+    if (!store.check({key})) return;
+    rival_beats_.insert(store.get(key));
+    if (rival_beats_.size() <= kBeatsOfARival) return;
+    throw InputError(
+        "a job that has its rank {} is already running at {}\nIf that is another job, choose "
+        "another "
+        "--master-port. If not, give each machine a --node-rank of its own.",
+        job_.placement.rank, job_.store.text());
+  }
+
   [[noreturn]] void fail_for_absence(c10d::Store& store) const {
     std::vector<std::string> absent;
     for (int rank = 1; rank < job_.placement.size; ++rank) {
       if (!store.check({entry_key(rank)})) absent.push_back(std::to_string(rank));
     }
+    const bool has_refused = root_->add(StoreServer::kRefusals, 0) > 0;
     throw PeerError(
-        "these ranks did not join at {} within {} s: {}\n"
-        "Start every machine with the same --nnodes and --nproc, or raise --join-timeout.",
-        job_.store.text(), job_.timeouts.join, absent.empty() ? "0" : abridged(absent));
+        "these ranks did not join at {} within {} s: {}\n{}", job_.store.text(), job_.timeouts.join,
+        absent.empty() ? "0" : abridged(absent),
+        has_refused
+            ? "A process was turned away, for it had another secret or was of another job. Give "
+              "every machine the same KEEL_JOB_SECRET."
+            : "Start every machine with the same --nnodes and --nproc, or raise --join-timeout.");
   }
 
   Job job_;
+  PortFinder find_port_;
+  std::set<StoreClient::Bytes> rival_beats_;
   Stopwatch clock_;
   Store root_;
   std::int64_t attempt_ = 0;
@@ -151,21 +165,11 @@ class Arrival {
 
 }  // namespace
 
-// Left to itself, TCPStore listens on every interface, so it is handed a bound socket.
-StoreServer::StoreServer(const Endpoint& endpoint) {
-  Descriptor listener = bind_socket(endpoint);
-  endpoint_ = {endpoint.host, port_of(listener)};
-  store_ = c10::make_intrusive<c10d::TCPStore>(
-      is_loopback(endpoint.host) ? endpoint.host : kLoopback,
-      c10d::TCPStoreOptions{.port = endpoint_.port,
-                            .isServer = true,
-                            .waitWorkers = false,
-                            .masterListenFd = listener.release()});
-}
+std::string beat_key(int rank) { return fmt::format("beat/{}", rank); }
 
 // A call to the store never returns if the link fails under it, so a thread makes the calls.
-Meeting meet(const Job& job) {
-  std::packaged_task<Meeting()> task([job] { return Arrival(job).meet(); });
+Meeting meet(const Job& job, const PortFinder& find_port) {
+  std::packaged_task<Meeting()> task([=] { return Arrival(job, find_port).meet(); });
   std::future<Meeting> meeting = task.get_future();
   std::thread(std::move(task)).detach();
   try {

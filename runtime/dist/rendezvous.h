@@ -1,33 +1,19 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
-#include <torch/csrc/distributed/c10d/Store.hpp>
-
-#include "runtime/dist/job.h"
+#include "runtime/dist/store_client.h"
 
 namespace keel {
-
-/// Serves a job's store while it lives. It trusts whoever can reach it.
-class StoreServer {
- public:
-  explicit StoreServer(const Endpoint& endpoint);
-
-  /// With the port that it took.
-  const Endpoint& endpoint() const { return endpoint_; }
-
- private:
-  Endpoint endpoint_;
-  c10::intrusive_ptr<c10d::Store> store_;
-};
 
 /// What the ranks know once all have arrived.
 struct Meeting {
   /// Its keys are those of this attempt alone. Each rank has a connection for its backends and one
   /// for its heartbeats, since a blocking call holds a connection.
-  c10::intrusive_ptr<c10d::Store> store;
-  c10::intrusive_ptr<c10d::Store> heartbeat_store;
+  StoreClient::Pointer store;
+  StoreClient::Pointer heartbeat_store;
   Placement placement;
   /// The address at which the others can reach this rank.
   std::string address;
@@ -35,9 +21,15 @@ struct Meeting {
   std::vector<std::string> hosts;
 };
 
+/// The key under which a rank's heartbeats are.
+std::string beat_key(int rank);
+
+/// Gives the store's port as it is now, or 0 if it has none yet.
+using PortFinder = std::function<std::uint16_t()>;
+
 /// Waits for every rank. One store serves all the attempts of a job: rank 0 opens a new one each
 /// time it starts, and the others take the first that has no rank of their number yet. Throws
 /// PeerError, naming who is missing, after the job's timeout.
-Meeting meet(const Job& job);
+Meeting meet(const Job& job, const PortFinder& find_port = {});
 
 }  // namespace keel

@@ -14,7 +14,9 @@ constexpr double kGraceSeconds = 10;
 // The pause between beats once this rank has ended, when all that is left is to be heard.
 constexpr double kLastBeatsSeconds = 0.02;
 
-std::string beat_key(int rank) { return fmt::format("beat/{}", rank); }
+// The store sets it when any rank's connection closes. NCCL would show nothing but a sum that never
+// ends.
+constexpr const char* kHungUp = "hung up";
 
 }  // namespace
 
@@ -74,8 +76,11 @@ void Watchdog::beat(const std::stop_token& stop) {
   for (Stopwatch clock; !stop.stop_requested();) {
     const Beat sent = own_beat();
     std::vector<Beat> beats;
+    bool has_hung_up = false;
     lock.unlock();
     try {
+      if (sent.number == 1) store_->bequeath(kHungUp, {});
+      has_hung_up = store_->check({kHungUp});
       store_->set(keys[job_.placement.rank], Json::to_cbor(sent.to_json()));
       for (const auto& bytes : store_->multiGet(keys)) {
         beats.push_back(Beat::from_json(Json::from_cbor(bytes)));
@@ -87,6 +92,7 @@ void Watchdog::beat(const std::stop_token& stop) {
       return;
     }
     lock.lock();
+    suspicious_ = suspicious_ || has_hung_up;
     unanswered_seconds_ = 0;
     heartbeats_.observe(beats, std::min(clock.seconds(), 2 * interval));
     clock.restart();

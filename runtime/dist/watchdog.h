@@ -44,7 +44,7 @@ class Watchdog {
   void decide(const Error& verdict);
 
   Job job_;
-  c10::intrusive_ptr<c10d::Store> store_;
+  StoreClient::Pointer store_;
   const Progress& progress_;
   Log& log_;
   GiveUp give_up_;

@@ -4,6 +4,7 @@
 
 #include "runtime/device/transfer.h"
 #include "runtime/engine/agreement.h"
+#include "runtime/engine/step_agreement.h"
 
 namespace keel {
 
@@ -22,6 +23,7 @@ Evaluator::Evaluator(const Options& config, const std::string& name, DataSource 
       source_(std::move(source)),
       compute_(compute),
       loss_names_(model.validation_losses()) {
+  if (!compute.device.is_cpu()) source_.use_idle_cpus(host.cpus());
   const Options loop = config.section(name + "_cfg");
   loop.one_of("type", {name == "val" ? "ValLoop" : "TestLoop"});
   if (const auto mixed = loop.find<bool>("fp16"); mixed && *mixed != compute.mixed()) {
@@ -113,7 +115,7 @@ std::optional<Scalars> Evaluator::score(const MountPoints& points, Run& run, Hoo
       hooks.call(points.after_iter, run, position, predictions);
     }
   }
-  if (agreed_stop_signal(host_) != 0) return std::nullopt;
+  if (agree_on_step(host_, {}).stop_signal != 0) return std::nullopt;
 
   Scalars scores;
   run.tables.clear();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -10,44 +11,55 @@
 
 namespace keel {
 
-/// `runtime.cuda_graph`: records a micro-batch's forward and backward once its form has held for a
-/// while, and replays that for each later one of the same form. Others run as usual.
+/// `runtime.cuda_graph`: records a micro-batch's forward and backward for each set of shapes that
+/// comes twice, and replays that from then on. A graph's first replay must agree with a plain pass.
 class RecordedPass {
  public:
-  /// From a batch on the device to the model's entries. It leaves its other results, such as the
-  /// gradients, in tensors that outlive it.
+  /// From a batch on the device to the model's entries.
   using Pass = std::function<Fields(const Fields& batch)>;
 
-  /// `where` is the place of the setting, for messages.
-  RecordedPass(c10::Device device, std::string where, Log& log)
-      : device_(device), where_(std::move(where)), log_(log) {}
+  /// A pass adds its other results, such as the gradients, to `sums`. `where` is the place of the
+  /// setting, for messages.
+  RecordedPass(std::vector<at::Tensor> sums, std::string where, Log& log)
+      : sums_(std::move(sums)), where_(std::move(where)), log_(log) {}
 
-  /// `loss_factor` is the one number, besides the batch, that may make one `pass` differ from
-  /// another. Throws InputError if a replay could not do what the pass does.
-  Fields run(const Fields& batch, double loss_factor, const Pass& pass);
+  /// One `pass` may differ from another only by its `key`, and by what tensors on the device hold.
+  /// Throws InputError if a replay could not do what the pass does.
+  Fields run(const Fields& batch, RandomKey key, const Pass& pass);
 
-  /// Gives back the graph's memory.
-  void forget();
+  /// Gives back the graphs' memory, and runs plain passes from now on.
+  void give_up(std::string_view reason);
 
  private:
-  using Form = std::pair<std::string, double>;
+  struct Recording {
+    int rehearsals = 0;
+    /// From the batch's key to each that the pass draws from, and the place of those on the device.
+    std::vector<FoldJournal::Path> key_paths;
+    at::Tensor keys;
+    Fields inputs;
+    Fields outputs;
+    std::shared_ptr<GraphSources> sources;
+    Graph graph;
+    bool is_proven = false;
+  };
 
-  Fields rehearse(const Fields& batch, const Pass& pass) const;
-  void record(const Fields& batch, const Pass& pass);
+  Fields rehearse(Recording& recording, const Fields& batch, RandomKey key, const Pass& pass) const;
+  void record(Recording& recording, const Fields& batch, RandomKey key, const Pass& pass);
+  Fields prove(Recording& recording, const Fields& batch, RandomKey key, const Pass& pass);
+  static Fields replay(const Recording& recording, const Fields& batch, RandomKey key);
+  /// Runs `work` from sums of zero, and returns those that it leaves. The present ones stay as they
+  /// are.
+  std::vector<at::Tensor> sums_of(const std::function<void()>& work) const;
 
-  c10::Device device_;
+  std::vector<at::Tensor> sums_;
   std::string where_;
   Log& log_;
 
-  /// Of the latest passes that were not replayed, and how many of them had it in a row.
-  Form rehearsed_;
-  int rehearsals_ = 0;
-
-  Form recorded_;
-  Graph graph_;
-  Fields inputs_;
-  Fields outputs_;
-  std::vector<at::Tensor> uploads_;
+  /// By the shapes of the batch.
+  std::map<std::string, Recording> recordings_;
+  c10::MempoolId_t pool_{};
+  int graphs_ = 0;
+  bool has_given_up_ = false;
 };
 
 }  // namespace keel

@@ -124,9 +124,12 @@ std::optional<LoadedCheckpoint> choose_start(const WorkFolder& folder, const Res
 
 std::optional<LoadedCheckpoint> find_start(const WorkFolder& folder, ResumeRequest request,
                                            const Host& host) {
+  // torchrun counts restarts for each machine, and one that has just joined has had none.
+  request.restarted = std::ranges::count(host.group.gather(request.restarted), Json(true)) > 0;
   const bool has_the_disk = host.group.placement().local_rank == 0;
-  if (has_the_disk && (request.enabled || request.restarted))
+  if (has_the_disk && (request.enabled || request.restarted)) {
     folder.checkpoints().adopt_copy(host.log);
+  }
   if (!request.load_from.empty()) {
     const auto goes_on = host.group.gather(has_the_disk && continues(folder, request.load_from));
     if (std::ranges::count(goes_on, Json(true)) == 0) request.path = expand_home(request.load_from);

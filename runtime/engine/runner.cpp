@@ -24,7 +24,8 @@ bool Runner::advance() {
   try {
     if (stage_ == Stage::ready) begin();
     for (bool has_stepped = false; has_work();) {
-      stop_signal_ = agreed_stop_signal(host_);
+      if (error_ahead_) std::rethrow_exception(error_ahead_);
+      stop_signal_ = known_stop_signal();
       if (stop_signal_ != 0) break;
       if (record_.validation_due) {
         validate();
@@ -52,6 +53,13 @@ void Runner::begin() {
 
 bool Runner::has_work() const {
   return record_.validation_due || (run_->step < run_->timeline.max_steps && !run_->stop);
+}
+
+int Runner::known_stop_signal() const {
+  const std::optional<StepAgreement>& latest = training_->step.agreement();
+  const bool is_between_steps = latest && !record_.validation_due;
+  return is_between_steps && host_.group.size() > 1 ? latest->stop_signal
+                                                    : agreed_stop_signal(host_);
 }
 
 void Runner::break_off() {
@@ -87,11 +95,9 @@ void Runner::take_step() {
   Training& training = *training_;
   const Stopwatch clock;
   const std::int64_t step = run_->step + 1;
-  if (error_ahead_) std::rethrow_exception(error_ahead_);
   if (!std::exchange(in_epoch_, true)) training.hooks.call(&Hook::before_train_epoch, *run_);
   StepReport report{.samples = training.plan.samples_in(step)};
   const std::vector<Batch> batches = ahead_ ? *std::exchange(ahead_, {}) : load(step, report);
-  charge_bad_samples(batches);
   training.hooks.call(&Hook::before_train_iter, *run_, batches);
 
   const std::optional<Verdict> verdict = attempt(batches, report);
@@ -114,7 +120,9 @@ std::vector<Batch> Runner::load(std::int64_t step, StepReport& report) {
                         training_->step.is_in_lockstep());
     };
     const auto collate = [this](std::span<const Sample> samples) {
-      return pin(training_->model->collate(samples), settings_.compute.device);
+      Fields batch = training_->model->collate(samples);
+      if (settings_.cuda_graph) training_->model->pad_for_graphs(batch);
+      return pin(std::move(batch), settings_.compute.device);
     };
     loader_.emplace(*training_->source.dataset, share, collate, step, run_->timeline.max_steps,
                     training_->source.loader);
@@ -139,20 +147,13 @@ void Runner::work_ahead(std::int64_t step, StepReport& report) {
     ahead_ = load(step, report);
     compute_gradients(step, *ahead_);
   } catch (const std::exception&) {
-    // The other ranks go on into collectives that this one has missed, so they cannot wait.
-    if (host_.group.size() > 1) throw;
+    // The other ranks may wait in a collective that this one has missed, so it enters no more.
     error_ahead_ = std::current_exception();
   }
 }
 
-void Runner::charge_bad_samples(std::span<const Batch> batches) {
-  Json own = Json::array();
-  for (const Batch& batch : batches) {
-    for (const BadSample& bad : batch.replaced) own.push_back(Json::array({bad.name, bad.reason}));
-  }
-  for (const Json& share : host_.group.gather(own)) {
-    for (const Json& bad : share) training_->bad_samples.charge({bad[0], bad[1]}, host_.log);
-  }
+void Runner::charge_bad_samples(const StepAgreement& agreement) {
+  for (const BadSample& bad : agreement.bad_samples) training_->bad_samples.charge(bad, host_.log);
 }
 
 std::optional<Verdict> Runner::attempt(std::span<const Batch> batches, StepReport& report) {
@@ -161,9 +162,13 @@ std::optional<Verdict> Runner::attempt(std::span<const Batch> batches, StepRepor
   const std::int64_t step = run_->step + 1;
   const double lr_factor = guards.rollbacks().lr_factor;
   report.rates = transaction.rates(step, lr_factor);
-  if (guards.rollbacks().steps.contains(step)) return std::nullopt;
+  if (guards.rollbacks().steps.contains(step)) {
+    charge_bad_samples(agree_on_step(host_, batches));
+    return std::nullopt;
+  }
 
   compute_gradients(step, batches);
+  charge_bad_samples(*transaction.agreement());
   training_->hooks.call(&Hook::before_optimizer_step, *run_, transaction.parameters());
 
   // A second round, with no limits, commits a step that was only warned about.
@@ -177,6 +182,11 @@ std::optional<Verdict> Runner::attempt(std::span<const Batch> batches, StepRepor
     report.committed = outcome.committed;
     if (outcome.committed) break;
     consistent_ = true;
+    if (!outcome.is_whole) {
+      host_.group.check();
+      throw PeerError("step {}: a sum over the ranks ended without all of them", step);
+    }
+    if (error_ahead_ && host_.group.size() > 1) std::rethrow_exception(error_ahead_);
 
     if (transaction.absorb_overflow(report.values)) {
       host_.log.info("Step {} overflowed fp16 and is skipped; the loss scale is now {}", step,
@@ -224,7 +234,8 @@ void Runner::finish_step(const StepReport& report) {
   consistent_ = false;
   const std::int64_t step = ++run_->step;
   run_->epoch = run_->timeline.epoch_of(step);
-  if (step % settings_.verify_interval == 0 || step == run_->timeline.max_steps) {
+  const bool is_due = step % settings_.verify_interval == 0 || step == run_->timeline.max_steps;
+  if (is_due && !error_ahead_) {
     require_same_weights(training_->model->weights(), step, host_.group);
   }
   host_.progress.begin(Activity::running_hooks, step);

@@ -45,8 +45,9 @@ class Runner {
   bool has_work() const;
   void finish();
   void take_step();
-  /// Counts what all ranks' loaders have replaced.
-  void charge_bad_samples(std::span<const Batch> batches);
+  /// The signal that asks all ranks to stop, as far as they know by now.
+  int known_stop_signal() const;
+  void charge_bad_samples(const StepAgreement& agreement);
   std::vector<Batch> load(std::int64_t step, StepReport& report);
   void compute_gradients(std::int64_t step, std::span<const Batch> batches);
   /// Queues the passes of `step`, so that an accelerator is busy while the one before is judged.
@@ -79,7 +80,7 @@ class Runner {
   std::optional<Run> run_;
   std::optional<Saver> saver_;  // The leader's alone.
   std::optional<Loader> loader_;
-  /// What `work_ahead` loaded, and what it met with, which is raised in that step's turn.
+  /// What `work_ahead` loaded, and what it met with, which is raised once the step before is done.
   std::optional<std::vector<Batch>> ahead_;
   std::exception_ptr error_ahead_;
   Stage stage_ = Stage::ready;

@@ -141,8 +141,8 @@ void Runner::announce() const {
   host_.log.info("Plan: {} steps, {} an epoch, each of {} x {} samples; seed {}",
                  timeline.max_steps, timeline.steps_per_epoch, training.batch.micro_batches,
                  training.batch.micro_batch_size, record_.seed);
-  host_.log.info("Compute: {}; processes x threads: {} x {}", record_.compute, record_.world_size,
-                 record_.threads);
+  host_.log.info("Compute: {}; processes x threads: {} x {}; loader threads: {}", record_.compute,
+                 record_.world_size, record_.threads, training.source.loader.threads);
 }
 
 void Runner::start_afresh() {

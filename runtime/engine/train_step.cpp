@@ -22,7 +22,8 @@ bool has_synchronized_norm(const Model& model) {
 
 TrainStep::TrainStep(const Options& config, const Settings& settings, const Host& host,
                      Model& model, const Scheduler::Context& schedule, double lr_scale)
-    : model_(model),
+    : host_(host),
+      model_(model),
       group_(host.group),
       log_(host.log),
       compute_(settings.compute),
@@ -37,12 +38,15 @@ TrainStep::TrainStep(const Options& config, const Settings& settings, const Host
                                                 {parameters_.list()})),
       clip_(wrapper_of(config)),
       scaler_(wrapper_of(config), compute_.dtype == c10::kHalf),
-      schedule_(config, host.registry, schedule, base_rates(lr_scale)) {
+      schedule_(config, host.registry, schedule, base_rates(lr_scale)),
+      loss_factor_(parameters_.gradients().new_ones({}, at::kDouble)),
+      is_whole_(loss_factor_.to(at::kBool)) {
   if (parameters_.list().empty()) config.fail("model", "has no parameters to train");
   if (settings.cuda_graph) {
     const Options runtime = config.section("runtime");
     if (lockstep_) runtime.fail("cuda_graph", "cannot be used with SyncBN on several processes");
-    recorded_.emplace(compute_.device, runtime.where("cuda_graph"), log_);
+    recorded_.emplace(std::vector{parameters_.gradients(), statistics_.sums()},
+                      runtime.where("cuda_graph"), log_);
   }
   if (lockstep_) {
     host.log.warn(
@@ -70,11 +74,12 @@ Fields TrainStep::run_pass(std::int64_t step, const Batch& batch, double loss_fa
   const auto pass = [&](const Fields& fields) {
     LossPass result = forward_loss(model_, fields, context_for(step, batch));
     const TraceSpan span("backward");
-    result.total.backward(at::ones_like(result.total) * loss_factor);
+    result.total.backward(at::empty_like(result.total).copy_(loss_factor_));
     return std::move(result.values);
   };
   const Fields fields = uploader_.upload(batch.fields);
-  return recorded_ && recomputes_ == memory_.recomputes ? recorded_->run(fields, loss_factor, pass)
+  loss_factor_.fill_(loss_factor);
+  return recorded_ && recomputes_ == memory_.recomputes ? recorded_->run(fields, batch.key, pass)
                                                         : pass(fields);
 }
 
@@ -82,6 +87,8 @@ std::string TrainStep::run_passes(std::int64_t step, std::span<const Batch> batc
                                   std::int64_t samples, Entries& entries) {
   parameters_.gradients().zero_();
   statistics_.sums().zero_();
+  // In lockstep no shortage is left to tell afterwards, and the passes need not hold up the news.
+  if (lockstep_) agreement_ = agree_on_step(host_, batches);
   std::string shortage;
   for (const Batch& batch : batches) {
     const MemoryLimit limit(compute_.device, memory_.limit);
@@ -95,7 +102,7 @@ std::string TrainStep::run_passes(std::int64_t step, std::span<const Batch> batc
       if (!batch.is_filler) entries[batch.number] = std::move(values);
     });
     if (!complaint) continue;
-    if (recorded_) recorded_->forget();
+    if (recorded_) recorded_->give_up("a step ran out of memory");
     shortage = fmt::format("step {}: out of memory on rank {}, for {}\n{}", step, group_.rank(),
                            describe_batch(batch.names, batch.fields), *complaint);
     // The others wait within a layer, where only the news of this rank's end can reach them.
@@ -103,10 +110,8 @@ std::string TrainStep::run_passes(std::int64_t step, std::span<const Batch> batc
     break;
   }
   reducer_.finish();
-  for (const Json& report : group_.gather(shortage)) {
-    if (!report.get_ref<const std::string&>().empty()) return report;
-  }
-  return {};
+  if (!lockstep_) agreement_ = agree_on_step(host_, batches, shortage);
+  return agreement_->shortage;
 }
 
 void TrainStep::compute_gradients(std::int64_t step, std::span<const Batch> batches,
@@ -129,10 +134,16 @@ void TrainStep::compute_gradients(std::int64_t step, std::span<const Batch> batc
     table[batch.number].mul_(static_cast<double>(batch.size() * micro_batches) /
                              static_cast<double>(samples));
   }
-  for (const auto& complete : {group_.start_sum(statistics_.sums()), group_.start_sum(table)}) {
-    complete();
+  if (group_.size() > 1) {
+    // A sum that is abandoned on a GPU leaves whatever was in its buffers, perhaps an earlier
+    // step's.
+    const at::Tensor roll_call = table[micro_batches][0].fill_(step);
+    for (const auto& complete : {group_.start_sum(statistics_.sums()), group_.start_sum(table)}) {
+      complete();
+    }
+    is_whole_ = roll_call.eq(step * group_.size());
   }
-  entry_means_ = table.mean(0);
+  entry_means_ = table.narrow(0, 0, micro_batches).mean(0);
   computed_ = {step, scaler_.scale()};
 }
 
@@ -142,7 +153,7 @@ at::Tensor TrainStep::tabulate(const Entries& entries, std::int64_t micro_batche
     group_.gather(entries.empty() ? Json() : Json(entries.begin()->second.names()))[0].get_to(
         entry_names_);
   }
-  at::Tensor table = at::zeros({micro_batches, std::ssize(entry_names_)},
+  at::Tensor table = at::zeros({micro_batches + 1, std::ssize(entry_names_)},
                                at::device(compute_.device).dtype(at::kDouble));
   for (const auto& [number, values] : entries) {
     if (values.names() != entry_names_) {
@@ -168,8 +179,8 @@ void TrainStep::commit_within(const Limits& limits, std::int64_t step, double lr
   const at::Tensor statistics = statistics_.sums().sum(at::kDouble);
   const at::Tensor all = loss + norm + statistics;
   const at::Tensor blocked =
-      (all * 0).to(at::kBool) | loss.gt(limits.loss) | norm.gt(limits.grad_norm);
-  outcome_.emplace(at::cat({at::stack({blocked, statistics, norm}), entry_means_}));
+      (all * 0).to(at::kBool) | loss.gt(limits.loss) | norm.gt(limits.grad_norm) | ~is_whole_;
+  outcome_.emplace(at::cat({at::stack({is_whole_, blocked, statistics, norm}), entry_means_}));
 
   std::vector<Rates> rates = schedule_.at(step);
   for (Rates& group : rates) group.lr *= lr_factor;
@@ -180,10 +191,9 @@ void TrainStep::commit_within(const Limits& limits, std::int64_t step, double lr
 
 StepOutcome TrainStep::outcome() {
   const auto* next = outcome_->wait().const_data_ptr<double>();
-  group_.check();
-  StepOutcome result{next[0] == 0, std::isfinite(next[1]), {}};
-  const double norm = next[2];
-  next += 3;
+  StepOutcome result{next[0] != 0, next[1] == 0, std::isfinite(next[2]), {}};
+  const double norm = next[3];
+  next += 4;
   for (const std::string& name : entry_names_) result.values[name] = *next++;
   result.values["grad_norm"] = norm;
   if (result.committed) {
@@ -220,6 +230,7 @@ void TrainStep::save(Checkpoint& checkpoint) const {
 
 void TrainStep::restore(const Checkpoint& checkpoint) {
   computed_ = {};
+  agreement_.reset();
   optimizer_->restore(checkpoint.part("optimizer"));
   schedule_.restore(checkpoint.part("schedule"));
   if (checkpoint.parts.contains("loss_scaler")) scaler_.restore(checkpoint.part("loss_scaler"));

@@ -13,6 +13,7 @@
 #include "runtime/engine/host.h"
 #include "runtime/engine/recorded_pass.h"
 #include "runtime/engine/settings.h"
+#include "runtime/engine/step_agreement.h"
 #include "runtime/guards/guards.h"
 #include "runtime/model/model.h"
 #include "runtime/model/statistics_ledger.h"
@@ -24,6 +25,8 @@
 namespace keel {
 
 struct StepOutcome {
+  /// If not, a sum over the ranks was abandoned, and nothing else here has a meaning.
+  bool is_whole;
   bool committed;
   bool statistics_finite;
   /// The means over all micro-batches of the model's entries, then `grad_norm`.
@@ -47,11 +50,13 @@ class TrainStep {
   ///
   /// Each micro-batch counts by its samples, so those of a short one do not outweigh the others.
   void compute_gradients(std::int64_t step, std::span<const Batch> batches, const BatchPlan& plan);
+  /// What the ranks told each other on the way.
+  const std::optional<StepAgreement>& agreement() const { return agreement_; }
   /// Whether they are computed, and under the present loss scale.
   bool has_gradients_of(std::int64_t step) const;
 
-  /// Clips and applies the gradients and updates the running statistics, if all are finite and the
-  /// step is within `limits`. Otherwise it changes nothing.
+  /// Clips and applies the gradients and updates the running statistics, if all are whole and
+  /// finite and the step is within `limits`. Otherwise it changes nothing.
   void commit_within(const Limits& limits, std::int64_t step, double lr_factor);
   /// What became of that.
   StepOutcome outcome();
@@ -81,9 +86,11 @@ class TrainStep {
   /// Returns what a rank that ran out of memory has to say, or nothing.
   std::string run_passes(std::int64_t step, std::span<const Batch> batches, std::int64_t samples,
                          Entries& entries);
-  /// A row for each micro-batch and a column for each entry, with zeros for other ranks' rows.
+  /// A row for each micro-batch and a column for each entry, with zeros for other ranks' rows. One
+  /// more row is for the roll call.
   at::Tensor tabulate(const Entries& entries, std::int64_t micro_batches);
 
+  Host host_;
   Model& model_;
   ProcessGroup& group_;
   Log& log_;
@@ -101,7 +108,13 @@ class TrainStep {
   GradientClip clip_;
   LossScaler scaler_;
   Schedule schedule_;
+  /// On the device, so that a graph can be replayed under another.
+  at::Tensor loss_factor_;
   std::optional<RecordedPass> recorded_;
+
+  std::optional<StepAgreement> agreement_;
+  /// One bool on the device: whether every rank took part in the last sum, and so in all before it.
+  at::Tensor is_whole_;
 
   std::vector<std::string> entry_names_;
   at::Tensor entry_means_;

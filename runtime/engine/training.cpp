@@ -81,6 +81,7 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
     require_class_count(*model, is_named ? data.classes : validator->dataset().classes(), config);
   }
   source.dataset->check_labels(model->class_count());
+  if (!settings.compute.device.is_cpu()) source.use_idle_cpus(host.cpus());
   source.loader.replace_bad_samples = true;
   source.loader.finish = [&network = *model](Sample& sample) { network.add_targets(sample); };
   if (resumed && settings.global_batch_size.value_or(batch.total()) != batch.total()) {

@@ -6,6 +6,7 @@
 #include "runtime/core/text.h"
 #include "runtime/data/worst_case.h"
 #include "runtime/device/memory.h"
+#include "runtime/device/preflight.h"
 
 namespace keel {
 namespace {
@@ -39,7 +40,9 @@ class Trial {
           .compute = setup_.compute, .group = &alone, .recomputes = recomputes};
       forward_loss(setup_.model, batch, context).total.backward();
     });
-    if (!complaint) return Usage{limit.at_start(), limit.peak()};
+    const Usage usage{limit.at_start(), limit.peak()};
+    forget_peak_memory(setup_.compute.device);
+    if (!complaint) return usage;
     if (complaint_.empty()) complaint_ = *complaint;
     return std::nullopt;
   }

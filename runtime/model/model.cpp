@@ -75,6 +75,7 @@ LossPass forward_loss(Model& model, const Fields& batch, const ForwardContext& c
   const AutocastScope autocast(context.compute);
   const KeyedRandomness randomness(context.key);
   const ForeignUpdates updates(model.foreign_norms);
+  if (context.statistics) context.statistics->discard();
   LossPass pass{.total = {}, .values = {{"loss", {}}}};
   for (const auto& [name, term] : model.loss(to_device(batch, context.compute.device), context)) {
     at::Tensor mean = term.to(context.compute.weight_dtype());
@@ -83,7 +84,10 @@ LossPass forward_loss(Model& model, const Fields& batch, const ForwardContext& c
     if (name.find("loss") == std::string::npos) continue;
     pass.total = pass.total.defined() ? pass.total + mean : mean;
   }
-  if (context.statistics) updates.record(*context.statistics);
+  if (context.statistics) {
+    updates.record(*context.statistics);
+    context.statistics->settle();
+  }
   if (!pass.total.defined()) throw InternalError("the model returned no entry named like 'loss'");
   pass.values["loss"] = pass.total.detach();
   return pass;

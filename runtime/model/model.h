@@ -50,6 +50,8 @@ class Model : public Layer {
   virtual std::string halve(Sample& /*sample*/) const { return {}; }
   /// Stacks samples into a batch on the host. Loader threads call it concurrently.
   virtual Fields collate(std::span<const Sample> samples) const = 0;
+  /// Under `runtime.cuda_graph`: pads a training batch further, so that its shapes recur.
+  virtual void pad_for_graphs(Fields& /*batch*/) const {}
 
   /// The means of the entries whose names contain "loss" are summed and trained on. The rest are
   /// only logged. Every batch must have the same entries, even one with nothing to learn from.

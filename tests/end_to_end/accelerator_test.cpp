@@ -1,6 +1,8 @@
 // The accelerator path, on the simulated device and, where there is one, on a GPU.
 
+#include "runtime/core/text.h"
 #include "runtime/device/cuda.h"
+#include "runtime/dist/network.h"
 #include "tests/support/trainer_test.h"
 
 namespace keel {
@@ -81,14 +83,6 @@ TEST_P(Accelerator, ARunMovesBetweenItAndTheCpu) {
   expect_close_losses("unbroken", "run", 1e-8);
 }
 
-TEST_P(Accelerator, TwoOfThemTrainAsTwoCpusDo) {
-  if (GetParam() == "cuda" && survey_cuda().gpus.size() < 2) GTEST_SKIP() << "there is one GPU";
-  expect_as_on_the_cpu("buckets", {"runtime.gradient_bucket_mb=0.002"}, {"--nproc", "2"});
-  expect_as_on_the_cpu("synchronized",
-                       {"net.backbone.norm_cfg.type=SyncBN", "train_dataloader.dataset.size=35"},
-                       {"--nproc", "2"});
-}
-
 TEST_P(Accelerator, DoctorFindsItSound) {
   EXPECT_THAT(Child({binary_path("test_trainer"), "doctor", "--device", GetParam()}).wait(),
               exits(0, "rank 0 works on " + GetParam() + ":0, with "));
@@ -97,7 +91,100 @@ TEST_P(Accelerator, DoctorFindsItSound) {
 INSTANTIATE_TEST_SUITE_P(Device, Accelerator, testing::Values("sim", "cuda"),
                          [](const auto& entry) { return entry.param; });
 
+// Two ranks, each under a launcher of its own. NCCL takes them for two machines, so they may share
+// a GPU.
+class TwoAccelerators : public Accelerator {
+ protected:
+  /// Returns how the leader's launcher ends.
+  Outcome train_both(const std::string& run, const Words& options, const Words& flags = {}) const {
+    const std::string port = std::to_string(port_of(bind_socket({})));
+    const auto start_rank = [&](int rank) {
+      const auto gpu = rank % std::max<std::size_t>(survey_cuda().gpus.size(), 1);
+      const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+      const Words place{"env", fmt::format("NCCL_HOSTID=host{}", rank),
+                        "CUDA_VISIBLE_DEVICES=" + (visible && *visible != 0
+                                                       ? std::string(split(visible, ',').at(gpu))
+                                                       : std::to_string(gpu))};
+      const Words job{"--nnodes",      "2",       "--node-rank",   std::to_string(rank),
+                      "--master-addr", kLoopback, "--master-port", port};
+      return Child(place + command(run, options, device() + job + flags), scratch.path());
+    };
+    const Child other = start_rank(1);
+    return start_rank(0).wait();
+  }
+
+  Words killed_at_step_7() const {
+    scratch.write("armed", "");
+    return {"fault={kind: signal, signal: KILL, steps: 7, rank: 1, armed_by: armed}"};
+  }
+
+  const Words synchronized{"net.backbone.norm_cfg.type=SyncBN", "train_dataloader.dataset.size=35"};
+};
+
+TEST_P(TwoAccelerators, TrainAsOneProcessDoes) {
+  const Words exact{"runtime.precision=fp64", "optim_wrapper.accumulative_counts=1",
+                    "runtime.global_batch_size=8"};
+  ASSERT_THAT(train("one", exact), exits(0));
+  ASSERT_THAT(train_both("two", exact + Words{"runtime.gradient_bucket_mb=0.002"}),
+              exits(0, GetParam() + ":0"));
+  expect_close_losses("one", "two", 1e-8);
+}
+
+TEST_P(TwoAccelerators, ShareStatisticsAsTwoCpusDo) {
+  const Words exact = synchronized + Words{"runtime.precision=fp64"};
+  ASSERT_THAT(train("cpus", exact, {"--nproc", "2"}), exits(0));
+  ASSERT_THAT(train_both("exact", exact), exits(0));
+  expect_close_losses("cpus", "exact", 1e-8);
+  ASSERT_THAT(train_both("tuned", synchronized + Words{"runtime.tf32=false"}), exits(0));
+  expect_close_losses("cpus", "tuned", 1e-3);
+}
+
+// Under SyncBN the hosts have agreed before the passes, so the update is queued behind the dead
+// sums.
+TEST_P(TwoAccelerators, AKilledRankIsNamedAtOnceAndSpoilsNothing) {
+  for (const auto& [run, options] : Named<Words>{{"plain", {}}, {"synchronized", synchronized}}) {
+    const Words often = options + Words{"default_hooks.checkpoint.interval=6"};
+    ASSERT_THAT(train_both("unbroken_" + run, often), exits(0));
+    EXPECT_THAT(train_both(run, options + killed_at_step_7(), {"--heartbeat-timeout", "600"}),
+                exits(5, "rank 1 on ", "saved after step 6"));
+    expect_same_state(checkpoint("unbroken_" + run, 6), checkpoint(run));
+  }
+}
+
+TEST_P(TwoAccelerators, RestartAfterAKill) {
+  ASSERT_THAT(train_both("unbroken", {}), exits(0));
+  ASSERT_THAT(train_both("run", killed_at_step_7(), {"--max-restarts", "1"}),
+              exits(0, "Restart 1 of 1"));
+  expect_same_run("unbroken", "run");
+}
+
+TEST_P(TwoAccelerators, AFaultThatIsMetWhileWorkingAheadLeavesTheRunSaved) {
+  for (const int rank : {0, 1}) {
+    const std::string fault = fmt::format("fault={{kind: memory, steps: 3, rank: {}}}", rank);
+    EXPECT_THAT(train_both(std::to_string(rank), synchronized + Words{fault}),
+                exits(4, "out of memory", "saved after step 2"));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Device, TwoAccelerators, testing::Values("sim", "cuda"),
+                         [](const auto& entry) { return entry.param; });
+
 using Simulator = TrainerTest;
+
+TEST_F(Simulator, AKernelThatComputesWronglyGivesWayToItsPlainForm) {
+  const Words sim{"--device", "sim"};
+  ASSERT_THAT(train("sound", {}, sim), exits(0));
+  for (const std::string kernel :
+       {"keel::draw_mask", "keel::batch_norm", "keel::batch_norm_gradients"}) {
+    environment = {"KEEL_SIM_FAULT=" + kernel};
+    ASSERT_THAT(train(kernel, {}, sim),
+                exits(0, "warning: on sim:0, the kernel " + kernel + " gives other"));
+    expect_close_losses("sound", kernel, 1e-3);
+  }
+  EXPECT_THAT(
+      Child(Words{"env"} + environment + Words{binary_path("test_trainer"), "doctor"} + sim).wait(),
+      exits(4, "keel::batch_norm_gradients"));
+}
 
 TEST_F(Simulator, ASteadyStepNeverStallsTheDevice) {
   EXPECT_THAT(stalls_by_step("sgd", ""), Each(0));

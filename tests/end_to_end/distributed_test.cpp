@@ -125,6 +125,32 @@ TEST_F(Distributed, ASignalToOneRankStopsAll) {
               exits(128 + SIGTERM, "saved after step 2"));
 }
 
+TEST_F(Distributed, AStepHasOneAgreementBesideItsSums) {
+  ASSERT_THAT(train("run", {"custom_hooks=[{type: ListCollectives, file: counts}]"}, on(2)),
+              exits(0));
+  const Words totals = read_lines(scratch / "counts");
+  // The sums are of the gradients, the statistics and the losses.
+  EXPECT_EQ(std::stoi(totals[1]) - std::stoi(totals[0]), 1 + 3);
+}
+
+TEST_F(Distributed, AJobThatSlurmOrTorchrunHasStartedAgainResumes) {
+  ASSERT_THAT(train("run", {"train_cfg.max_epochs=1"}, on(2)), exits(0));
+  environment.emplace_back("SLURM_RESTART_COUNT=1");
+  EXPECT_THAT(train("run", {"train_cfg.max_epochs=2"}, on(2)), exits(0, "after step 3"));
+  EXPECT_THAT(train("run", {"train_cfg.max_epochs=3"}), exits(0, "after step 6"));
+
+  // Rank 0's machine is new to the job.
+  environment.back() = "TORCHELASTIC_RESTART_COUNT=1";
+  const Words job{"env", "SLURM_STEP_NUM_TASKS=2", "SLURM_STEP_NUM_NODES=1",
+                  "SLURM_JOB_ID=" + std::to_string(getpid())};
+  const Words longer{"train_cfg.max_epochs=4"};
+  const Child old(job + Words{"SLURM_PROCID=1", "SLURM_LOCALID=1"} + command("run", longer),
+                  scratch.path());
+  environment.pop_back();
+  EXPECT_THAT(Child(job + Words{"SLURM_PROCID=0"} + command("run", longer), scratch.path()).wait(),
+              exits(0, "after step 9"));
+}
+
 TEST_F(Distributed, TwoJobsShareAMachine) {
   Child first = start("first", {}, on(2));
   EXPECT_THAT(train("second", {}, on(2)), exits(0));

@@ -73,6 +73,8 @@ class TwoHosts : public TrainerTest {
     ASSERT_THAT(hosts_[1]->run("ip link set cable " + state), exits(0));
   }
 
+  Outcome on_host(int host, const std::string& script) const { return hosts_[host]->run(script); }
+
  private:
   std::array<std::optional<Namespace>, 2> hosts_;
 };
@@ -143,6 +145,42 @@ TEST_F(TwoHosts, ALauncherThatIsStartedAgainRejoins) {
 TEST_F(TwoHosts, RefuseJobsOfDifferentSizes) {
   Child beta = node(1, 1, {}, {}, 3);
   EXPECT_THAT(node(0, 0, {}).wait(), exits(2, "same --nnodes and --nproc"));
+}
+
+TEST_F(TwoHosts, MeetAtTheMastersAddressAloneAndOnlyWithTheSecret) {
+  Child alpha = node(0, 0, {});
+  ASSERT_TRUE(alpha.prints("meeting the others"));
+  EXPECT_THAT(on_host(0, "ss -Hltn | awk '{print $4}'"),
+              testing::Field(&Outcome::output, "10.9.0.1:29500\n"));
+  const Words right = std::exchange(environment, {"KEEL_JOB_SECRET=somebody else's secret"});
+  const Outcome stranger = node(1, 1, {}).wait();
+  EXPECT_THAT(stranger, exits(2, "the job at 10.9.0.1:29500 has another secret"));
+  EXPECT_THAT(stranger.output, testing::Not(mentions("else's")));
+  environment = right;
+  EXPECT_THAT(node(1, 1, {}).wait(), exits(0));
+  EXPECT_THAT(alpha.wait(), exits(0));
+}
+
+TEST_F(TwoHosts, ShareASecretThroughTheirHomeFolder) {
+  environment = {"KEEL_JOB_SECRET=", "XDG_CONFIG_HOME=", "HOME=" + scratch.path().string()};
+  expect_both(exits(0), {"train_cfg.max_epochs=1"});
+  const fs::path file = scratch / ".config/keel/job_secret";
+  EXPECT_EQ(fs::status(file).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  fs::permissions(file, fs::perms::group_read, fs::perm_options::add);
+  EXPECT_THAT(node(0, 0, {}).wait(), exits(2, "job_secret: others may have read"));
+  environment = {"KEEL_JOB_SECRET=1234"};
+  EXPECT_THAT(node(0, 0, {}).wait(), exits(2, "at least 16 characters"));
+}
+
+TEST_F(TwoHosts, ASecondJobOnThePortIsToldSoAndHarmsNothing) {
+  const Words endless{"train_cfg.max_epochs=100000"};
+  Child alpha = node(0, 0, endless);
+  Child beta = node(1, 1, endless);
+  ASSERT_TRUE(alpha.prints("(val)"));
+  EXPECT_THAT(node(0, 0, {}).wait(), exits(4, "another job or program is using 10.9.0.1:29500"));
+  EXPECT_THAT(node(1, 1, {}).wait(), exits(2, "a job that has its rank 1 is already running"));
+  alpha.send(SIGTERM);
+  EXPECT_THAT(alpha.wait(), exits(128 + SIGTERM, "The run is saved"));
 }
 
 TEST_F(TwoHosts, AHostThatNeverComesIsNamed) {

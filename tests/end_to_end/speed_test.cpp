@@ -48,17 +48,19 @@ class Graphs : public TrainerTest, public testing::WithParamInterface<std::strin
   }
 
   const Words graph{"runtime.cuda_graph=true"};
-  const Words no_dropout{"net.backbone.drop_path_rate=0", "net.head.dropout_rate=0",
-                         "custom_hooks=[{type: ListLaunches, file: launches.txt}]"};
+  const Words counted{"custom_hooks=[{type: ListLaunches, file: launches.txt}]"};
 };
 
-// An epoch ends in a micro-batch of another shape, and fp16's loss scale changes on the way.
+// The model has dropout, an epoch ends in a micro-batch of another shape, and fp16's loss scale
+// changes on the way.
 TEST_P(Graphs, TrainToTheSameBytesInFewerLaunches) {
   for (const std::string precision : {"fp32", "fp16"}) {
-    const Words options = no_dropout + Words{"runtime.precision=" + precision,
-                                             "optim_wrapper.loss_scale={growth_interval: 7}"};
+    const Words options = counted + Words{"runtime.precision=" + precision,
+                                          "optim_wrapper.loss_scale={growth_interval: 7}"};
     ASSERT_THAT(train_there(precision, options), exits(0));
-    ASSERT_THAT(train_there("graph_" + precision, options + graph), exits(0, "Recording a graph"));
+    const Outcome outcome = train_there("graph_" + precision, options + graph);
+    ASSERT_THAT(outcome, exits(0, "Recording a graph"));
+    EXPECT_THAT(outcome.output, testing::Not(mentions("given up")));
     expect_same_run(precision, "graph_" + precision);
   }
   if (GetParam() != "sim") return;
@@ -69,8 +71,39 @@ TEST_P(Graphs, TrainToTheSameBytesInFewerLaunches) {
   EXPECT_LT(in_step(18 + 2), in_step(2) / 2);
 }
 
-TEST_P(Graphs, AreRefusedForAModelThatDraws) {
-  EXPECT_THAT(train_there("run", graph), exits(2, "runtime.cuda_graph", "draws random numbers"));
+TEST_P(Graphs, ServeActivationCheckpointing) {
+  ASSERT_THAT(train_there("plain", {}), exits(0));
+  const Outcome outcome =
+      train_there("graph", graph + Words{"runtime.activation_checkpointing=true"});
+  EXPECT_THAT(outcome.output, testing::Not(mentions("given up")));
+  expect_same_run("plain", "graph");
+}
+
+TEST_P(Graphs, ServeADetectorsSamplers) {
+  config = source_path("tests/fixtures/tiny_faster_rcnn.yaml");
+  const Outcome outcome = train_there("graph", graph);
+  ASSERT_THAT(outcome, exits(0, "Recording a graph"));
+  EXPECT_THAT(outcome.output, testing::Not(mentions("given up")));
+  ASSERT_THAT(
+      train("resumed", graph,
+            {"--device", GetParam(), "--deterministic", "--resume", checkpoint("graph", 8)}),
+      exits(0));
+  expect_same_state(checkpoint("graph"), checkpoint("resumed"));
+}
+
+TEST_P(Graphs, AreRefusedForAModelThatDrawsByItself) {
+  EXPECT_THAT(train_there("run", graph + Words{"fault={kind: branch}"}),
+              exits(2, "runtime.cuda_graph", "draws random numbers"));
+}
+
+using SimulatedGraphs = TrainerTest;
+
+TEST_F(SimulatedGraphs, OneThatComputesWronglyIsGivenUpAndSpoilsNothing) {
+  ASSERT_THAT(train("plain", {}, {"--device", "sim"}), exits(0));
+  environment = {"KEEL_SIM_FAULT=graph"};
+  ASSERT_THAT(train("graph", {"runtime.cuda_graph=true"}, {"--device", "sim"}),
+              exits(0, "graphs are given up", "other results"));
+  expect_same_run("plain", "graph");
 }
 
 INSTANTIATE_TEST_SUITE_P(Device, Graphs, testing::Values("sim", "cuda"),

@@ -20,15 +20,16 @@ std::string summary(const Launch& launch) {
                      launch.serves_store ? "serves" : "visits", launch.job.store.text());
 }
 
-TEST(Launchers, TorchrunsAgentServesTheStore) {
+TEST(Launchers, TorchrunsAgentKeepsItsPortAndTellsTheWayToTheStore) {
   Named<std::string> variables{{"RANK", "0"},        {"WORLD_SIZE", "8"},
                                {"LOCAL_RANK", "0"},  {"MASTER_ADDR", "a"},
                                {"MASTER_PORT", "7"}, {"SLURM_STEP_NUM_TASKS", "2"}};
   EXPECT_EQ(summary(*under(variables)), "0 of 8, local 0, serves a:7");
   variables["TORCHELASTIC_USE_AGENT_STORE"] = "True";
-  variables["TORCHELASTIC_RESTART_COUNT"] = "1";
-  EXPECT_EQ(summary(*under(variables)), "0 of 8, local 0, visits a:7");
-  EXPECT_TRUE(under(variables)->restarted);
+  EXPECT_EQ(summary(*under(variables)), "0 of 8, local 0, serves a:0");
+  EXPECT_EQ(under(variables)->agent_store->text(), "a:7");
+  variables["LOCAL_WORLD_SIZE"] = "8";
+  EXPECT_EQ(summary(*under(variables)), "0 of 8, local 0, serves 127.0.0.1:0");
   EXPECT_FALSE(under(variables, {.launcher = "none"}));
 }
 
@@ -41,6 +42,9 @@ TEST(Launchers, SlurmMeetsOnItsFirstNodeOrOnLoopback) {
   EXPECT_FALSE(under(variables)) << "a batch script's own shell is no task";
   variables["SLURM_STEP_NUM_TASKS"] = "8";
   EXPECT_EQ(summary(*under(variables)), "5 of 8, local 1, visits gpu07:23456");
+  variables["SLURM_STEP_ID"] = "1";
+  EXPECT_EQ(summary(*under(variables)), "5 of 8, local 1, visits gpu07:27277");
+  EXPECT_EQ(under(variables)->job.credentials.job_name, "123456.1");
   variables["SLURM_STEP_NUM_NODES"] = "1";
   EXPECT_EQ(summary(*under(variables)), "5 of 8, local 1, visits 127.0.0.1:0");
 }

@@ -7,14 +7,17 @@
 #include "models/ops/dropout.h"
 #include "models/vision/image.h"
 #include "models/vision/preprocessor.h"
+#include "runtime/device/cuda.h"
+#include "runtime/device/trials.h"
 #include "tests/models/numerics.h"
 #include "tests/support/expect.h"
 
 namespace keel {
 namespace {
 
-void check_batch_norm(Random& random, c10::ScalarType dtype) {
-  const std::int64_t channels = 1 + random.below(70);
+void check_batch_norm(Random& random, c10::ScalarType dtype,
+                      std::optional<c10::Device> device = {}) {
+  const std::int64_t channels = (1 + random.below(70)) * (device ? 8 : 1);
   const std::vector shape{2 + random.below(3), channels, 2 + random.below(30),
                           1 + random.below(30)};
   const bool relu = random.chance(0.5);
@@ -27,20 +30,45 @@ void check_batch_norm(Random& random, c10::ScalarType dtype) {
                        noise({channels}, random), noise(shape, random, dtype)};
   const at::Tensor weights = noise(shape, random, dtype);
   const auto run = [&](bool exact) {
-    const auto function = [&](const Tensors& in) {
+    const auto function = [&](Tensors in) {
+      for (at::Tensor& tensor : in) tensor = exact || !device ? tensor : tensor.to(*device);
       BatchNormArguments arguments{in[0], in[1], in[2], 1e-5};
       arguments.relu = relu;
       if (residual) arguments.residual = in[3];
       if (frozen) arguments.mean = mean.to(in[1].options());
       if (frozen) arguments.variance = variance.to(in[1].options());
-      const BatchNormKernel kernel = fastest_batch_norm(arguments);
-      EXPECT_EQ(kernel == batch_norm_plain, exact);
+      BatchNormKernel kernel = fastest_batch_norm(arguments);
+      EXPECT_EQ(kernel == batch_norm_plain, exact || (dtype == at::kHalf && in[0].is_cpu()));
+      if (device && !exact) kernel = batch_norm_fused_on_device;
       const BatchNormResult result = kernel(arguments);
       return Tensors{result.output, result.mean, result.variance};
     };
     return with_gradients(function, inputs, weights, exact);
   };
   expect_close(run(false), run(true), dtype);
+}
+
+// On the CPU, this tests the arithmetic that the kernels are tried against.
+TEST(FusedBatchNorm, ForAcceleratorsMatchesThePlainForm) {
+  Random random(RandomKey(7));
+  for (const auto device : {at::kCPU, survey_cuda().gpus.empty() ? at::kCPU : at::kCUDA}) {
+    for (int trial = 0; trial < 45; ++trial) {
+      check_batch_norm(random, std::array{at::kFloat, at::kBFloat16, at::kHalf}[trial % 3], device);
+    }
+  }
+  EXPECT_THAT(take_failed_trials(), testing::IsEmpty());
+}
+
+TEST(Dropout, DrawsTheMaskOfATensGeneratorOnEveryDevice) {
+  Random random(RandomKey(2));
+  for (const auto device : {at::kCPU, survey_cuda().gpus.empty() ? at::kCPU : at::kCUDA}) {
+    for (const std::int64_t count : {0, 1, 623, 624, 625, 100'000}) {
+      const RandomKey key(random.bits());
+      const at::Tensor kept = at::rand({count}, make_generator(key)) >= 0.3;
+      EXPECT_TRUE(dropout(at::ones({count}, device), 0.3, key).gt(0).cpu().equal(kept)) << count;
+    }
+  }
+  EXPECT_THAT(take_failed_trials(), testing::IsEmpty());
 }
 
 TEST(FusedBatchNorm, MatchesThePlainFormOnEveryInstructionSet) {
@@ -57,13 +85,16 @@ TEST(FusedBatchNorm, MatchesThePlainFormOnEveryInstructionSet) {
 
 TEST(FusedBatchNorm, KeepsASmallVarianceUnderALargeMeanAndPassesNanOn) {
   Random random(RandomKey(8));
-  const at::Tensor x = noise({8, 3, 40, 40}, random) + 1e4;
-  const BatchNormArguments arguments{
-      .input = x, .weight = at::ones({3}), .bias = at::zeros({3}), .relu = true};
-  EXPECT_TRUE(batch_norm_fused(arguments).variance.allclose(
-      x.to(at::kDouble).var({0, 2, 3}).to(at::kFloat), 1e-3));
-  x[0][1][2][3] = NAN;
-  EXPECT_TRUE(batch_norm_fused(arguments).output.select(1, 1).isnan().all().item<bool>());
+  for (const auto device : {at::kCPU, survey_cuda().gpus.empty() ? at::kCPU : at::kCUDA}) {
+    const at::Tensor x = noise({8, 8, 300, 300}, random).to(device) + 1e4;
+    const BatchNormArguments arguments{
+        .input = x, .weight = x.new_ones({8}), .bias = x.new_zeros({8}), .relu = true};
+    const BatchNormKernel fused = fastest_batch_norm(arguments);
+    EXPECT_TRUE(
+        fused(arguments).variance.allclose(x.to(at::kDouble).var({0, 2, 3}).to(at::kFloat), 1e-3));
+    x[0][1][2][3] = NAN;
+    EXPECT_TRUE(fused(arguments).output.select(1, 1).isnan().all().item<bool>());
+  }
 }
 
 TEST(DirectConvolution, MatchesThePlainForm) {

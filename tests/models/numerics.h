@@ -9,6 +9,7 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include "runtime/device/cuda.h"
+#include "runtime/device/trials.h"
 #include "runtime/model/layer.h"
 
 namespace keel {
@@ -52,6 +53,9 @@ class OnEachDevice : public testing::TestWithParam<c10::DeviceType> {
   void SetUp() override {
     if (GetParam() == at::kCUDA && survey_cuda().gpus.empty()) GTEST_SKIP() << "there is no GPU";
   }
+
+  // The CPU takes the place of a kernel that fails its trial, and would pass the test for it.
+  void TearDown() override { EXPECT_EQ(take_failed_trials(), std::vector<std::string>()); }
 
   static at::Tensor there(const at::Tensor& tensor) { return tensor.to(GetParam()); }
 

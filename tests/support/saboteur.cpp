@@ -6,6 +6,7 @@
 #include "models/vision/image.h"
 #include "runtime/core/files.h"
 #include "runtime/data/transform.h"
+#include "runtime/engine/hook.h"
 #include "runtime/model/model.h"
 #include "tests/support/components.h"
 
@@ -71,6 +72,7 @@ class Saboteur final : public Model {
   void add_targets(Sample& sample) const override { net_->add_targets(sample); }
   std::string halve(Sample& sample) const override { return net_->halve(sample); }
   Fields collate(std::span<const Sample> samples) const override { return net_->collate(samples); }
+  void pad_for_graphs(Fields& batch) const override { net_->pad_for_graphs(batch); }
   std::vector<std::string> validation_losses() const override { return net_->validation_losses(); }
   std::unique_ptr<Task> task(const DataInfo& data) const override { return net_->task(data); }
   void reset(RandomKey /*key*/) override {}
@@ -155,9 +157,26 @@ class SpoilSamples final : public Transform {
   double value_;
 };
 
+// For any model: kills the process after `step`, if the file `armed_by` exists, which it removes.
+class KillOnce final : public Hook {
+ public:
+  explicit KillOnce(const Options& options)
+      : step_(options.get<std::int64_t>("step")), armed_by_(options.get<std::string>("armed_by")) {}
+
+  bool allows_working_ahead() const override { return true; }
+  void after_train_iter(Run& run, const StepReport& /*report*/) override {
+    if (run.step == step_ && fs::remove(armed_by_)) std::raise(SIGKILL);
+  }
+
+ private:
+  std::int64_t step_;
+  std::string armed_by_;
+};
+
 }  // namespace
 
 void register_saboteurs(Registry& registry) {
+  registry.add<Hook, KillOnce>("KillOnce");
   registry.add<Model, Saboteur>("Saboteur");
   registry.add<Transform, SpoilSamples>("SpoilSamples");
 }

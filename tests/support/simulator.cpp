@@ -58,7 +58,10 @@ class Memory final : public c10::DeviceAllocator {
   void emptyCache(c10::MempoolId_t /*pool*/) override {}
   void recordStream(const c10::DataPtr& /*data*/, c10::Stream /*stream*/) override {}
   void resetAccumulatedStats(c10::DeviceIndex /*index*/) override {}
-  void resetPeakStats(c10::DeviceIndex /*index*/) override {}
+  void resetPeakStats(c10::DeviceIndex /*index*/) override {
+    const std::scoped_lock lock(mutex_);
+    statistics_.allocated_bytes[0].reset_peak();
+  }
 
  private:
   static void release(void* data) {
@@ -80,6 +83,7 @@ struct Event {
 
   std::vector<std::function<void()>> copies;
   std::int64_t kernels_before = 0;
+  bool is_stuck = false;
 };
 
 class Streams final : public c10::impl::NoOpDeviceGuardImpl<kType> {
@@ -102,15 +106,16 @@ class Streams final : public c10::impl::NoOpDeviceGuardImpl<kType> {
   void record(void** event, const c10::Stream& /*stream*/, c10::DeviceIndex index,
               c10::EventFlag /*flag*/) const override {
     destroyEvent(*event, index);
-    *event = new Event{std::exchange(queue().held_copies, {}), queue().kernels};
+    *event = new Event{std::exchange(queue().held_copies, {}), queue().kernels, queue().is_stuck};
   }
   void block(void* event, const c10::Stream& /*stream*/) const override {
     static_cast<Event*>(event)->deliver();
   }
   // Waiting is a stall unless the device has about a forward pass to go on with.
   void synchronizeEvent(void* event) const override {
-    constexpr std::int64_t kEnoughKernels = 400;
+    constexpr std::int64_t kEnoughKernels = 200;
     auto& awaited = *static_cast<Event*>(event);
+    if (awaited.is_stuck) queue().is_aborted.wait(false);
     awaited.deliver();
     if (queue().kernels - awaited.kernels_before < kEnoughKernels) ++queue().stalls;
   }
@@ -137,13 +142,15 @@ class Hooks final : public at::PrivateUse1HooksInterface {
   }
 };
 
-Graph record_graph(c10::Device /*device*/, const std::function<void()>& work) {
+Graph record_graph(c10::Device /*device*/, c10::MempoolId_t& /*pool*/,
+                   const std::function<void()>& work) {
   std::vector<std::function<void()>> kernels;
   const std::int64_t stalls_before = queue().stalls;
   queue().recording = &kernels;
   const auto stop = c10::make_scope_exit([] { queue().recording = nullptr; });
   work();
   TORCH_CHECK(queue().stalls == stalls_before, "a graph cannot wait for the device");
+  if (is_faulty("graph")) kernels.resize(kernels.size() * 3 / 4);
   return [kernels] {
     const std::int64_t launches_before = queue().launches;
     for (const auto& kernel : kernels) kernel();
@@ -160,6 +167,11 @@ Queue& queue() {
 
 bool on_copy_stream() { return current_stream != 0; }
 
+bool is_faulty(std::string_view part) {
+  static const char* const faulty = std::getenv("KEEL_SIM_FAULT");
+  return faulty && part == faulty;
+}
+
 std::int64_t stalls() { return queue().stalls; }
 
 std::int64_t launches() { return queue().launches; }
@@ -171,6 +183,7 @@ void install() {
   static const c10::impl::DeviceGuardImplRegistrar streams(kType, new Streams);
   at::RegisterPrivateUse1HooksInterface(new Hooks);
   register_kernels();
+  register_link();
 }
 
 }  // namespace keel::simulator

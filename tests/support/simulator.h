@@ -4,7 +4,8 @@
 
 /// A simulated accelerator, the device "sim", whose kernels are the CPU's. It is as strict as CUDA
 /// about mixing devices, delivers an asynchronous copy only once something waits for it, and counts
-/// memory and stalls. It proves placement and synchronisation, not speed, kernels or NCCL.
+/// memory and stalls. Its sums over ranks fail as NCCL's do. It proves placement and
+/// synchronisation, not speed, kernels or NCCL.
 namespace keel::simulator {
 
 void install();

@@ -197,6 +197,7 @@ void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   }
   launch([op](auto* own) { at::native::cpu_fallback(op, own, /*error_on_views=*/true); }, stack,
          op.schema().arguments().size(), op.schema().returns().size());
+  if (is_faulty(op.schema().name())) on_host(stack->back().toTensor()).fill_(1);
 }
 
 // A function as a kernel that a graph can record.

@@ -4,15 +4,29 @@
 
 namespace keel {
 
-fs::path source_path(const fs::path& name) { return KEEL_SOURCE_DIR / name; }
-fs::path binary_path(const fs::path& name) { return KEEL_BINARY_DIR / name; }
+namespace {
+
+// The GPU kit runs the tests in other folders than they were built in.
+fs::path folder_from(const char* variable, const char* as_built) {
+  const char* given = std::getenv(variable);
+  return given ? given : as_built;
+}
+
+}  // namespace
+
+fs::path source_path(const fs::path& name) {
+  return folder_from("KEEL_SOURCE", KEEL_SOURCE_DIR) / name;
+}
+fs::path binary_path(const fs::path& name) {
+  return folder_from("KEEL_BUILD", KEEL_BINARY_DIR) / name;
+}
 
 Outcome TrainerTest::trainer(const Words& arguments) const {
   return Child(Words{binary_path("trainer")} + arguments, scratch.path()).wait();
 }
 
 Words TrainerTest::command(const std::string& run, const Words& options, const Words& flags) const {
-  const Words program{binary_path("test_trainer")};
+  const Words program = Words{"env"} + environment + Words{binary_path("test_trainer")};
   const Words place{"--config", config, "--work-dir", run};
   return program + flags + place + (options.empty() ? options : Words{"--cfg-options"} + options);
 }

@@ -56,6 +56,9 @@ class TrainerTest : public testing::Test {
   Scratch scratch;
   fs::path config = source_path("tests/fixtures/tiny.yaml");
   bool validates_loss = true;
+  /// NAME=VALUE, for the runs that `command` starts. With this secret, none is kept in a home
+  /// folder.
+  Words environment{"KEEL_JOB_SECRET=a secret of the tests"};
 };
 
 }  // namespace keel

@@ -77,6 +77,19 @@ class ListCalls final : public Hook {
   std::string tag_;
 };
 
+// Appends to `file` how many collectives the leader has started, after each step.
+class ListCollectives final : public Hook {
+ public:
+  explicit ListCollectives(const Options& options) : file_(options.get<std::string>("file")) {}
+
+  void after_train_iter(Run& run, const StepReport& /*report*/) override {
+    if (run.group.is_leader()) append_line(file_, std::to_string(run.progress.collectives));
+  }
+
+ private:
+  std::string file_;
+};
+
 // Appends one of the simulated accelerator's counts to `file`, after each step.
 template <std::int64_t (*kTotal)()>
 class ListCounts final : public Hook {
@@ -145,6 +158,7 @@ void register_witnesses(Registry& registry) {
   registry.add<Hook, ListCalls>("ListCalls");
   registry.add<Hook, ListCounts<simulator::stalls>>("ListStalls");
   registry.add<Hook, ListCounts<simulator::launches>>("ListLaunches");
+  registry.add<Hook, ListCollectives>("ListCollectives");
   registry.add<Hook, Dump>("Dump");
 }
 

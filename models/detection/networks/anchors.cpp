@@ -4,6 +4,7 @@
 
 #include <ATen/ATen.h>
 
+#include "runtime/device/graph.h"
 #include "runtime/device/transfer.h"
 
 namespace keel::detection {
@@ -72,9 +73,14 @@ double AnchorGenerator::best_overlap(double width, double height) const {
 Anchors AnchorGenerator::over(const Features& maps, c10::ScalarType dtype) const {
   std::vector<std::int64_t> sizes{static_cast<std::int64_t>(dtype)};
   for (const at::Tensor& map : maps) sizes.insert(sizes.end(), {map.size(2), map.size(3)});
-  if (const auto known = recent_.find(sizes); known != recent_.end()) return known->second;
-  if (recent_.size() == kSizesKept) recent_.clear();
-  return recent_[sizes] = lay_out(maps, dtype);
+  if (!recent_.contains(sizes)) {
+    if (recent_.size() == kSizesKept) recent_.clear();
+    recent_.emplace(sizes, lay_out(maps, dtype));
+  }
+  const Anchors& anchors = recent_.at(sizes);
+  GraphSources::keep(anchors.boxes);
+  GraphSources::keep(anchors.cells);
+  return anchors;
 }
 
 Anchors AnchorGenerator::lay_out(const Features& maps, c10::ScalarType dtype) const {

@@ -18,6 +18,7 @@ namespace keel::detection {
 class Detector : public Model {
  public:
   Fields collate(std::span<const Sample> samples) const final;
+  void pad_for_graphs(Fields& batch) const final { Images::pad_objects(batch); }
   Fields loss(const Fields& batch, const ForwardContext& context) final;
   Predictions predict(const Fields& batch, const ForwardContext& context) final;
   std::unique_ptr<Task> task(const DataInfo& data) const final { return make_task(data); }

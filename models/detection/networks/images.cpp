@@ -51,6 +51,15 @@ void Images::collate(std::span<const Sample> samples, std::int64_t pad_size_divi
   if (std::ranges::all_of(samples, has_boxes)) collate_objects(samples, batch);
 }
 
+void Images::pad_objects(Fields& batch) {
+  if (!batch.contains(kBoxes)) return;
+  const std::int64_t count = batch.at(kLabels).size(1);
+  std::int64_t padded = 32;
+  while (padded < count) padded *= 4;
+  batch[kBoxes] = at::constant_pad_nd(batch.at(kBoxes), {0, 0, 0, padded - count});
+  batch[kLabels] = at::constant_pad_nd(batch.at(kLabels), {0, padded - count}, kNoObject);
+}
+
 Images Images::of(const Fields& batch) {
   const auto optional = [&](const char* name) {
     return batch.contains(name) ? batch.at(name) : at::Tensor();

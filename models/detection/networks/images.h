@@ -21,6 +21,8 @@ struct Images {
   /// Adds these to a batch, on the host.
   static void collate(std::span<const Sample> samples, std::int64_t pad_size_divisor,
                       Fields& batch);
+  /// Pads the objects to one of a few counts.
+  static void pad_objects(Fields& batch);
   static Images of(const Fields& batch);
 };
 

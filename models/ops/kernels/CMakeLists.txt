@@ -1,5 +1,10 @@
-# Each file has the CPU's form of a kernel and the GPU's, so with CUDA it is nvcc that compiles it.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+# Each .cpp has the CPU's form of a kernel and the GPU's, so with CUDA it is nvcc that compiles it.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu)
+if(KEEL_WITH_CUDA)
+  list(FILTER sources EXCLUDE REGEX "no_cuda\\.cpp$")
+else()
+  list(FILTER sources EXCLUDE REGEX "\\.cu$")
+endif()
 add_library(keel_kernels OBJECT ${sources})
 target_include_directories(keel_kernels PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(keel_kernels PRIVATE torch)

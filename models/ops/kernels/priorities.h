@@ -7,7 +7,7 @@
 namespace keel::kernels {
 
 /// Fills `priorities` with different numbers below 2^31. `count` is at most 2^31.
-void draw_priorities(c10::Device device, std::uint64_t key, std::int64_t count,
+void draw_priorities(c10::Device device, const std::int64_t* key, std::int64_t count,
                      std::int32_t* priorities);
 
 }  // namespace keel::kernels

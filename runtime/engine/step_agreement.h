@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/data/loader.h"
+#include "runtime/engine/host.h"
+
+namespace keel {
+
+/// All that the ranks' hosts tell each other in a step.
+struct StepAgreement {
+  /// The highest that any rank has got, or 0.
+  int stop_signal = 0;
+  /// Those that the ranks' loaders have replaced.
+  std::vector<BadSample> bad_samples;
+  /// What the first rank that ran out of memory has to say, or nothing.
+  std::string shortage;
+};
+
+/// One gather. It also brings the kernels that failed their trials on any rank into the log.
+StepAgreement agree_on_step(const Host& host, std::span<const Batch> batches,
+                            const std::string& shortage = {});
+
+}  // namespace keel
