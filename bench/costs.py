@@ -91,21 +91,24 @@ def matrix_rate(setup: Setup, rounds: int) -> Rows:
     return [*rows, report("resnet50's share of the matrix rate", shares)]
 
 
-def launches(setup: Setup) -> Rows:
-    """What the host asks of the simulated accelerator in a steady step."""
+def launches(setup: Setup, with_graphs: bool) -> Rows:
+    """What the host asks of the simulated accelerator in a steady step: the last but one."""
     counts = {name: setup.scratch / f"{name}.txt" for name in ("Launches", "Stalls")}
     hooks = [{"type": f"List{name}", "file": str(file)} for name, file in counts.items()]
     command = [str(BUILD / "test_trainer"), "--config", setup.config, "--device", "sim", "--resume"]
     command += ["--work-dir", str(setup.scratch / "sim"), "--cfg-options", *setup.overrides]
-    command += ["steps=4", "train_dataloader.batch_size=2", f"custom_hooks={json.dumps(hooks)}"]
+    command += [f"custom_hooks={json.dumps(hooks)}", "guards.memory.trial=false"]
+    command += ["runtime.precision=fp32"]
+    command += ["steps=7", "runtime.cuda_graph=true"] if with_graphs else ["steps=4"]
+    if setup.case.workload in ("resnet50", "crnn"):
+        command += ["train_dataloader.batch_size=2"]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     rows = []
     for name, file in counts.items():
         totals = [int(line) for line in file.read_text().split()]
         file.unlink()
-        rows += [
-            report(f"{setup.case.workload}, {name.lower()} a step", [totals[2] - totals[1]], 0)
-        ]
+        title = f"{setup.case.workload}{' with graphs' * with_graphs}, {name.lower()} a step"
+        rows += [report(title, [totals[-2] - totals[-3]], 0)]
     return rows
 
 

@@ -24,6 +24,7 @@ class Results:
             print(f"{name} was not measured: {error}", file=sys.stderr, flush=True)
             self.failed.append(name)
         if self.rows:
+            self.path.parent.mkdir(exist_ok=True)
             partial = self.path.with_suffix(".partial")
             partial.write_text(json.dumps(self.rows, indent=2) + "\n")
             partial.replace(self.path)

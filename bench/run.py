@@ -21,7 +21,8 @@ from results import Results
 
 #: BEiT's pipeline is PSPNet's, and Faster R-CNN's is RetinaNet's.
 PIPELINES = ("stock", "retinanet-stock", "pspnet-stock", "dbnet-stock", "crnn-stock", "csn-stock")
-SIMULATED = ("stock", "retinanet-stock", "faster_rcnn-stock")
+GRAPHED = ("stock", "retinanet-stock", "faster_rcnn-stock")
+SIMULATED = ("stock", *(f"{name}-stock" for name in (*HEADLINE[1:], "mvxnet")), "two_stream-tuned")
 
 
 def summarize(setup: Setup, own: list[Measurement], theirs: list[Measurement]) -> dict[str, Any]:
@@ -140,7 +141,8 @@ def main() -> None:
         scratch = Path(folder)
         steps_of = [name for name in COMPARISONS if name in wanted]
         pipelines = PIPELINES if "loading" in wanted else ()
-        workloads = {COMPARISONS[name].workload for name in (*steps_of, *pipelines)}
+        simulated = SIMULATED if "launches" in wanted else ()
+        workloads = {COMPARISONS[name].workload for name in (*steps_of, *pipelines, *simulated)}
         generated = generate_data(scratch, workloads, device.sign_frames, steps)
 
         def setup_of(name: str) -> Setup:
@@ -166,8 +168,9 @@ def main() -> None:
             results.add("memory", partial(costs.memory_drift, setup_of("retinanet-tuned")))
         if "matrices" in wanted:
             results.add("matrices", partial(costs.matrix_rate, setup_of("tuned"), pairs))
-        for name in SIMULATED if "launches" in wanted else ():
-            results.add(f"launches, {name}", partial(costs.launches, setup_of(name)))
+        for name in simulated:
+            for graphs in (False, True) if name in GRAPHED else (False,):
+                results.add(f"launches, {name}", partial(costs.launches, setup_of(name), graphs))
         if "overheads" in wanted:
             results.add("overheads", partial(costs.print_overheads, setup_of("tuned"), 2 * steps))
     if results.failed:

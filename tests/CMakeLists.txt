@@ -23,6 +23,9 @@ keel_executable(print_configs support/print_configs.cpp LINK keel_runtime)
 add_dependencies(test_trainer print_configs)
 
 file(GLOB_RECURSE units CONFIGURE_DEPENDS keel/*.cpp runtime/*.cpp models/*.cpp launch/*.cpp)
+if(NOT TARGET FFmpeg::libraries)
+  list(FILTER units EXCLUDE REGEX "/video_test\\.cpp$")
+endif()
 keel_executable(unit_tests ${units} LINK keel_test_support keel_launch keel_models)
 target_include_directories(unit_tests SYSTEM PRIVATE ${GLOO_INCLUDE_DIR})
 target_link_libraries(unit_tests PRIVATE JPEG::JPEG hwy::hwy libzip::library simdjson::simdjson

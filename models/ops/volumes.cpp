@@ -48,7 +48,13 @@ at::Tensor conv3d_transposed(const at::Tensor& input, const at::Tensor& weight,
   if (compute.tuned && has_direct_conv2d(compute)) {
     return conv3d_transposed_direct(input, weight, stride, size, compute.dtype);
   }
-  return at::conv_transpose3d(input, weight, {}, stride, half_of(volume_size(weight)), extra);
+  const Triple padding = half_of(volume_size(weight));
+  if (!input.is_cpu() || !compute.mixed())
+    return at::conv_transpose3d(input, weight, {}, stride, padding, extra);
+  // For some shapes, ATen's oneDNN never returns from the weight's gradient in bf16.
+  const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+  return at::conv_transpose3d(input.to(weight.dtype()), weight, {}, stride, padding, extra)
+      .to(compute.dtype);
 }
 
 at::Tensor max_pool3d(const at::Tensor& input, const Triple& kernel, const Triple& stride) {

@@ -96,5 +96,15 @@ TEST_F(ClipModels, CheckReportsOnBothTasksWithPictures) {
   }
 }
 
+using PlainBf16 = TrainerTest;
+
+TEST_F(PlainBf16, TakesAStepThroughTransposedConvolutions) {
+  config = source_path("configs/sign/demo.yaml");
+  Child run = start("run", {"runtime={precision: bf16, tuned: false, device: cpu, threads: 2}",
+                            "train_cfg.max_epochs=1", "train_dataloader.batch_size=2",
+                            "train_dataloader.dataset.size=2", "val_dataloader.dataset.size=2"});
+  EXPECT_TRUE(run.prints("Finished at step 1"));
+}
+
 }  // namespace
 }  // namespace keel

@@ -1,5 +1,6 @@
 #include <ATen/ATen.h>
 #include <ATen/EmptyTensor.h>
+#include <ATen/OpMathType.h>
 #include <ATen/autocast_mode.h>
 #include <ATen/native/CPUFallback.h>
 #include <torch/library.h>
@@ -142,9 +143,20 @@ at::Tensor as_strided(const at::Tensor& self, at::IntArrayRef size, at::IntArray
   return at::native::as_strided_tensorimpl(self, size, stride, offset);
 }
 
-// In the default layout, where oneDNN is safe for narrow convolutions.
+// In the default layout, where oneDNN is safe for narrow convolutions, and in at least float32,
+// since some of its transposed convolutions never return in bf16.
 at::Tensor dense(const at::Tensor& tensor) {
-  return on_host(tensor).clone(at::MemoryFormat::Contiguous);
+  return on_host(tensor).to(at::toOpMathType(tensor.scalar_type()), false, /*copy=*/true,
+                            at::MemoryFormat::Contiguous);
+}
+
+// Like cuDNN's, a convolution's maps are channels-last if its input or its weight is.
+at::Tensor as_from_cudnn(const at::Tensor& result, const at::Tensor& input,
+                         const at::Tensor& weight) {
+  const auto usual = input.suggest_memory_format();
+  const auto layout =
+      usual == at::MemoryFormat::Contiguous ? weight.suggest_memory_format() : usual;
+  return result.defined() ? result.contiguous(layout).to(input.options()) : result;
 }
 
 at::Tensor convolution(const at::Tensor& input, const at::Tensor& weight,
@@ -152,10 +164,10 @@ at::Tensor convolution(const at::Tensor& input, const at::Tensor& weight,
                        at::IntArrayRef padding, at::IntArrayRef dilation, bool transposed,
                        at::IntArrayRef output_padding, std::int64_t groups) {
   TORCH_CHECK(input.device() == weight.device(), "a convolution mixes devices");
-  const at::Tensor offset = bias && bias->defined() ? on_host(*bias) : at::Tensor();
-  return at::convolution(dense(input), dense(weight), offset, stride, padding, dilation, transposed,
-                         output_padding, groups)
-      .to(input.device());
+  const at::Tensor offset = bias && bias->defined() ? dense(*bias) : at::Tensor();
+  return as_from_cudnn(at::convolution(dense(input), dense(weight), offset, stride, padding,
+                                       dilation, transposed, output_padding, groups),
+                       input, weight);
 }
 
 std::tuple<at::Tensor, at::Tensor, at::Tensor> convolution_backward(
@@ -165,8 +177,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> convolution_backward(
   const auto [dx, dweight, dbias] = at::convolution_backward(
       dense(gradient), dense(input), dense(weight), gradient.size(1), stride, padding, dilation,
       transposed, output_padding, groups, wanted);
-  const auto back = [&](const at::Tensor& t) { return t.defined() ? t.to(input.device()) : t; };
-  return {back(dx), back(dweight), back(dbias)};
+  const auto back = [&](const at::Tensor& t) { return t.defined() ? t.to(input.options()) : t; };
+  return {as_from_cudnn(dx, input, weight), back(dweight), back(dbias)};
 }
 
 // LibTorch gives every accelerator's LSTM this kernel, and has none for the CPU.

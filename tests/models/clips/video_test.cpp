@@ -1,5 +1,3 @@
-#if __has_include(<libavformat/avformat.h>)
-
 #include <sys/stat.h>
 
 extern "C" {
@@ -121,5 +119,3 @@ TEST_F(Videos, ABrokenOneIsNamedAndNeverWaitedFor) {
 
 }  // namespace
 }  // namespace keel::clips
-
-#endif
