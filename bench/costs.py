@@ -102,6 +102,8 @@ def launches(setup: Setup, with_graphs: bool) -> Rows:
     command += ["steps=7", "runtime.cuda_graph=true"] if with_graphs else ["steps=4"]
     if setup.case.workload in ("resnet50", "crnn"):
         command += ["train_dataloader.batch_size=2"]
+    elif setup.case.workload == "two_stream":
+        command += ["side=32"]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     rows = []
     for name, file in counts.items():

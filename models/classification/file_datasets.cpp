@@ -77,13 +77,13 @@ class FileDataset final : public LabelledImages {
     for (const fs::path& path : folders) found.push_back(printable(path.filename().string()));
 
     // Classes are matched by name, so a split that lacks one does not shift the others.
-    const std::vector<std::string>& names = class_names().empty() ? found : class_names();
-    const std::vector<std::int64_t> numbers = find_classes(found, /*among=*/names);
+    const std::vector<std::string>& wanted = class_names().empty() ? found : class_names();
+    const std::vector<std::int64_t> numbers = find_classes(found, wanted);
     std::vector<std::int64_t> labels;
     for (std::size_t i = 0; i < folders.size(); ++i) {
       if (numbers[i] == kAbsentClass) {
         throw InputError("{}: '{}' is not among the classes of {}\nClasses: {}\nFolders: {}",
-                         folder.string(), found[i], class_names_source(), abridged(names, 40),
+                         folder.string(), found[i], class_names_source(), abridged(wanted, 40),
                          abridged(found, 40));
       }
       add_images(folders[i]);
@@ -98,13 +98,13 @@ class FileDataset final : public LabelledImages {
                           (folder / "CLASS/*").string(),
                           fmt::join(extensions_.empty() ? image_extensions() : extensions_, " ")));
     }
-    if (found.size() < names.size()) {
+    if (found.size() < wanted.size()) {
       log.warn("{} lacks some classes of {}\nClasses: {}\nFolders: {}", folder.string(),
-               class_names_source(), abridged(names, 40), abridged(found, 40));
+               class_names_source(), abridged(wanted, 40), abridged(found, 40));
     }
-    folder_names_ = names;
+    folder_names_ = wanted;
     std::ranges::sort(folder_names_);
-    set_items(options, std::move(labels), names);
+    set_items(options, std::move(labels), wanted);
   }
 
   std::vector<std::int64_t> read_list(const fs::path& folder) {

@@ -75,10 +75,10 @@ void for_channels(const Channels& channels, const Make& make) {
 }  // namespace
 
 void moments_to_sums(const Channels& channels, const void* mean, const void* variance,
-                     double values, double* sums) {
+                     double values, void* sums) {
   for_channels(channels, [&]<class T>(T) {
     return ToSums<T>{channels.count, static_cast<const T*>(mean), static_cast<const T*>(variance),
-                     values, sums};
+                     values, static_cast<double*>(sums)};
   });
 }
 

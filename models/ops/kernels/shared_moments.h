@@ -1,5 +1,5 @@
 // SyncBN's arithmetic for each channel, on either side of its sums over the ranks. Matrices have a
-// column for each channel, and are of `dtype` unless they are float64.
+// column for each channel, and are of `dtype`, but for `sums`, which is float64.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ struct Channels {
 /// Fills `sums` with the count of values, their sum and their sum of squares. In float64, the last
 /// can carry the variance without losing it.
 void moments_to_sums(const Channels& channels, const void* mean, const void* variance,
-                     double values, double* sums);
+                     double values, void* sums);
 
 /// Fills `moments` with the mean, the variance, the unbiased variance and the count of values.
 void sums_to_moments(const Channels& channels, const double* sums, void* moments);
