@@ -77,7 +77,7 @@ COMPARISONS = {
     **{
         f"{workload}-{peer}": Comparison(workload, peer)
         for workload in (*HEADLINE[1:], "mvxnet")
-        for peer in ("stock", "tuned")
+        for peer in ("stock", "tuned", "compiled")
     },
     **{f"{name}-shipped": Comparison(name, "stock", as_shipped=True) for name in HEADLINE[1:]},
     "two_stream-tuned": Comparison("two_stream", "tuned"),
@@ -160,3 +160,11 @@ def set_up(case: Comparison, device: Device, scratch: Path, overrides: list[str]
     if case.peer != "stock" and device.name == "cuda":
         own += ["env_cfg.cudnn_benchmark=true"]
     return Setup(case, device, scratch, [*overrides, *own])
+
+
+if __name__ == "__main__":  # For the GPU kit: the comparisons of each workload.
+    listing: dict[str, list[str]] = {}
+    for part, comparison in COMPARISONS.items():
+        if comparison.processes == 1:
+            listing.setdefault(comparison.workload, []).append(part)
+    print(json.dumps(listing))

@@ -3,11 +3,12 @@
 As a program: peer.py CONFIG WORK_DIR [KEY=VALUE ...] trains the config and prints the last metrics.
 """
 
-import importlib
+import importlib.util
 import json
 import os
 import subprocess
 import sys
+import uuid
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,6 +24,8 @@ from mmengine.runner import Runner
 # MMPreTrain refuses MMCV 2.2.0 by its number alone.
 mmcv.__version__ = "2.1.0"
 warnings.filterwarnings("ignore")
+if not importlib.util.find_spec("mmcv._ext"):
+    importlib.import_module("mmcv_stand_in")
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("KEEL_BUILD", ROOT / "build" / "cpu"))
@@ -63,6 +66,8 @@ def build_runner(config: dict[str, Any], work_dir: Path) -> Runner:
     """MMEngine's runner, with the default that MMPreTrain's own training script adds."""
     settings = Config(with_tuples(config))
     settings.work_dir = str(work_dir)
+    # Runners that start within a second would otherwise share a name, and with it their scope.
+    settings.experiment_name = uuid.uuid4().hex
     if settings.get("default_scope") == "mmocr":
         importlib.import_module("ocr_peer").write_dictionary(settings.model, work_dir)
     if settings.get("default_scope") == "mmaction":

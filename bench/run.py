@@ -126,10 +126,12 @@ def main() -> None:
     device = DEVICES[arguments.device]
     steps = arguments.steps or device.steps
     possible = [part for part in parts if device.name == "cpu" or part not in cpu_only]
-    repeats = {
+    left_out = {
         name for name, case in COMPARISONS.items() if case.as_shipped and device.fastest == "fp32"
     }
-    wanted = arguments.only or [part for part in possible if part not in repeats]
+    if device.name == "cpu":  # Compiling takes minutes for each model.
+        left_out |= {name for name in COMPARISONS if name.endswith("-compiled")}
+    wanted = arguments.only or [part for part in possible if part not in left_out]
     if set(wanted) - set(possible):
         parser.error(f"{', '.join(sorted(cpu_only))} are measured on the CPU only")
 

@@ -55,7 +55,7 @@ def autocast_detector(model: torch.nn.Module, autocast: Callable[[Any], Any]) ->
         head.register_forward_hook(widen)
 
 
-def main(path: str, precision: str, device: str) -> None:
+def main(path: str, precision: str, device: str, mode: str = "eager") -> None:
     config = yaml.safe_load(Path(path).read_text())
     with tempfile.TemporaryDirectory() as folder:
         runner = build_runner(config, Path(folder))
@@ -83,6 +83,11 @@ def main(path: str, precision: str, device: str) -> None:
         model.loss = autocast(model.loss)
     if is_video:  # Its loss takes the accuracy in NumPy, which has no bf16.
         model.cls_head.register_forward_hook(widen)
+
+    if mode == "compile":  # Targets and losses loop over images, which would only break the graph.
+        for name, part in model.named_children():
+            if name != "data_preprocessor":
+                part.forward = torch.compile(part.forward)
 
     rule = config["optim_wrapper"]["optimizer"]
     rule["lr"] *= (config.get("param_scheduler") or [{}])[0].get("start_factor", 1)

@@ -1,4 +1,4 @@
-"""bundle.py BUILD packs the kit: its programs, and the libraries that PyTorch's wheels lack."""
+"""bundle.py BUILD packs the kit: its programs, the libraries that PyTorch lacks, and the peers."""
 
 import importlib.metadata
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
 PROGRAMS = ("trainer", "test_trainer", "unit_tests", "end_to_end_tests")
-FOLDERS = ("bench", "configs", "kit", "tests/fixtures")
+FOLDERS = ("bench", "configs", "kit", "tests/fixtures", "tests/goldens")
 WHEEL_FOLDERS = ("torch/lib", "nvidia/cu13/lib", "nvidia/nccl/lib")
 
 
@@ -52,6 +52,10 @@ def main(build: Path) -> None:
         libraries |= libraries_of(build / name, build)
     for name, path in libraries.items():
         copy_binary(path, binaries / "lib" / name, ["."])
+
+    install = ["install", "--quiet", "--no-deps", "--no-compile", "--root-user-action", "ignore"]
+    peers = ["--target", str(kit / "peers"), "--requirement", str(SOURCE / "kit/peers.txt")]
+    subprocess.run([sys.executable, "-m", "pip", *install, *peers], check=True)
 
     archive = build / "keel-gpu-kit.tar.xz"
     subprocess.run(["tar", "-I", "xz -T0", "-cf", archive, "-C", build, kit.name], check=True)

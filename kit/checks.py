@@ -1,9 +1,10 @@
 """What the kit checks. On the device `sim` it rehearses the same on the CPU."""
 
-import importlib.util
+import json
 import re
 import shutil
 import signal
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -116,14 +117,17 @@ def nccl(kit: Kit) -> Checks:
 
 
 def speed(kit: Kit) -> Checks:
-    def bench(needs: list[str], parts: list[str]) -> None:
-        if absent := [name for name in needs if not importlib.util.find_spec(name)]:
-            raise Unavailable(f"this Python lacks {', '.join(absent)}")
+    def bench(parts: list[str]) -> None:
         size = ["--pairs", "1", "--steps", "4"] if kit.is_rehearsal else ["--pairs", "3"]
         device = ["--device", "cpu" if kit.is_rehearsal else kit.device]
         only = [f"--only={part}" for part in parts]
         program = [sys.executable, str(kit.source / "bench/run.py")]
-        kit.report.run([*program, *device, *size, *only], kit.scratch)
+        try:
+            kit.report.run([*program, *device, *size, *only], kit.scratch)
+        except Failed:
+            if absent := re.search(r"No module named ('[\w.]+')", kit.report.details[-1]):
+                raise Unavailable(f"a peer needs {absent[1]}") from None
+            raise
 
     def profile() -> None:
         batch = 2 if kit.is_rehearsal else 128
@@ -137,19 +141,14 @@ def speed(kit: Kit) -> Checks:
         config = kit.source / "bench/resnet50.yaml"
         kit.trainer("--config", config, "--work-dir", "profile", "--cfg-options", *options)
 
-    plain = ["torchvision", "yaml", "cv2"]
     yield "ResNet-50's profile", profile
-    yield (
-        "ResNet-50 beside PyTorch",
-        partial(bench, plain, ["tuned", "compiled"]),
-    )
-    toolbox = [*plain, "mmengine", "mmcv"]
-    yield "ResNet-50 beside MMEngine", partial(bench, [*toolbox, "mmpretrain"], ["shipped"])
-    workloads = {"retinanet": "mmdet", "faster_rcnn": "mmdet", "pspnet": "mmseg", "beit": "mmseg"}
-    workloads |= {"dbnet": "mmocr", "crnn": "mmocr"}
-    for name, package in list(workloads.items())[: 1 if kit.is_rehearsal else None]:
-        parts = [f"{name}-tuned", f"{name}-shipped"]
-        yield f"{name} beside its peers", partial(bench, [*toolbox, package], parts)
+    listing = subprocess.check_output([sys.executable, kit.source / "bench/contenders.py"])
+    for name, parts in list(json.loads(listing).items())[: 2 if kit.is_rehearsal else None]:
+        compiled = [part for part in parts if part.endswith("compiled")]
+        eager = [part for part in parts if part.endswith(("tuned", "shipped"))]
+        yield f"{name} beside tuned PyTorch and MMEngine", partial(bench, eager)
+        if compiled and not kit.is_rehearsal:
+            yield f"{name} beside torch.compile", partial(bench, compiled)
 
 
 PARTS = {part.__name__: part for part in (machine, tests, sanitizer, demos, nccl, speed)}

@@ -36,6 +36,7 @@ def main() -> None:
     build = Path(os.environ.get("KEEL_BUILD", SOURCE / "bin"))
     if (build / "torch_version").exists():
         link_wheels(build)
+        os.environ["PYTHONPATH"] = str(SOURCE / "peers")
     os.environ.update(KEEL_SOURCE=str(SOURCE), KEEL_BUILD=str(build))
     report = Report(arguments.report.resolve(), arguments.seconds)
     with tempfile.TemporaryDirectory() as scratch:

@@ -72,8 +72,7 @@ std::string try_kernel(const c10::OperatorHandle& op, c10::Device device, c10::S
     if (std::ranges::equal(tensors_among(stack), tensors_among(right), agree)) return {};
   } catch (const c10::Error& error) {
     if (is_out_of_memory(error)) throw;
-    const std::string_view message = plain_message(error);
-    failure = fmt::format("fails: {}", message.substr(0, message.find('\n')));
+    failure = "fails: " + headline_of(error);
   }
   stack = moved_to(device, right);
   return failure;

@@ -33,6 +33,10 @@ std::string_view plain_message(const std::exception& exception) {
   return error ? error->what_without_backtrace() : exception.what();
 }
 
+std::string headline_of(const std::exception& exception) {
+  return std::string(first_line(plain_message(exception)));
+}
+
 Error as_error(const std::exception& exception) {
   if (const auto* error = dynamic_cast<const Error*>(&exception)) return *error;
   if (dynamic_cast<const std::bad_alloc*>(&exception)) return {Fault::resource, "out of memory"};

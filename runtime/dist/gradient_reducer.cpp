@@ -1,9 +1,7 @@
 #include "runtime/dist/gradient_reducer.h"
 
+#include <deque>
 #include <ranges>
-
-#include <torch/csrc/autograd/function_hook.h>
-#include <torch/csrc/autograd/variable.h>
 
 #include "runtime/core/files.h"
 
@@ -13,26 +11,16 @@ ReductionSettings::ReductionSettings(const Options& runtime)
     : bucket_mebibytes(runtime.get_or("gradient_bucket_mb", 25.0, kPositive)),
       compress(runtime.one_of("gradient_compression", {"none", "bf16"}) == "bf16") {}
 
-class GradientReducer::Trigger final : public torch::autograd::PostAccumulateGradHook {
- public:
-  Trigger(GradientReducer& reducer, std::size_t bucket) : reducer_(reducer), bucket_(bucket) {}
-
-  void operator()(const at::Tensor& /*parameter*/) override { reducer_.mark_ready(bucket_); }
-
- private:
-  GradientReducer& reducer_;
-  std::size_t bucket_;
-};
-
-GradientReducer::GradientReducer(const Parameters& parameters, ProcessGroup& group,
-                                 const ReductionSettings& settings)
-    : parameters_(parameters), group_(group), compress_(settings.compress) {
+GradientReducer::GradientReducer(const Parameters& parameters, GradientAccumulator& accumulator,
+                                 ProcessGroup& group, const ReductionSettings& settings)
+    : accumulator_(accumulator), group_(group), compress_(settings.compress) {
   if (group.size() == 1) return;
   const at::Tensor flat = parameters.gradients().view(-1);
   const auto is_full = [&](const Bucket& bucket) {
     return static_cast<double>(bucket.gradients.nbytes()) >= settings.bucket_mebibytes * kMebibyte;
   };
   std::int64_t end = flat.numel();
+  std::deque<std::size_t> bucket_of;
   for (const Parameter& parameter : parameters.list() | std::views::reverse) {
     if (buckets_.empty() || is_full(buckets_.back())) {
       if (!buckets_.empty()) end = buckets_.back().gradients.storage_offset();
@@ -40,15 +28,9 @@ GradientReducer::GradientReducer(const Parameters& parameters, ProcessGroup& gro
     }
     buckets_.back().gradients = flat.slice(0, parameter.value.grad().storage_offset(), end);
     ++buckets_.back().members;
-    torch::autograd::impl::set_post_acc_grad_hooks(
-        parameter.value, std::make_unique<Trigger>(*this, buckets_.size() - 1));
+    bucket_of.push_front(buckets_.size() - 1);
   }
-}
-
-GradientReducer::~GradientReducer() {
-  for (const Parameter& parameter : parameters_.list()) {
-    torch::autograd::impl::set_post_acc_grad_hooks(parameter.value, nullptr);
-  }
+  accumulator.on_gradient = [this, bucket_of](std::size_t place) { mark_ready(bucket_of[place]); };
 }
 
 void GradientReducer::mark_ready(std::size_t bucket) {
@@ -60,6 +42,7 @@ void GradientReducer::mark_ready(std::size_t bucket) {
 }
 
 void GradientReducer::start_next() {
+  accumulator_.flush();
   Bucket& bucket = buckets_[started_++];
   bucket.sent = compress_ ? bucket.gradients.to(at::kBFloat16) : bucket.gradients;
   bucket.sum = group_.start_sum(bucket.sent);

@@ -4,7 +4,7 @@
 
 #include "runtime/config/options.h"
 #include "runtime/dist/process_group.h"
-#include "runtime/optim/parameters.h"
+#include "runtime/optim/gradient_accumulator.h"
 
 namespace keel {
 
@@ -24,11 +24,11 @@ struct ReductionSettings {
 /// that one rank did not use only delays its bucket until `finish`.
 class GradientReducer {
  public:
-  GradientReducer(const Parameters& parameters, ProcessGroup& group,
-                  const ReductionSettings& settings);
+  GradientReducer(const Parameters& parameters, GradientAccumulator& accumulator,
+                  ProcessGroup& group, const ReductionSettings& settings);
   GradientReducer(const GradientReducer&) = delete;
   GradientReducer& operator=(const GradientReducer&) = delete;
-  ~GradientReducer();
+  ~GradientReducer() { accumulator_.on_gradient = {}; }
 
   /// Says that the next backward pass is this rank's last of the step.
   void overlap_next_backward() { overlapping_ = true; }
@@ -37,7 +37,6 @@ class GradientReducer {
   void finish();
 
  private:
-  class Trigger;
   struct Bucket {
     at::Tensor gradients{};
     std::size_t members = 0;
@@ -49,7 +48,7 @@ class GradientReducer {
   void mark_ready(std::size_t bucket);
   void start_next();
 
-  const Parameters& parameters_;
+  GradientAccumulator& accumulator_;
   ProcessGroup& group_;
   bool compress_;
   std::vector<Bucket> buckets_;

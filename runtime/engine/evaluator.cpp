@@ -130,8 +130,4 @@ std::optional<Scalars> Evaluator::score(const MountPoints& points, Run& run, Hoo
   return scores;
 }
 
-int agreed_stop_signal(const Host& host) {
-  return std::ranges::max(host.group.gather(host.stop_signal()));
-}
-
 }  // namespace keel

@@ -40,7 +40,4 @@ class Evaluator {
   std::vector<std::unique_ptr<Metric>> metrics_;
 };
 
-/// The signal that asked any rank to stop, or 0. All ranks must call it.
-int agreed_stop_signal(const Host& host);
-
 }  // namespace keel

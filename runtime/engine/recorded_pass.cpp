@@ -64,8 +64,7 @@ Fields RecordedPass::run(const Fields& batch, RandomKey key, const Pass& pass) {
   try {
     record(recording, batch, key, pass);
   } catch (const std::exception& exception) {
-    const std::string_view message = plain_message(exception);
-    give_up(fmt::format("one could not be recorded: {}", message.substr(0, message.find('\n'))));
+    give_up(fmt::format("one could not be recorded: {}", headline_of(exception)));
   }
   return entries;
 }

@@ -59,7 +59,7 @@ int Runner::known_stop_signal() const {
   const std::optional<StepAgreement>& latest = training_->step.agreement();
   const bool is_between_steps = latest && !record_.validation_due;
   return is_between_steps && host_.group.size() > 1 ? latest->stop_signal
-                                                    : agreed_stop_signal(host_);
+                                                    : agree_on_step(host_, {}).stop_signal;
 }
 
 void Runner::break_off() {

@@ -17,10 +17,12 @@ struct StepAgreement {
   std::vector<BadSample> bad_samples;
   /// What the first rank that ran out of memory has to say, or nothing.
   std::string shortage;
+  /// Whether all ranks gave the same `backward_signature`.
+  bool is_backward_alike = true;
 };
 
 /// One gather. It also brings the kernels that failed their trials on any rank into the log.
 StepAgreement agree_on_step(const Host& host, std::span<const Batch> batches,
-                            const std::string& shortage = {});
+                            const std::string& shortage = {}, std::uint64_t backward_signature = 0);
 
 }  // namespace keel

@@ -24,14 +24,13 @@ TrainStep::TrainStep(const Options& config, const Settings& settings, const Host
                      Model& model, const Scheduler::Context& schedule, double lr_scale)
     : host_(host),
       model_(model),
-      group_(host.group),
-      log_(host.log),
       compute_(settings.compute),
       memory_(settings.memory),
-      lockstep_(group_.size() > 1 && has_synchronized_norm(model)),
+      lockstep_(host_.group.size() > 1 && has_synchronized_norm(model)),
       uploader_(compute_.device),
       parameters_(model, compute_),
-      reducer_(parameters_, group_, settings.reduction),
+      accumulator_(parameters_),
+      reducer_(parameters_, accumulator_, host_.group, settings.reduction),
       statistics_(model, compute_),
       groups_(group_parameters(wrapper_of(config), parameters_.list(), host.log)),
       optimizer_(host.registry.build<Optimizer>(wrapper_of(config).required_section("optimizer"),
@@ -46,13 +45,13 @@ TrainStep::TrainStep(const Options& config, const Settings& settings, const Host
     const Options runtime = config.section("runtime");
     if (lockstep_) runtime.fail("cuda_graph", "cannot be used with SyncBN on several processes");
     recorded_.emplace(std::vector{parameters_.gradients(), statistics_.sums()},
-                      runtime.where("cuda_graph"), log_);
+                      runtime.where("cuda_graph"), host_.log);
   }
   if (lockstep_) {
     host.log.warn(
         "SyncBN takes its statistics over the {} processes, so this run would differ on another "
         "number of them",
-        group_.size());
+        host_.group.size());
   }
 }
 
@@ -66,15 +65,28 @@ std::vector<Rates> TrainStep::base_rates(double lr_scale) const {
 }
 
 ForwardContext TrainStep::context_for(std::int64_t step, const Batch& batch) {
-  return {compute_, batch.key,       step,       &group_, batch.is_filler ? nullptr : &statistics_,
-          nullptr,  batch.is_filler, recomputes_};
+  return {
+      compute_, batch.key,       step,       &host_.group, batch.is_filler ? nullptr : &statistics_,
+      nullptr,  batch.is_filler, recomputes_};
 }
 
-Fields TrainStep::run_pass(std::int64_t step, const Batch& batch, double loss_factor) {
+// Under SyncBN the buckets fall between the layers' own collectives. They fall in the same places
+// on all ranks only if the backward passes are alike.
+void TrainStep::prepare_overlap(std::span<const Batch> batches, const at::Tensor& loss) {
+  if (lockstep_) {
+    agreement_ = agree_on_step(host_, batches, {}, backward_signature(loss));
+    if (!agreement_->is_backward_alike) return;
+  }
+  if (!recorded_) reducer_.overlap_next_backward();  // A graph cannot start a bucket.
+}
+
+Fields TrainStep::run_pass(std::int64_t step, std::span<const Batch> batches, const Batch& batch,
+                           double loss_factor) {
   const auto pass = [&](const Fields& fields) {
     LossPass result = forward_loss(model_, fields, context_for(step, batch));
+    if (&batch == &batches.back()) prepare_overlap(batches, result.total);
     const TraceSpan span("backward");
-    result.total.backward(at::empty_like(result.total).copy_(loss_factor_));
+    accumulator_.backward(result.total, loss_factor_);
     return std::move(result.values);
   };
   const Fields fields = uploader_.upload(batch.fields);
@@ -87,24 +99,20 @@ std::string TrainStep::run_passes(std::int64_t step, std::span<const Batch> batc
                                   std::int64_t samples, Entries& entries) {
   parameters_.gradients().zero_();
   statistics_.sums().zero_();
-  // In lockstep no shortage is left to tell afterwards, and the passes need not hold up the news.
-  if (lockstep_) agreement_ = agree_on_step(host_, batches);
   std::string shortage;
   for (const Batch& batch : batches) {
     const MemoryLimit limit(compute_.device, memory_.limit);
     const auto complaint = try_in_memory([&] {
-      // Buckets could fall between a layer's own collectives differently on each rank, and a graph
-      // cannot start them.
-      if (&batch == &batches.back() && !lockstep_ && !recorded_) reducer_.overlap_next_backward();
       const double share =
           batch.is_filler ? 0 : static_cast<double>(batch.size()) / static_cast<double>(samples);
-      Fields values = run_pass(step, batch, scaler_.scale() * share);
+      Fields values = run_pass(step, batches, batch, scaler_.scale() * share);
       if (!batch.is_filler) entries[batch.number] = std::move(values);
     });
     if (!complaint) continue;
     if (recorded_) recorded_->give_up("a step ran out of memory");
-    shortage = fmt::format("step {}: out of memory on rank {}, for {}\n{}", step, group_.rank(),
-                           describe_batch(batch.names, batch.fields), *complaint);
+    shortage =
+        fmt::format("step {}: out of memory on rank {}, for {}\n{}", step, host_.group.rank(),
+                    describe_batch(batch.names, batch.fields), *complaint);
     // The others wait within a layer, where only the news of this rank's end can reach them.
     if (lockstep_) throw ResourceError("{}\n{}", shortage, advice_on_memory(recomputes_));
     break;
@@ -124,7 +132,7 @@ void TrainStep::compute_gradients(std::int64_t step, std::span<const Batch> batc
     const std::string shortage = run_passes(step, batches, samples, entries);
     if (shortage.empty()) break;
     if (recomputes_) throw ResourceError("{}\n{}", shortage, advice_on_memory(recomputes_));
-    log_.warn("{}\nThe step is run again with activation checkpointing.", shortage);
+    host_.log.warn("{}\nThe step is run again with activation checkpointing.", shortage);
   }
   if (scaler_.enabled()) parameters_.gradients().div_(scaler_.scale());
 
@@ -134,14 +142,15 @@ void TrainStep::compute_gradients(std::int64_t step, std::span<const Batch> batc
     table[batch.number].mul_(static_cast<double>(batch.size() * micro_batches) /
                              static_cast<double>(samples));
   }
-  if (group_.size() > 1) {
+  if (host_.group.size() > 1) {
     // A sum that is abandoned on a GPU leaves whatever was in its buffers, perhaps an earlier
     // step's.
     const at::Tensor roll_call = table[micro_batches][0].fill_(step);
-    for (const auto& complete : {group_.start_sum(statistics_.sums()), group_.start_sum(table)}) {
+    for (const auto& complete :
+         {host_.group.start_sum(statistics_.sums()), host_.group.start_sum(table)}) {
       complete();
     }
-    is_whole_ = roll_call.eq(step * group_.size());
+    is_whole_ = roll_call.eq(step * host_.group.size());
   }
   entry_means_ = table.narrow(0, 0, micro_batches).mean(0);
   computed_ = {step, scaler_.scale()};
@@ -150,7 +159,7 @@ void TrainStep::compute_gradients(std::int64_t step, std::span<const Batch> batc
 at::Tensor TrainStep::tabulate(const Entries& entries, std::int64_t micro_batches) {
   if (entry_names_.empty()) {
     // The leader has the first micro-batch. Another rank may have none.
-    group_.gather(entries.empty() ? Json() : Json(entries.begin()->second.names()))[0].get_to(
+    host_.group.gather(entries.empty() ? Json() : Json(entries.begin()->second.names()))[0].get_to(
         entry_names_);
   }
   at::Tensor table = at::zeros({micro_batches + 1, std::ssize(entry_names_)},

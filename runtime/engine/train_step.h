@@ -80,8 +80,12 @@ class TrainStep {
 
  private:
   std::vector<Rates> base_rates(double lr_scale) const;
-  /// Adds the gradient of `loss_factor` times the loss, and returns the model's entries.
-  Fields run_pass(std::int64_t step, const Batch& batch, double loss_factor);
+  /// Adds the gradient of `loss_factor` times the loss, and returns the model's entries. `batch` is
+  /// one of this rank's `batches`.
+  Fields run_pass(std::int64_t step, std::span<const Batch> batches, const Batch& batch,
+                  double loss_factor);
+  /// Lets the gradients' all-reduce start during the step's last backward pass, where that is safe.
+  void prepare_overlap(std::span<const Batch> batches, const at::Tensor& loss);
   using Entries = std::map<std::int64_t, Fields>;
   /// Returns what a rank that ran out of memory has to say, or nothing.
   std::string run_passes(std::int64_t step, std::span<const Batch> batches, std::int64_t samples,
@@ -92,8 +96,6 @@ class TrainStep {
 
   Host host_;
   Model& model_;
-  ProcessGroup& group_;
-  Log& log_;
   Compute compute_;
   MemorySettings memory_;
   /// Whether the latest passes had activation checkpointing.
@@ -101,6 +103,7 @@ class TrainStep {
   bool lockstep_;
   BatchUploader uploader_;
   Parameters parameters_;
+  GradientAccumulator accumulator_;
   GradientReducer reducer_;
   StatisticsLedger statistics_;
   std::vector<ParameterGroup> groups_;

@@ -110,8 +110,7 @@ std::optional<std::string> try_in_memory(const std::function<void()>& work) {
     return std::nullopt;
   } catch (const std::exception& exception) {
     if (!is_out_of_memory(exception)) throw;
-    const std::string_view message = plain_message(exception);
-    return std::string(message.substr(0, message.find('\n')));
+    return headline_of(exception);
   }
 }
 

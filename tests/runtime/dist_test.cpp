@@ -26,20 +26,25 @@ class Reducer : public testing::Test {
     for (const char* name : {"a", "b", "c"}) {
       layers_.push_back(model_.register_parameter(name, at::ones({16})));
     }
-    reducer_.emplace(parameters_.emplace(model_, Compute{}), group_,
+    accumulator_.emplace(parameters_.emplace(model_, Compute{}));
+    reducer_.emplace(*parameters_, *accumulator_, group_,
                      ReductionSettings(InlineConfig("gradient_bucket_mb: 1e-5").options));
   }
 
   /// Through the layers of those numbers.
-  void backward(const std::vector<int>& used, bool last) {
+  at::Tensor forward(const std::vector<int>& used) {
     at::Tensor x = at::ones({16}).requires_grad_();
     for (const int i : used) {
       x = x * layers_[i];
       x.register_hook(
           [this, i](const at::Tensor& /*gradient*/) { group_.events += fmt::format("{} ", i); });
     }
+    return x.sum();
+  }
+
+  void backward(const std::vector<int>& used, bool last) {
     if (last) reducer_->overlap_next_backward();
-    x.sum().backward();
+    accumulator_->backward(forward(used), at::ones({}));
   }
 
   std::string finish() {
@@ -55,6 +60,7 @@ class Reducer : public testing::Test {
   Layer model_;
   std::vector<at::Tensor> layers_;
   std::optional<Parameters> parameters_;
+  std::optional<GradientAccumulator> accumulator_;
   std::optional<GradientReducer> reducer_;
 };
 
@@ -70,6 +76,13 @@ TEST_F(Reducer, KeepsItsOrderPastAnUnusedParameter) {
   EXPECT_EQ(finish(), "2 sum 0 finish sum sum ");
   EXPECT_EQ(gradient(0), 2);
   EXPECT_EQ(gradient(1), 0);
+}
+
+TEST_F(Reducer, KnowsWhenTwoBackwardPassesAreAlike) {
+  const std::uint64_t usual = backward_signature(forward({0, 1, 2}));
+  EXPECT_EQ(backward_signature(forward({0, 1, 2})), usual);
+  EXPECT_NE(backward_signature(forward({0, 2})), usual);
+  EXPECT_NE(backward_signature(forward({1, 0, 2})), usual);
 }
 
 class Beats : public testing::Test {
