@@ -73,7 +73,7 @@ class Head(nn.Module):
         """Log probabilities, as [N, T, glosses]."""
         x = self.fc1(features)
         times = torch.arange(x.shape[1], device=x.device)
-        real = times < steps[:, None]
+        real = (times < steps[:, None]) | (not self.training)  # SLRT masks in training only.
         x = x.masked_scatter(real[..., None], self.bn1.norm(x[real])).relu()
         channels = torch.arange(x.shape[2], device=x.device, dtype=self.fc1.weight.dtype)
         angles = times[:, None] / 1e4 ** (channels // 2 * 2 / x.shape[2])

@@ -18,15 +18,16 @@ keel_executable(test_trainer support/test_trainer.cpp support/saboteur.cpp suppo
   support/simulator.cpp support/simulator_kernels.cpp support/simulator_link.cpp
   LINK keel_launch keel_models)
 
-# For the parity tests, which build test_trainer.
+# For the parity tests.
 keel_executable(print_configs support/print_configs.cpp LINK keel_runtime)
-add_dependencies(test_trainer print_configs)
+keel_executable(golden_inputs support/golden_inputs.cpp support/golden_case.cpp LINK keel_models)
+set_target_properties(print_configs golden_inputs PROPERTIES EXCLUDE_FROM_ALL ON)
 
 file(GLOB_RECURSE units CONFIGURE_DEPENDS keel/*.cpp runtime/*.cpp models/*.cpp launch/*.cpp)
 if(NOT TARGET FFmpeg::libraries)
   list(FILTER units EXCLUDE REGEX "/video_test\\.cpp$")
 endif()
-keel_executable(unit_tests ${units} LINK keel_test_support keel_launch keel_models)
+keel_executable(unit_tests ${units} support/golden_case.cpp LINK keel_test_support keel_launch keel_models)
 target_include_directories(unit_tests SYSTEM PRIVATE ${GLOO_INCLUDE_DIR})
 target_link_libraries(unit_tests PRIVATE JPEG::JPEG hwy::hwy libzip::library simdjson::simdjson
   $<TARGET_NAME_IF_EXISTS:LMDB::library> $<TARGET_NAME_IF_EXISTS:FFmpeg::libraries>)

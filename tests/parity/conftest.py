@@ -5,6 +5,10 @@ from PIL import Image
 import peer  # noqa: F401 (it lets the toolboxes be imported)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--record", action="store_true", help="write the goldens' numbers anew")
+
+
 @pytest.fixture(autouse=True)
 def stay_on_loopback(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")

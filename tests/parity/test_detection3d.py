@@ -18,8 +18,8 @@ from peer import BUILD, ROOT, build_runner, read_metrics, resolved_config, with_
 
 # isort: split
 import mmdet3d
+from draws import widen_lidar
 from mmdet3d.evaluation import kitti_eval
-from mmdet3d.models.dense_heads import anchor3d_head
 from mmdet3d.models.layers.fusion_layers import apply_3d_transformation
 from mmdet3d.registry import DATASETS
 from mmdet3d.structures import LiDARInstance3DBoxes, points_cam2img
@@ -163,24 +163,11 @@ def run_upstream(config, folder, start, dtype, monkeypatch):
 
         return transform
 
-    def widen(_module, _inputs, output):
-        inputs = output["inputs"]
-        inputs["points"] = [points.to(dtype) for points in inputs["points"]]
-        inputs["voxels"]["voxels"] = inputs["voxels"]["voxels"].to(dtype)
-
     def prepare(runner):
-        runner.model.data_preprocessor.register_forward_hook(widen)
+        widen_lidar(monkeypatch, runner.model, dtype)
         runner.train_dataloader.dataset.pipeline.transforms.append(replace(folder / "train"))
         runner.val_dataloader.dataset.pipeline.transforms.append(replace(folder / "val"))
 
-    # Upstream narrows the losses' inputs to float32, and the points on their way to the image.
-    monkeypatch.setattr(anchor3d_head, "cast_tensor_type", lambda tensors, dst_type: tensors)
-    fusion = mmdet3d.models.layers.fusion_layers.point_fusion
-    monkeypatch.setattr(fusion, "apply_3d_transformation", lambda points, *_, **__: points)
-    # Its rotated NMS wants scores of the boxes' type, which is float32.
-    nms = mmdet3d.models.layers.box3d_nms
-    rotated = nms.nms_rotated
-    monkeypatch.setattr(nms, "nms_rotated", lambda b, s, limit: rotated(b.to(s), s, limit))
     config = copy.deepcopy(config)
     for use in ("train", "val"):
         config[f"{use}_dataloader"]["dataset"]["pipeline"].pop()

@@ -3,12 +3,14 @@
 import importlib
 import json
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import torchvision
+from draws import follow_samplers, widen_operators
 from PIL import Image
 from runs import (
     EVERY_STEP,
@@ -89,68 +91,10 @@ def small_config(model, data, *overrides):
     return config | EVERY_STEP | {"optim_wrapper": {"optimizer": optimizer}}
 
 
-def priorities(key, elements):
-    """The numbers by which Keel's RandomSampler ranks its candidates."""
-    for turn in range(4):
-        elements = (
-            elements + (key >> 11 * turn & 0x7FFFFFFF) & 0x7FFFFFFF
-        ) * 0x2C1B3C6D & 0x7FFFFFFF
-        elements ^= elements >> 15
-    return elements
-
-
 @pytest.fixture
 def same_samples(monkeypatch, tmp_path):
-    """Makes MMDetection's samplers choose as Keel's did, and gives two operators a float64 form."""
-    anchor_head = importlib.import_module("mmdet.models.dense_heads.anchor_head")
-    sampler = importlib.import_module("mmdet.models.task_modules.samplers").RandomSampler
-    extension = importlib.import_module("mmcv.ops.nms").ext_module
-    inside_flags, sample, nms = anchor_head.anchor_inside_flags, sampler.sample, extension.nms
-    entropy = torch.nn.functional.binary_cross_entropy_with_logits
-    seen = {"calls": {}}
-
-    def note_inside(*arguments):
-        seen["inside"] = inside_flags(*arguments)
-        return seen["inside"]
-
-    def note_priorities(self, *arguments, **options):
-        head = "roi_head" if "feats" in options else seen["dense_head"]
-        call = seen["calls"][head] = seen["calls"].get(head, -1) + 1
-        step, image = call // BATCH + 1, call % BATCH
-        if head == "roi_head":
-            labels = load_file(tmp_path / f"dump/batch_{step}_0.safetensors")["gt_bboxes_labels"]
-            places, total = torch.arange(len(arguments[1].priors)), seen["proposals"]
-            if self.add_gt_as_proposals:
-                places = torch.cat([total + (labels[image] >= 0).nonzero()[:, 0], places])
-                total += labels.size(1)
-        else:
-            places, total = seen["inside"].nonzero()[:, 0], len(seen["inside"])
-        key = load_file(tmp_path / f"dump/keys_{step}_0.safetensors")[head].item()
-        self.priorities = priorities(key, image * total + places)
-        return sample(self, *arguments, **options)
-
-    def choose(self, gallery, count):
-        return gallery[self.priorities[gallery].topk(count).indices]
-
-    def ranked_nms(boxes, scores, **options):
-        ranks = scores.argsort(descending=True, stable=True).argsort()
-        return nms(boxes.float(), -ranks.float(), **options)
-
-    def wide_entropy(logits, targets, **options):
-        return entropy(logits, targets.to(logits.dtype), **options)
-
-    monkeypatch.setattr(torch.nn.functional, "binary_cross_entropy_with_logits", wide_entropy)
-    monkeypatch.setattr(anchor_head, "anchor_inside_flags", note_inside)
-    monkeypatch.setattr(sampler, "sample", note_priorities)
-    monkeypatch.setattr(sampler, "random_choice", choose)
-    monkeypatch.setattr(extension, "nms", ranked_nms)
-
-    def prepare(config):
-        model = config["model"]
-        seen["dense_head"] = "rpn_head" if "rpn_head" in model else "bbox_head"
-        seen["proposals"] = model["train_cfg"].get("rpn_proposal", {}).get("max_per_img")
-
-    return prepare
+    widen_operators(monkeypatch)
+    return partial(follow_samplers, monkeypatch, tmp_path)
 
 
 def detections(prefix):

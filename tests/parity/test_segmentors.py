@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.interpolate
 import torch
-from mmcv.cnn.bricks import DropPath
+from draws import follow_dropouts, widen_operators
 from PIL import Image
 from runs import (
     EVERY_STEP,
@@ -82,53 +82,9 @@ def small_config(model, data, *overrides):
     return config | EVERY_STEP | {"log_processor": {"window_size": 1, "by_epoch": False}}
 
 
-def drop_as_keel_did(folder):
-    """Makes each of a runner's dropouts use the key that Keel's layer had in that step."""
-
-    def prepare(runner):
-        def follow(module, probability, layers, shape):
-            calls = []
-
-            def forward(x):
-                if not module.training or probability == 0:
-                    return x
-                keys = load_file(folder / f"dump/keys_{runner.iter + 1}_0.safetensors")
-                generator = torch.Generator().manual_seed(
-                    keys[layers[len(calls) % len(layers)]].item()
-                )
-                calls.append(None)
-                return (
-                    x
-                    * (torch.rand(shape(x), generator=generator) >= probability)
-                    / (1 - probability)
-                )
-
-            module.forward = forward
-
-        for name, module in runner.model.named_modules():
-            owner = name.rpartition(".")[0]
-            if isinstance(module, torch.nn.Dropout2d):
-                follow(module, module.p, [owner], lambda x: (*x.shape[:2], 1, 1))
-            elif isinstance(module, DropPath):
-                branches = [f"{owner}.attn", f"{owner}.ffn"]
-                follow(module, module.drop_prob, branches, lambda x: (len(x), 1, 1))
-            elif name.endswith("attn_drop"):
-                # Upstream's BEiT never hands the rate on to its attention.
-                rate = runner.cfg.model.backbone.get("attn_drop_rate", 0)
-                follow(module, rate, [f"{owner}.qkv"], lambda x: x.shape)
-
-    return prepare
-
-
 @pytest.fixture(autouse=True)
-def wide_targets(monkeypatch):
-    """MMSegmentation's binary cross-entropy would round to float32."""
-    entropy = torch.nn.functional.binary_cross_entropy_with_logits
-    monkeypatch.setattr(
-        torch.nn.functional,
-        "binary_cross_entropy_with_logits",
-        lambda logits, targets, **options: entropy(logits, targets.to(logits.dtype), **options),
-    )
+def wide_operators(monkeypatch):
+    widen_operators(monkeypatch)
 
 
 HEAD, AUXILIARY = "model.decode_head", "model.auxiliary_head"
@@ -188,7 +144,7 @@ def test_losses_gradients_and_predictions_in_float64(case, data, tmp_path):
     config["val_evaluator"]["output_dir"] = str(tmp_path / "ours")
     ours = run_keel(config, tmp_path)
     config["val_evaluator"]["output_dir"] = str(tmp_path / "theirs")
-    theirs = run_mmengine(config, tmp_path, ours.start, prepare=drop_as_keel_did(tmp_path))
+    theirs = run_mmengine(config, tmp_path, ours.start, prepare=follow_dropouts(tmp_path))
 
     if case == "binary_entropy":  # Upstream's accuracy of one channel always answers class 0.
         for step in theirs.train:
@@ -204,7 +160,7 @@ def test_losses_gradients_and_predictions_in_float64(case, data, tmp_path):
 def test_first_losses_in_float32(model, data, tmp_path):
     config = small_config(model, data)
     ours = run_keel(config, tmp_path, "fp32")
-    theirs = run_mmengine(config, tmp_path, ours.start, torch.float32, drop_as_keel_did(tmp_path))
+    theirs = run_mmengine(config, tmp_path, ours.start, torch.float32, follow_dropouts(tmp_path))
     assert_same_first_losses(ours, theirs)
 
 

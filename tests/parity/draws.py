@@ -1,0 +1,130 @@
+"""Makes a toolbox draw the random numbers that Keel drew, and compute in float64 throughout.
+
+`folder` holds the files of Keel's Dump hook, in its subfolder `dump`.
+"""
+
+import importlib
+
+import torch
+from mmcv.cnn.bricks import DropPath
+from safetensors.torch import load_file
+
+
+def key_of(folder, step, layer):
+    return load_file(folder / f"dump/keys_{step}_0.safetensors")[layer].item()
+
+
+def priorities(key, elements):
+    """The numbers by which Keel's RandomSampler ranks its candidates."""
+    for turn in range(4):
+        elements = (
+            elements + (key >> 11 * turn & 0x7FFFFFFF) & 0x7FFFFFFF
+        ) * 0x2C1B3C6D & 0x7FFFFFFF
+        elements ^= elements >> 15
+    return elements
+
+
+def follow_samplers(monkeypatch, folder, config):
+    """Makes MMDetection's samplers choose as Keel's did."""
+    anchor_head = importlib.import_module("mmdet.models.dense_heads.anchor_head")
+    sampler = importlib.import_module("mmdet.models.task_modules.samplers").RandomSampler
+    inside_flags, sample = anchor_head.anchor_inside_flags, sampler.sample
+    model, batch_size = config["model"], config["train_dataloader"]["batch_size"]
+    dense_head = "rpn_head" if "rpn_head" in model else "bbox_head"
+    calls, seen = {}, {}
+
+    def note_inside(*arguments):
+        seen["inside"] = inside_flags(*arguments)
+        return seen["inside"]
+
+    def note_priorities(self, *arguments, **options):
+        head = "roi_head" if "feats" in options else dense_head
+        calls[head] = calls.get(head, -1) + 1
+        step, image = calls[head] // batch_size + 1, calls[head] % batch_size
+        if head == "roi_head":
+            labels = load_file(folder / f"dump/batch_{step}_0.safetensors")["gt_bboxes_labels"]
+            places = torch.arange(len(arguments[1].priors))
+            total = model["train_cfg"]["rpn_proposal"]["max_per_img"]
+            if self.add_gt_as_proposals:
+                places = torch.cat([total + (labels[image] >= 0).nonzero()[:, 0], places])
+                total += labels.size(1)
+        else:
+            places, total = seen["inside"].nonzero()[:, 0], len(seen["inside"])
+        self.priorities = priorities(key_of(folder, step, head), image * total + places)
+        return sample(self, *arguments, **options)
+
+    def choose(self, gallery, count):
+        return gallery[self.priorities[gallery].topk(count).indices]
+
+    monkeypatch.setattr(anchor_head, "anchor_inside_flags", note_inside)
+    monkeypatch.setattr(sampler, "sample", note_priorities)
+    monkeypatch.setattr(sampler, "random_choice", choose)
+
+
+def follow_dropouts(folder):
+    """Makes each of a runner's dropouts use the key that Keel's layer had in that step."""
+
+    def prepare(runner):
+        def follow(module, probability, layers, shape):
+            calls = []
+
+            def forward(x):
+                if not module.training or probability == 0:
+                    return x
+                key = key_of(folder, runner.iter + 1, layers[len(calls) % len(layers)])
+                calls.append(None)
+                draws = torch.rand(shape(x), generator=torch.Generator().manual_seed(key))
+                return x * (draws >= probability) / (1 - probability)
+
+            module.forward = forward
+
+        for name, module in runner.model.named_modules():
+            owner = name.rpartition(".")[0]
+            if isinstance(module, torch.nn.Dropout2d):
+                follow(module, module.p, [owner], lambda x: (*x.shape[:2], 1, 1))
+            elif isinstance(module, DropPath):
+                branches = [f"{owner}.attn", f"{owner}.ffn"]
+                follow(module, module.drop_prob, branches, lambda x: (len(x), 1, 1))
+            elif name.endswith("attn_drop"):
+                # Upstream's BEiT never hands the rate on to its attention.
+                rate = runner.cfg.model.backbone.get("attn_drop_rate", 0)
+                follow(module, rate, [f"{owner}.qkv"], lambda x: x.shape)
+            elif isinstance(module, torch.nn.Dropout):
+                follow(module, module.p, [owner], lambda x: x.shape)
+
+    return prepare
+
+
+def widen_operators(monkeypatch):
+    """MMCV's NMS has no float64 form, and the toolboxes' binary cross-entropies round to float32."""
+    extension = importlib.import_module("mmcv.ops.nms").ext_module
+    nms, entropy = extension.nms, torch.nn.functional.binary_cross_entropy_with_logits
+
+    def ranked_nms(boxes, scores, **options):
+        ranks = scores.argsort(descending=True, stable=True).argsort()
+        return nms(boxes.float(), -ranks.float(), **options)
+
+    def wide_entropy(logits, targets, *others, **options):
+        return entropy(logits, targets.to(logits.dtype), *others, **options)
+
+    monkeypatch.setattr(extension, "nms", ranked_nms)
+    monkeypatch.setattr(torch.nn.functional, "binary_cross_entropy_with_logits", wide_entropy)
+
+
+def widen_lidar(monkeypatch, model, dtype):
+    """MMDetection3D narrows the losses' inputs to float32, and the points on their way to the image."""
+
+    def widen(_module, _inputs, output):
+        inputs = output["inputs"]
+        inputs["points"] = [points.to(dtype) for points in inputs["points"]]
+        inputs["voxels"]["voxels"] = inputs["voxels"]["voxels"].to(dtype)
+
+    model.data_preprocessor.register_forward_hook(widen)
+    head = importlib.import_module("mmdet3d.models.dense_heads.anchor3d_head")
+    monkeypatch.setattr(head, "cast_tensor_type", lambda tensors, dst_type: tensors)
+    fusion = importlib.import_module("mmdet3d.models.layers.fusion_layers.point_fusion")
+    monkeypatch.setattr(fusion, "apply_3d_transformation", lambda points, *_, **__: points)
+    # Its rotated NMS wants scores of the boxes' type, which is float32.
+    nms = importlib.import_module("mmdet3d.models.layers.box3d_nms")
+    rotated = nms.nms_rotated
+    monkeypatch.setattr(nms, "nms_rotated", lambda b, s, limit: rotated(b.to(s), s, limit))

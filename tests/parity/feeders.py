@@ -1,0 +1,179 @@
+"""Hands Keel's samples to each toolbox's models, and lays out their predictions as Keel does."""
+
+import importlib
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import torch
+from draws import widen_lidar
+from mmengine.structures import InstanceData, LabelData, PixelData
+
+
+def structures(toolbox):
+    return importlib.import_module(f"{toolbox}.structures")
+
+
+def stack_padded(rows, padding, length=None):
+    length = length or max(len(row) for row in rows)
+    result = rows[0].new_full((len(rows), length, *rows[0].shape[1:]), padding)
+    for place, row in zip(result, rows, strict=True):
+        place[: len(row)] = row
+    return result
+
+
+def ranked_fields(found, boxes, suffix, length):
+    """Detections with the best score first."""
+    scores, labels = (
+        [getattr(each, name + suffix) for each in found] for name in ("scores", "labels")
+    )
+    orders = [each.argsort(descending=True, stable=True) for each in scores]
+    columns = {"bboxes": (boxes, 0), "scores": (scores, 0), "labels": (labels, -1)}
+    return {
+        name + suffix: stack_padded([r[o] for r, o in zip(rows, orders, strict=True)], pad, length)
+        for name, (rows, pad) in columns.items()
+    }
+
+
+@dataclass
+class Feeder:
+    model: torch.nn.Module
+    #: The fields of each sample, and of the batch that Keel made of them.
+    samples: list
+    batch: dict
+    monkeypatch: pytest.MonkeyPatch
+
+    def data(self):
+        return {
+            "inputs": [sample["img"].permute(2, 0, 1) for sample in self.samples],
+            "data_samples": [self.annotate(sample) for sample in self.samples],
+        }
+
+    def annotate(self, sample):
+        """The toolbox's data sample."""
+        raise NotImplementedError
+
+    def fields_of(self, predicted):
+        return {"pred_score": torch.stack([each.pred_score for each in predicted])}
+
+    @staticmethod
+    def shapes_of(sample):
+        shape = tuple(sample["img"].shape[:2])
+        factors = sample["scale_factor"].tolist() if "scale_factor" in sample else [1, 1]
+        original = (round(shape[0] / factors[1]), round(shape[1] / factors[0]))
+        return {"img_shape": shape, "ori_shape": original, "scale_factor": tuple(factors)}
+
+
+class Classification(Feeder):
+    def data(self):
+        data = super().data()
+        return data | {"inputs": torch.stack(data["inputs"])}
+
+    def annotate(self, sample):
+        return structures("mmpretrain").DataSample().set_gt_label(sample["gt_label"].item())
+
+
+class Detection(Feeder):
+    def annotate(self, sample):
+        result = structures("mmdet").DetDataSample(metainfo=self.shapes_of(sample))
+        objects = InstanceData(bboxes=sample["gt_bboxes"], labels=sample["gt_bboxes_labels"])
+        result.gt_instances = objects[~sample["gt_ignore_flags"]]
+        result.ignored_instances = objects[sample["gt_ignore_flags"]]
+        return result
+
+    def fields_of(self, predicted):
+        found = [each.pred_instances for each in predicted]
+        most = self.model.test_cfg.get("rcnn", self.model.test_cfg).max_per_img
+        return ranked_fields(found, [each.bboxes for each in found], "", most)
+
+
+class Segmentation(Feeder):
+    def annotate(self, sample):
+        result = structures("mmseg").SegDataSample(metainfo=self.shapes_of(sample))
+        result.gt_sem_seg = PixelData(data=sample["gt_seg_map"][None].long())
+        return result
+
+    def fields_of(self, predicted):
+        maps = [each.pred_sem_seg.data[0] for each in predicted]
+        width = max(labels.size(1) for labels in maps)
+        wide = [torch.nn.functional.pad(labels, (0, width - labels.size(1))) for labels in maps]
+        return {"pred_sem_seg": stack_padded(wide, 0)}
+
+
+class TextDetection(Feeder):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        names = ("gt_shrink", "gt_shrink_mask", "gt_thr", "gt_thr_mask")
+        maps = [self.batch[name].double() for name in names]
+        self.model.det_head.module_loss.get_targets = lambda _samples: maps
+
+    def annotate(self, sample):
+        return structures("mmocr").TextDetDataSample(metainfo=self.shapes_of(sample))
+
+    def fields_of(self, predicted):
+        return {"scores": stack_padded([each.pred_instances.scores for each in predicted], -1)}
+
+
+class TextRecognition(Feeder):
+    def annotate(self, sample):
+        result = structures("mmocr").TextRecogDataSample(metainfo=self.shapes_of(sample))
+        text = self.model.decoder.dictionary.idx2str(sample["gt_text"].tolist())
+        result.gt_text = LabelData(item=text)
+        result.set_metainfo({"valid_ratio": sample["img"].size(1) / self.batch["img"].size(2)})
+        return result
+
+    def fields_of(self, predicted):
+        texts = [[*map(ord, each.pred_text.item)] for each in predicted]
+        return {"text": stack_padded([torch.tensor(text, dtype=torch.long) for text in texts], -1)}
+
+
+class Video(Feeder):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.model.backbone.register_forward_pre_hook(lambda _, inputs: inputs[0].double())
+
+    def data(self):
+        blank = structures("mmaction").ActionDataSample
+        return {
+            "inputs": list(self.batch["imgs"].permute(0, 1, 5, 2, 3, 4)),
+            "data_samples": [blank().set_gt_label(int(each)) for each in self.batch["gt_label"]],
+        }
+
+
+class Lidar(Feeder):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        widen_lidar(self.monkeypatch, self.model, torch.float64)
+
+    def data(self):
+        data = super().data()
+        points = [sample["points"] for sample in self.samples]
+        return data | {"inputs": {"img": data["inputs"], "points": points}}
+
+    def annotate(self, sample):
+        toolbox = structures("mmdet3d")
+        metainfo = self.shapes_of(sample) | {"box_type_3d": toolbox.LiDARInstance3DBoxes}
+        metainfo |= {"scale_factor": (1, 1), "lidar2img": np.array(sample["lidar2img"])}
+        result = toolbox.Det3DDataSample(metainfo=metainfo)
+        boxes = toolbox.LiDARInstance3DBoxes(sample["gt_bboxes_3d"])
+        result.gt_instances_3d = InstanceData(bboxes_3d=boxes, labels_3d=sample["gt_labels_3d"])
+        return result
+
+    def fields_of(self, predicted):
+        found = [each.pred_instances_3d for each in predicted]
+        boxes = [each.bboxes_3d.tensor for each in found]
+        return ranked_fields(found, boxes, "_3d", self.model.test_cfg.pts.max_num)
+
+
+def text_feeder(model, *rest):
+    return (TextDetection if hasattr(model, "det_head") else TextRecognition)(model, *rest)
+
+
+FEEDERS = {
+    "mmpretrain": Classification,
+    "mmdet": Detection,
+    "mmseg": Segmentation,
+    "mmocr": text_feeder,
+    "mmaction": Video,
+    "mmdet3d": Lidar,
+}

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/config/load.h"
+#include "runtime/core/files.h"
+#include "runtime/model/model.h"
+
+namespace keel {
+
+/// The model and the batch of a config in tests/goldens. They are the same on every machine.
+struct GoldenCase {
+  explicit GoldenCase(const fs::path& config);
+
+  ForwardContext context{.compute = {.dtype = c10::kDouble, .tuned = false}, .key = RandomKey(1)};
+  std::vector<Sample> samples;
+  std::unique_ptr<Model> model;
+  Fields batch;
+};
+
+}  // namespace keel
