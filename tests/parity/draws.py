@@ -96,7 +96,7 @@ def follow_dropouts(folder):
 
 
 def widen_operators(monkeypatch):
-    """MMCV's NMS has no float64 form, and the toolboxes' binary cross-entropies round to float32."""
+    """MMCV's NMS has no float64 form, and binary cross-entropies round to float32."""
     extension = importlib.import_module("mmcv.ops.nms").ext_module
     nms, entropy = extension.nms, torch.nn.functional.binary_cross_entropy_with_logits
 
@@ -112,7 +112,7 @@ def widen_operators(monkeypatch):
 
 
 def widen_lidar(monkeypatch, model, dtype):
-    """MMDetection3D narrows the losses' inputs to float32, and the points on their way to the image."""
+    """MMDetection3D narrows the losses' inputs, and the points that it projects, to float32."""
 
     def widen(_module, _inputs, output):
         inputs = output["inputs"]

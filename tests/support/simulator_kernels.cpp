@@ -193,12 +193,12 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> lstm_cell(
 }
 
 // CUDA adds up to 64 pairs, or 320 blocks of 65,536 numbers, in one launch, if all have one layout.
-void add_each(at::TensorList sums, at::TensorList terms) {
+void add_each(at::TensorList sums, at::TensorList terms, const at::Scalar& factor) {
   const std::int64_t before = queue().launches;
   std::int64_t blocks = 0;
   bool is_alike = true;
   for (std::size_t i = 0; i < sums.size(); ++i) {
-    sums[i].add_(terms[i]);
+    sums[i].add_(terms[i], factor);
     blocks += (sums[i].numel() + 65535) / 65536;
     is_alike &= sums[i].squeeze().strides() == terms[i].squeeze().strides() &&
                 sums[i].dtype() == terms[i].dtype();
@@ -262,11 +262,7 @@ void register_kernels() {
   aten.impl("_copy_from", copy_from);
   aten.impl("_copy_from_and_resize", copy_and_resize);
   aten.impl("_to_cpu", to_cpu);
-  aten.impl("_foreach_add_.List",
-            [](at::TensorList sums, at::TensorList terms, const at::Scalar& factor) {
-              TORCH_CHECK(factor.equal(1), "the simulator scales no term");
-              add_each(sums, terms);
-            });
+  aten.impl("_foreach_add_.List", add_each);
   aten.impl("as_strided", as_strided);
   aten.impl("unfold", at::native::unfold);
   aten.impl("view", at::native::view);
