@@ -2,7 +2,7 @@
 
 #include "keel/detail/boundary.h"
 #include "runtime/device/trials.h"
-#include "runtime/engine/inference.h"
+#include "runtime/commands/inference.h"
 
 namespace keel {
 

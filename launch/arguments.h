@@ -8,7 +8,7 @@
 #include "keel/predictor.h"
 #include "launch/launchers.h"
 #include "runtime/config/overrides.h"
-#include "runtime/engine/resume.h"
+#include "runtime/session/resume.h"
 
 namespace keel {
 

@@ -7,11 +7,11 @@
 #include "runtime/config/load.h"
 #include "runtime/config/writer.h"
 #include "runtime/core/text.h"
-#include "runtime/engine/checking.h"
-#include "runtime/engine/replay.h"
+#include "runtime/commands/checking.h"
+#include "runtime/commands/replay.h"
 #include "runtime/engine/runner.h"
-#include "runtime/engine/scoring.h"
-#include "runtime/engine/testing.h"
+#include "runtime/commands/scoring.h"
+#include "runtime/commands/testing.h"
 
 namespace keel {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "launch/arguments.h"
-#include "runtime/engine/host.h"
+#include "runtime/session/host.h"
 
 namespace keel {
 

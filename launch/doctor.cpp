@@ -3,7 +3,7 @@
 #include <torch/version.h>
 
 #include "launch/commands.h"
-#include "models/ops/batch_norm.h"
+#include "models/ops/norm/batch_norm.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
 #include "runtime/device/compute.h"
@@ -11,7 +11,7 @@
 #include "runtime/device/preflight.h"
 #include "runtime/device/trials.h"
 #include "runtime/dist/network.h"
-#include "runtime/engine/agreement.h"
+#include "runtime/session/agreement.h"
 
 namespace keel {
 namespace {

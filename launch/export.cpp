@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "launch/commands.h"
-#include "runtime/checkpoint/weights_file.h"
+#include "runtime/weights/weights_file.h"
 #include "runtime/core/text.h"
 #include "runtime/data/dataset.h"
 

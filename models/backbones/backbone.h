@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "models/layers/init_config.h"
+#include "models/nn/init_config.h"
 #include "runtime/config/registry.h"
 #include "runtime/model/layer.h"
 

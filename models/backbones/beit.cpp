@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/layers/fill.h"
+#include "models/nn/fill.h"
 #include "runtime/model/recompute.h"
 
 namespace keel {

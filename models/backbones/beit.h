@@ -7,8 +7,8 @@
 
 #include "models/backbones/backbone.h"
 #include "models/backbones/beit_block.h"
-#include "models/layers/conv2d.h"
-#include "models/layers/init_config.h"
+#include "models/nn/conv2d.h"
+#include "models/nn/init_config.h"
 
 namespace keel {
 

@@ -1,7 +1,7 @@
 #include "models/backbones/beit_block.h"
 
-#include "models/ops/attention.h"
-#include "models/ops/dropout.h"
+#include "models/ops/attention/attention.h"
+#include "models/ops/random/dropout.h"
 
 namespace keel {
 

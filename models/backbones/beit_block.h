@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "models/backbones/position_bias.h"
-#include "models/layers/layer_norm.h"
-#include "models/layers/linear.h"
+#include "models/nn/layer_norm.h"
+#include "models/nn/linear.h"
 
 namespace keel {
 

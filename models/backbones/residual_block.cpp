@@ -1,6 +1,6 @@
 #include "models/backbones/residual_block.h"
 
-#include "models/ops/dropout.h"
+#include "models/ops/random/dropout.h"
 
 namespace keel {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "models/layers/conv_norm.h"
+#include "models/nn/conv_norm.h"
 
 namespace keel {
 

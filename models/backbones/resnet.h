@@ -6,7 +6,7 @@
 
 #include "models/backbones/backbone.h"
 #include "models/backbones/residual_block.h"
-#include "models/layers/init_config.h"
+#include "models/nn/init_config.h"
 
 namespace keel {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "models/clips/frame_source.h"
-#include "models/vision/image.h"
+#include "models/image/image.h"
 
 namespace keel::clips {
 

@@ -6,8 +6,8 @@
 #include <ATen/ATen.h>
 
 #include "models/clips/clip_task.h"
-#include "models/vision/blank.h"
-#include "models/vision/picture.h"
+#include "models/image/blank.h"
+#include "models/image/picture.h"
 #include "runtime/core/checksum.h"
 #include "runtime/data/dataset_options.h"
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "models/ops/volumes.h"
-#include "models/vision/image.h"
-#include "models/vision/preprocessor.h"
+#include "models/ops/conv/volumes.h"
+#include "models/image/image.h"
+#include "models/augment/preprocessor.h"
 
 namespace keel::clips {
 

@@ -6,7 +6,7 @@
 
 #include "models/clips/clip.h"
 #include "models/clips/frame_store.h"
-#include "models/vision/image_files.h"
+#include "models/image/image_files.h"
 
 namespace keel::clips {
 namespace {

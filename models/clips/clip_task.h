@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/vision/picture.h"
+#include "models/image/picture.h"
 #include "runtime/model/task.h"
 
 namespace keel::clips {

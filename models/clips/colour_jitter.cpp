@@ -5,8 +5,8 @@
 #include <ATen/ATen.h>
 
 #include "models/clips/clip.h"
-#include "models/vision/colour.h"
-#include "models/vision/colour_jitter.h"
+#include "models/image/colour.h"
+#include "models/augment/colour_jitter.h"
 
 namespace keel::clips {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "models/vision/transforms.h"
+#include "models/augment/transforms.h"
 #include "runtime/data/transform.h"
 
 namespace keel::clips {

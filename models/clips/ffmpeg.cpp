@@ -14,7 +14,7 @@ extern "C" {
 #include <ATen/ATen.h>
 
 #include "models/clips/frame_source.h"
-#include "models/vision/image.h"
+#include "models/image/image.h"
 #include "runtime/core/files.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/device/process.h"

@@ -5,8 +5,8 @@
 
 #include <zip.h>
 
-#include "models/vision/decode.h"
-#include "models/vision/image_files.h"
+#include "models/image/decode.h"
+#include "models/image/image_files.h"
 #include "runtime/core/text.h"
 
 namespace keel::clips {

@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "models/vision/shapes.h"
+#include "models/image/shapes.h"
 
 namespace keel::clips {
 namespace {

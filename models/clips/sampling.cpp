@@ -7,7 +7,7 @@
 
 #include "models/clips/clip.h"
 #include "models/clips/clips.h"
-#include "models/vision/transforms.h"
+#include "models/augment/transforms.h"
 #include "runtime/core/timeline.h"
 #include "runtime/data/transform.h"
 

@@ -1,6 +1,6 @@
 // MMAction2's transforms, each of which treats all of a sample's frames alike.
 
-#include "models/vision/transforms.h"
+#include "models/augment/transforms.h"
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "models/layers/head_options.h"
+#include "models/nn/head_options.h"
 
 namespace keel {
 

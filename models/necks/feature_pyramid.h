@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "models/layers/batch_norm.h"
-#include "models/layers/upconv.h"
+#include "models/nn/batch_norm.h"
+#include "models/nn/upconv.h"
 #include "models/necks/neck.h"
 
 namespace keel {

@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "models/ops/resample.h"
+#include "models/ops/resize/resample.h"
 
 namespace keel {
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "models/layers/conv_module.h"
-#include "models/layers/init_config.h"
+#include "models/nn/conv_module.h"
+#include "models/nn/init_config.h"
 #include "models/necks/neck.h"
 
 namespace keel {

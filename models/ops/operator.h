@@ -25,7 +25,7 @@ class KernelTrial {
   std::set<std::string> proven_forms_;
 };
 
-/// Makes a function that runs one of ops/kernels known to LibTorch's dispatcher, as `keel::name`.
+/// Makes a function that runs one of the kernels known to LibTorch's dispatcher, as `keel::name`.
 /// It serves the CPU and CUDA, and any other device runs it through that device's CPU fallback.
 ///
 /// Its first parameter is a tensor or a list of them, and it changes none of its arguments.

@@ -8,8 +8,8 @@
 #include "models/text/parts.h"
 #include "models/text/reading.h"
 #include "models/text/text_images.h"
-#include "models/vision/cells.h"
-#include "models/vision/image_files.h"
+#include "models/data/cells.h"
+#include "models/image/image_files.h"
 #include "runtime/core/text.h"
 
 namespace keel::text {

@@ -7,9 +7,9 @@
 
 #include "models/text/parts.h"
 #include "models/text/text_images.h"
-#include "models/vision/decode.h"
-#include "models/vision/geometry.h"
-#include "models/vision/shapes.h"
+#include "models/image/decode.h"
+#include "models/augment/geometry.h"
+#include "models/image/shapes.h"
 
 namespace keel::text {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "models/text/geos.h"
 #include "models/text/reading.h"
-#include "models/vision/cells.h"
+#include "models/data/cells.h"
 #include "runtime/core/text.h"
 
 namespace keel::text {

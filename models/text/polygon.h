@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "models/vision/image.h"
+#include "models/image/image.h"
 
 namespace keel::text {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "models/text/polygon.h"
-#include "models/vision/json_reader.h"
+#include "models/data/json_reader.h"
 
 namespace keel::text {
 

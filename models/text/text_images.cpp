@@ -7,8 +7,8 @@
 
 #include "models/text/geos.h"
 #include "models/text/reading.h"
-#include "models/vision/blank.h"
-#include "models/vision/picture.h"
+#include "models/image/blank.h"
+#include "models/image/picture.h"
 #include "runtime/core/checksum.h"
 #include "runtime/core/text.h"
 #include "runtime/core/unicode.h"

@@ -1,13 +1,13 @@
 // MMOCR's transforms that serve both of its tasks.
 
-#include "models/vision/transforms.h"
+#include "models/augment/transforms.h"
 
 #include <ATen/ATen.h>
 
 #include "models/text/geos.h"
 #include "models/text/parts.h"
 #include "models/text/record.h"
-#include "models/vision/colour_jitter.h"
+#include "models/augment/colour_jitter.h"
 #include "runtime/data/transform.h"
 
 namespace keel::text {

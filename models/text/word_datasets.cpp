@@ -9,7 +9,7 @@
 #include "models/text/reading.h"
 #include "models/text/text_images.h"
 #include "models/text/word_list.h"
-#include "models/vision/transforms.h"
+#include "models/augment/transforms.h"
 #include "runtime/core/text.h"
 
 namespace keel::text {

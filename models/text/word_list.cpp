@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "models/text/reading.h"
-#include "models/vision/cells.h"
+#include "models/data/cells.h"
 #include "runtime/core/text.h"
 
 namespace keel::text {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/device/transfer.h"
-#include "runtime/engine/agreement.h"
+#include "runtime/session/agreement.h"
 #include "runtime/engine/step_agreement.h"
 
 namespace keel {

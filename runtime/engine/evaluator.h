@@ -8,7 +8,7 @@
 
 #include "runtime/data/data_source.h"
 #include "runtime/engine/hook_list.h"
-#include "runtime/engine/host.h"
+#include "runtime/session/host.h"
 #include "runtime/engine/metric.h"
 
 namespace keel {

@@ -10,8 +10,8 @@
 #include "runtime/core/table.h"
 #include "runtime/core/timeline.h"
 #include "runtime/dist/progress.h"
-#include "runtime/engine/metrics_file.h"
-#include "runtime/engine/work_folder.h"
+#include "runtime/session/metrics_file.h"
+#include "runtime/session/work_folder.h"
 #include "runtime/model/model.h"
 #include "runtime/optim/parameters.h"
 

@@ -8,7 +8,7 @@
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/trace.h"
 #include "runtime/device/preflight.h"
-#include "runtime/engine/agreement.h"
+#include "runtime/session/agreement.h"
 #include "runtime/guards/incident.h"
 
 namespace keel {

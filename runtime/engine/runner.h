@@ -6,7 +6,7 @@
 #include <string>
 
 #include "runtime/checkpoint/saver.h"
-#include "runtime/engine/resume.h"
+#include "runtime/session/resume.h"
 #include "runtime/engine/training.h"
 
 namespace keel {

@@ -4,8 +4,8 @@
 #include "runtime/config/writer.h"
 #include "runtime/core/single_threaded.h"
 #include "runtime/core/text.h"
-#include "runtime/engine/agreement.h"
-#include "runtime/engine/checking.h"
+#include "runtime/session/agreement.h"
+#include "runtime/commands/checking.h"
 #include "runtime/engine/requirements.h"
 #include "runtime/engine/runner.h"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/data/loader.h"
-#include "runtime/engine/host.h"
+#include "runtime/session/host.h"
 
 namespace keel {
 

@@ -2,8 +2,8 @@
 
 #include "runtime/core/text.h"
 #include "runtime/data/spot_check.h"
-#include "runtime/engine/agreement.h"
-#include "runtime/engine/global_batch.h"
+#include "runtime/session/agreement.h"
+#include "runtime/session/global_batch.h"
 #include "runtime/engine/requirements.h"
 
 namespace keel {

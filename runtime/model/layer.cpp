@@ -2,7 +2,7 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
-#include "runtime/checkpoint/hub.h"
+#include "runtime/weights/hub.h"
 
 namespace keel {
 

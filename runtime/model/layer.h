@@ -7,7 +7,7 @@
 
 #include <torch/nn/module.h>
 
-#include "runtime/checkpoint/weights.h"
+#include "runtime/weights/weights.h"
 #include "runtime/core/log.h"
 #include "runtime/core/random.h"
 #include "runtime/core/tensors.h"

@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "runtime/checkpoint/weights_file.h"
+#include "runtime/weights/weights_file.h"
 #include "tests/support/mask_png.h"
 #include "tests/support/trainer_test.h"
 

@@ -1,6 +1,6 @@
 // What is peculiar to ir-CSN and the two-stream model. promises_test.cpp has the rest.
 
-#include "runtime/checkpoint/weights_file.h"
+#include "runtime/weights/weights_file.h"
 #include "tests/support/trainer_test.h"
 
 namespace keel {

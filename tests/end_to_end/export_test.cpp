@@ -1,4 +1,4 @@
-#include "runtime/checkpoint/weights_file.h"
+#include "runtime/weights/weights_file.h"
 #include "tests/support/trainer_test.h"
 
 namespace keel {

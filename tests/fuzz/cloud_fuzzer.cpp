@@ -6,7 +6,7 @@
 #include <ATen/ATen.h>
 
 #include "keel/models.h"
-#include "models/detection3d/fields.h"
+#include "models/tasks/detection3d/fields.h"
 #include "runtime/config/load.h"
 #include "runtime/model/model.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/checkpoint/pth.h"
+#include "runtime/weights/pth.h"
 
 namespace {
 

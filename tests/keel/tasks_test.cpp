@@ -4,8 +4,8 @@
 
 #include "keel/keel.h"
 #include "keel/models.h"
-#include "models/vision/decode.h"
-#include "models/vision/picture.h"
+#include "models/image/decode.h"
+#include "models/image/picture.h"
 #include "tests/support/trainer_test.h"
 
 namespace keel {

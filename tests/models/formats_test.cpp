@@ -1,8 +1,8 @@
-#include "models/vision/formats.h"
+#include "models/image/formats.h"
 
-#include "models/vision/decode.h"
-#include "models/vision/opencv.h"
-#include "models/vision/picture.h"
+#include "models/image/decode.h"
+#include "models/image/opencv.h"
+#include "models/image/picture.h"
 #include "tests/support/expect.h"
 
 namespace keel {

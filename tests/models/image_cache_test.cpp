@@ -1,4 +1,4 @@
-#include "models/vision/image.h"
+#include "models/image/image.h"
 #include "runtime/data/transform.h"
 #include "tests/models/component_test.h"
 

@@ -1,6 +1,6 @@
 #include "keel/models.h"
-#include "models/vision/decode.h"
-#include "models/vision/image.h"
+#include "models/image/decode.h"
+#include "models/image/image.h"
 #include "runtime/data/transform.h"
 #include "tests/models/encode.h"
 #include "tests/support/expect.h"

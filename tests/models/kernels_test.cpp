@@ -2,11 +2,11 @@
 
 #include <hwy/targets.h>
 
-#include "models/ops/batch_norm.h"
-#include "models/ops/convolution.h"
-#include "models/ops/dropout.h"
-#include "models/vision/image.h"
-#include "models/vision/preprocessor.h"
+#include "models/ops/norm/batch_norm.h"
+#include "models/ops/conv/convolution.h"
+#include "models/ops/random/dropout.h"
+#include "models/image/image.h"
+#include "models/augment/preprocessor.h"
 #include "runtime/device/cuda.h"
 #include "runtime/device/trials.h"
 #include "tests/models/numerics.h"

@@ -2,10 +2,10 @@
 // GPU.
 
 #include "models/backbones/position_bias.h"
-#include "models/ops/attention.h"
-#include "models/ops/joined_convolution.h"
-#include "models/ops/pixel_entropy.h"
-#include "models/ops/resample.h"
+#include "models/ops/attention/attention.h"
+#include "models/ops/conv/joined_convolution.h"
+#include "models/ops/loss/pixel_entropy.h"
+#include "models/ops/resize/resample.h"
 #include "tests/models/numerics.h"
 
 namespace keel {

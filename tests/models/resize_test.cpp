@@ -1,6 +1,6 @@
 #include <hwy/targets.h>
 
-#include "models/vision/image.h"
+#include "models/image/image.h"
 #include "tests/models/numerics.h"
 
 namespace keel {

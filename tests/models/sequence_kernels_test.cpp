@@ -1,8 +1,8 @@
 #include <cmath>
 #include <map>
 
-#include "models/ops/ctc.h"
-#include "models/ops/largest.h"
+#include "models/ops/loss/ctc.h"
+#include "models/ops/loss/largest.h"
 #include "tests/models/numerics.h"
 
 namespace keel {

@@ -1,5 +1,5 @@
-#include "models/ops/sparse_convolution.h"
-#include "models/ops/voxels.h"
+#include "models/ops/sparse/sparse_convolution.h"
+#include "models/ops/sparse/voxels.h"
 #include "tests/models/numerics.h"
 
 namespace keel {

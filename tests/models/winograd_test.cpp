@@ -1,7 +1,7 @@
 #include <hwy/targets.h>
 
-#include "models/ops/conv_plan.h"
-#include "models/ops/convolution.h"
+#include "models/ops/conv/conv_plan.h"
+#include "models/ops/conv/convolution.h"
 #include "tests/models/numerics.h"
 
 namespace keel {

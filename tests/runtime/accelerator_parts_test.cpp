@@ -3,7 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "keel/models.h"
-#include "models/detection/networks/anchors.h"
+#include "models/tasks/detection/networks/priors.h"
 #include "runtime/data/data_source.h"
 #include "runtime/device/graph.h"
 #include "runtime/device/trials.h"

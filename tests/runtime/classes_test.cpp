@@ -4,8 +4,8 @@
 
 #include <ATen/ATen.h>
 
-#include "runtime/checkpoint/stored_classes.h"
-#include "runtime/checkpoint/weights_file.h"
+#include "runtime/weights/stored_classes.h"
+#include "runtime/weights/weights_file.h"
 #include "runtime/core/random.h"
 #include "tests/support/expect.h"
 

@@ -1,6 +1,6 @@
 #include <torch/csrc/autograd/variable.h>
 
-#include "runtime/dist/gradient_reducer.h"
+#include "runtime/optim/gradient_reducer.h"
 #include "runtime/dist/heartbeats.h"
 #include "tests/support/expect.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/checkpoint/hub.h"
+#include "runtime/weights/hub.h"
 
 #include <atomic>
 #include <cstdlib>
@@ -8,8 +8,8 @@
 
 #include <sys/socket.h>
 
-#include "runtime/checkpoint/download.h"
-#include "runtime/checkpoint/weights_file.h"
+#include "runtime/weights/download.h"
+#include "runtime/weights/weights_file.h"
 #include "runtime/dist/network.h"
 #include "tests/support/expect.h"
 #include "tests/support/scratch.h"

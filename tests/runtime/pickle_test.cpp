@@ -1,4 +1,4 @@
-#include "runtime/checkpoint/pickle.h"
+#include "runtime/weights/pickle.h"
 
 #include "runtime/core/random.h"
 #include "tests/support/expect.h"

@@ -1,4 +1,4 @@
-#include "runtime/checkpoint/weights.h"
+#include "runtime/weights/weights.h"
 
 #include "runtime/checkpoint/safetensors.h"
 #include "runtime/core/random.h"

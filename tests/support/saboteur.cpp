@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "models/vision/image.h"
+#include "models/image/image.h"
 #include "runtime/core/files.h"
 #include "runtime/data/transform.h"
 #include "runtime/engine/hook.h"

@@ -1,7 +1,7 @@
 #include <set>
 
-#include "models/detection/data/record.h"
-#include "models/detection/fields.h"
+#include "models/tasks/detection/data/record.h"
+#include "models/tasks/detection/fields.h"
 #include "tests/models/detection/annotation_files.h"
 #include "tests/models/encode.h"
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "models/detection/data/record.h"
-#include "models/detection/fields.h"
+#include "models/tasks/detection/data/record.h"
+#include "models/tasks/detection/fields.h"
 #include "runtime/engine/metric.h"
 #include "tests/models/detection/annotation_files.h"
 

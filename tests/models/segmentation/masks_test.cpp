@@ -5,10 +5,10 @@
 #include <ATen/ATen.h>
 
 #include "keel/models.h"
-#include "models/segmentation/data/mask_check.h"
-#include "models/segmentation/fields.h"
-#include "models/vision/decode_mask.h"
-#include "models/vision/opencv.h"
+#include "models/tasks/segmentation/data/mask_check.h"
+#include "models/tasks/segmentation/fields.h"
+#include "models/image/decode_mask.h"
+#include "models/image/opencv.h"
 #include "runtime/data/survey_report.h"
 #include "runtime/data/wrappers.h"
 #include "tests/models/encode.h"

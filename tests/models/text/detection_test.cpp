@@ -2,9 +2,9 @@
 
 #include "models/text/geos.h"
 #include "models/text/record.h"
-#include "models/text_detection/contours.h"
-#include "models/text_detection/db_postprocessor.h"
-#include "models/text_detection/db_targets.h"
+#include "models/tasks/text_detection/networks/contours.h"
+#include "models/tasks/text_detection/networks/db_postprocessor.h"
+#include "models/tasks/text_detection/networks/db_targets.h"
 #include "runtime/data/transform.h"
 #include "runtime/engine/metric.h"
 #include "tests/models/component_test.h"

@@ -1,0 +1,116 @@
+#include "models/data/pickle_file.h"
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <memory>
+#include <numeric>
+
+#include <zlib.h>
+
+#include <ATen/ATen.h>
+
+#include "runtime/core/text.h"
+#include "runtime/core/unicode.h"
+
+namespace keel {
+namespace {
+
+constexpr std::uintmax_t kMaxPickle = 16 * kGibibyte;
+// Annotations shrink by ten or twenty, and a file that is made to fill memory by a thousand.
+constexpr std::uintmax_t kMaxInflation = 200;
+
+std::string first_bytes(const fs::path& path) {
+  std::string start(2, '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), 2);
+  return start;
+}
+
+std::string inflate_file(const fs::path& path) {
+  const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rb"), gzclose);
+  if (!file) throw InputError("{}: cannot read", path.string());
+  const std::uintmax_t limit =
+      std::min(kMaxPickle, 64 * kMebibyte + kMaxInflation * fs::file_size(path));
+  std::string bytes;
+  std::array<char, 1U << 16U> block{};
+  while (const std::size_t size = gzfread(block.data(), 1, block.size(), file.get())) {
+    if (bytes.size() + size > limit) {
+      throw InputError("{}: unpacks to more than the limit of {}", path.string(),
+                       format_bytes(limit));
+    }
+    bytes.append(block.data(), size);
+  }
+  int status = Z_OK;
+  gzerror(file.get(), &status);
+  if (status != Z_OK) throw InputError("{}: the file is cut short or damaged", path.string());
+  return bytes;
+}
+
+// Protocol 2 has no bytes, and spells them as a text of Latin-1.
+std::string data_in(const PickleValue& value) {
+  if (value.kind != PickleValue::Kind::object) return std::string(value.text);
+  const std::u32string codes = decode_utf8((*value.arguments)[0].text);
+  return {codes.begin(), codes.end()};
+}
+
+c10::ScalarType type_in(const PickleValue& dtype) {
+  static const Named<c10::ScalarType> types{
+      {"f2", at::kHalf}, {"f4", at::kFloat}, {"f8", at::kDouble}, {"i2", at::kShort},
+      {"i4", at::kInt},  {"i8", at::kLong},  {"u1", at::kByte}};
+  const std::string_view name = (*dtype.arguments)[0].text;
+  if (!types.contains(name) || (*dtype.state)[1].text == ">") {
+    throw InputError("is an array of '{:.20}', not of little-endian numbers", name);
+  }
+  return types.at(name);
+}
+
+at::Tensor tensor_of(const std::string& data, at::IntArrayRef shape, c10::ScalarType dtype) {
+  auto bytes = static_cast<double>(c10::elementSize(dtype));
+  for (const std::int64_t side : shape) bytes *= static_cast<double>(side);
+  if (bytes != static_cast<double>(data.size())) throw InputError("is a damaged array");
+  at::Tensor array = at::empty(shape, dtype);
+  if (!data.empty()) std::memcpy(array.data_ptr(), data.data(), data.size());
+  return array;
+}
+
+}  // namespace
+
+PickleFile::PickleFile(const fs::path& path)
+    : bytes_(first_bytes(path) == "\x1f\x8b" ? inflate_file(path) : read_file(path, kMaxPickle)) {
+  std::string_view rest = bytes_;
+  blame(path.string(), [&] { pickle_.emplace(rest); });
+}
+
+bool PickleFile::seems_one(const fs::path& path) {
+  const std::string start = first_bytes(path);
+  return start == "\x1f\x8b" || start.starts_with('\x80');
+}
+
+at::Tensor array_in(const PickleValue& value) {
+  if (value.module.starts_with("numpy") && value.text == "scalar") {
+    return tensor_of(data_in((*value.arguments)[1]), {}, type_in((*value.arguments)[0]));
+  }
+  const bool is_new = value.text == "_frombuffer";  // Protocol 5's form.
+  if (!value.module.starts_with("numpy") || (!is_new && value.text != "_reconstruct")) {
+    throw InputError("is not a NumPy array");
+  }
+  const PickleValue& parts = is_new ? *value.arguments : *value.state;
+  const c10::ScalarType dtype = type_in(parts[is_new ? 1 : 2]);
+  const std::string data = data_in(parts[is_new ? 0 : 4]);
+  const bool by_columns = is_new ? parts[3].text == "F" : parts[3].integer != 0;
+
+  std::vector<std::int64_t> shape;
+  for (const PickleValue* side : parts[is_new ? 2 : 1].items) {
+    if (side->integer < 0 || side->integer > INT32_MAX || shape.size() == 8) {
+      throw InputError("is a damaged array");
+    }
+    shape.insert(by_columns ? shape.begin() : shape.end(), side->integer);
+  }
+  const at::Tensor array = tensor_of(data, shape, dtype);
+  std::vector<std::int64_t> axes(shape.size());
+  std::iota(axes.rbegin(), axes.rend(), 0);
+  return by_columns ? array.permute(axes) : array;
+}
+
+}  // namespace keel

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <ATen/core/Tensor.h>
+
+#include "runtime/weights/pickle.h"
+#include "runtime/core/files.h"
+
+namespace keel {
+
+/// A pickle of annotations, gzipped or not, read as data.
+class PickleFile {
+ public:
+  /// Throws InputError, which names the file.
+  explicit PickleFile(const fs::path& path);
+
+  /// By its first bytes.
+  static bool seems_one(const fs::path& path);
+  const PickleValue& root() const { return pickle_->root(); }
+
+ private:
+  std::string bytes_;
+  std::optional<Pickle> pickle_;
+};
+
+/// A copy of a NumPy array of numbers, or of one such number. Throws InputError for anything else.
+at::Tensor array_in(const PickleValue& value);
+
+}  // namespace keel

@@ -1,0 +1,130 @@
+#include <numbers>
+
+#include <ATen/ATen.h>
+
+#include "models/losses/head_losses.h"
+
+namespace keel {
+namespace {
+
+class L1Loss final : public BoxLoss {
+ public:
+  using BoxLoss::BoxLoss;
+
+ private:
+  at::Tensor each(const at::Tensor& found, const at::Tensor& wanted) const override {
+    return (found - wanted).abs();
+  }
+};
+
+class SmoothL1Loss final : public BoxLoss {
+ public:
+  explicit SmoothL1Loss(const Options& options)
+      : BoxLoss(options), beta_(options.get_or("beta", 1.0, kPositive)) {}
+
+ private:
+  at::Tensor each(const at::Tensor& found, const at::Tensor& wanted) const override {
+    return at::smooth_l1_loss(found, wanted.to(found.dtype()), at::Reduction::None, beta_);
+  }
+
+  double beta_;
+};
+
+at::Tensor first(const at::Tensor& boxes) { return boxes.narrow(-1, 0, 2); }
+at::Tensor second(const at::Tensor& boxes) { return boxes.narrow(-1, 2, 2); }
+at::Tensor sides_of(const at::Tensor& boxes) { return second(boxes) - first(boxes); }
+at::Tensor area_of(const at::Tensor& size) { return size.narrow(-1, 0, 1) * size.narrow(-1, 1, 1); }
+
+// Two boxes, and the measures that the losses of overlap are made of.
+struct Pair {
+  at::Tensor found;
+  at::Tensor wanted;
+  double eps;
+  at::Tensor shared = area_of(
+      (at::minimum(second(found), second(wanted)) - at::maximum(first(found), first(wanted)))
+          .clamp_min(0));
+  at::Tensor joint = area_of(sides_of(found)) + area_of(sides_of(wanted)) - shared;
+
+  at::Tensor hull_size() const {
+    return (at::maximum(second(found), second(wanted)) - at::minimum(first(found), first(wanted)))
+        .clamp_min(0);
+  }
+
+  at::Tensor generalized() const {
+    const at::Tensor both = joint.clamp_min(eps);
+    const at::Tensor hull = area_of(hull_size()).clamp_min(eps);
+    return shared / both - (hull - both) / hull;
+  }
+
+  // The overlap, less the squared distance of the centres over that of the hull's corners.
+  at::Tensor with_distance() const {
+    const auto squared = [](const at::Tensor& offset) { return offset.square().sum(-1, true); };
+    const at::Tensor apart = (first(wanted) + second(wanted) - (first(found) + second(found))) / 2;
+    return shared / (joint + eps) - squared(apart) / (squared(hull_size()) + eps);
+  }
+
+  at::Tensor complete() const {
+    const auto angle = [&](const at::Tensor& size) {
+      return (size.narrow(-1, 0, 1) / (size.narrow(-1, 1, 1) + eps)).atan();
+    };
+    const at::Tensor misfit =
+        ((angle(sides_of(wanted)) - angle(sides_of(found))) * 2 / std::numbers::pi).square();
+    const at::Tensor overlap = shared / (joint + eps);
+    // The floor keeps a box that is exactly right from giving 0 / 0.
+    const at::Tensor share =
+        (overlap.gt(0.5) * misfit / (1 - overlap + misfit).clamp_min(1e-30)).detach();
+    return (with_distance() - share * misfit).clamp(-1, 1);
+  }
+};
+
+// One less a measure of overlap.
+template <at::Tensor (Pair::*kMeasure)() const>
+class OverlapLoss final : public BoxLoss {
+ public:
+  explicit OverlapLoss(const Options& options)
+      : BoxLoss(options), eps_(options.get_or("eps", 1e-6, kPositive)) {}
+
+  bool needs_boxes() const override { return true; }
+
+ private:
+  at::Tensor each(const at::Tensor& found, const at::Tensor& wanted) const override {
+    return 1 - (Pair{found, wanted, eps_}.*kMeasure)();
+  }
+
+  double eps_;
+};
+
+class IouLoss final : public BoxLoss {
+ public:
+  explicit IouLoss(const Options& options)
+      : BoxLoss(options),
+        eps_(options.get_or("eps", 1e-6, kPositive)),
+        power_(options.choice("mode", {{"log", 0}, {"linear", 1}, {"square", 2}}, 0)) {
+    if (options.get_or("linear", false)) power_ = 1;
+  }
+
+  bool needs_boxes() const override { return true; }
+
+ private:
+  at::Tensor each(const at::Tensor& found, const at::Tensor& wanted) const override {
+    const Pair pair{found, wanted, eps_};
+    const at::Tensor overlap = (pair.shared / pair.joint.clamp_min(1e-6)).clamp_min(eps_);
+    return power_ == 0 ? -overlap.log() : 1 - overlap.pow(power_);
+  }
+
+  double eps_;
+  int power_;  // 0 stands for the logarithm.
+};
+
+}  // namespace
+
+void register_box_losses(Registry& registry) {
+  registry.add<BoxLoss, L1Loss>("mmdet.L1Loss");
+  registry.add<BoxLoss, SmoothL1Loss>("mmdet.SmoothL1Loss");
+  registry.add<BoxLoss, IouLoss>("mmdet.IoULoss");
+  registry.add<BoxLoss, OverlapLoss<&Pair::generalized>>("mmdet.GIoULoss");
+  registry.add<BoxLoss, OverlapLoss<&Pair::with_distance>>("mmdet.DIoULoss");
+  registry.add<BoxLoss, OverlapLoss<&Pair::complete>>("mmdet.CIoULoss");
+}
+
+}  // namespace keel

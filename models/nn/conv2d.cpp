@@ -1,0 +1,41 @@
+#include "models/nn/conv2d.h"
+
+#include <cmath>
+
+#include "models/nn/fill.h"
+
+namespace keel {
+
+Conv2d::Conv2d(const ConvShape& shape, const ConvStyle& style)
+    : geometry_{shape.stride, shape.padding.value_or(shape.kernel_size / 2 * shape.dilation),
+                shape.dilation},
+      kaiming_(style.kaiming),
+      weight_(register_parameter("weight", at::empty({shape.out_channels, shape.in_channels,
+                                                      shape.kernel_size, shape.kernel_size}))),
+      epilogue_{.relu = style.relu} {
+  if (style.bias) epilogue_.bias = register_parameter("bias", at::empty({shape.out_channels}));
+}
+
+void Conv2d::reset(RandomKey key) {
+  if (!kaiming_) {
+    fill_like_pytorch(weight_, epilogue_.bias, key);
+    return;
+  }
+  fill_normal(weight_, 0, std::sqrt(2 / fan_out(weight_)), key);
+  if (epilogue_.bias.defined()) epilogue_.bias.zero_();
+}
+
+at::Tensor Conv2d::forward(const at::Tensor& input, const ForwardContext& context) const {
+  return context.output(*this, conv2d(input, weight_, geometry_, context.compute, epilogue_));
+}
+
+at::Tensor Conv2d::forward(const JoinedMaps& input, const ForwardContext& context) const {
+  const bool is_usual = geometry_.stride == 1 && 2 * geometry_.padding + 1 == weight_.size(2) &&
+                        geometry_.dilation == 1;
+  if (!context.compute.tuned || !is_usual) {
+    return forward(input.join(context.compute.tuned), context);
+  }
+  return context.output(*this, conv2d_joined(input, weight_, context.compute, epilogue_));
+}
+
+}  // namespace keel

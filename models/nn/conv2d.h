@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "models/ops/conv/joined_convolution.h"
+#include "runtime/model/layer.h"
+
+namespace keel {
+
+struct ConvShape {
+  std::int64_t in_channels;
+  std::int64_t out_channels;
+  std::int64_t kernel_size;
+  std::int64_t stride = 1;
+  std::int64_t dilation = 1;
+  /// By default, what keeps the size at stride 1.
+  std::optional<std::int64_t> padding{};
+};
+
+struct ConvStyle {
+  bool bias = false;
+  bool relu = false;
+  /// Starts from Kaiming's normal distribution and no bias, as in MMCV's ConvModule.
+  bool kaiming = false;
+};
+
+/// A square convolution.
+class Conv2d final : public Layer {
+ public:
+  explicit Conv2d(const ConvShape& shape, const ConvStyle& style = {});
+
+  void reset(RandomKey key) override;
+  at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const;
+  at::Tensor forward(const JoinedMaps& input, const ForwardContext& context) const;
+
+ private:
+  ConvGeometry geometry_;
+  bool kaiming_;
+  at::Tensor weight_;
+  ConvEpilogue epilogue_;
+};
+
+}  // namespace keel

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/weights/weights.h"
+#include "runtime/config/options.h"
+#include "runtime/model/layer.h"
+
+namespace keel {
+
+/// A component's `init_cfg`: rules for the starting values of the layers in it, or a file of them.
+class InitConfig {
+ public:
+  /// Reads `component`'s `init_cfg`. If that is absent, `fallback`, in YAML, stands in.
+  explicit InitConfig(const Options& component, std::string_view fallback = "null");
+  static InitConfig from_yaml(std::string_view rules);
+
+  const std::optional<WeightSource>& pretrained() const { return pretrained_; }
+  void set_pretrained(WeightSource source) { pretrained_ = std::move(source); }
+
+  /// In MMEngine's order: the rules, the children's own `init_cfg`, and then the file.
+  void apply(Layer& component, const InitContext& context) const;
+
+ private:
+  struct Rule {
+    /// The kinds of layer that it applies to, or else the child to all of whose layers it does.
+    std::vector<std::string> layers;
+    std::string child;
+    std::string where;
+    std::function<void(const at::Tensor& weight, RandomKey key)> fill;
+    double bias;
+  };
+
+  void read(const Options& component);
+  static Rule read_rule(const Options& options);
+  void read_rules(const Options& options);
+  static std::vector<Layer*> layers_of(const Rule& rule, const Layer& component);
+
+  std::vector<Rule> rules_;
+  std::optional<WeightSource> pretrained_;
+};
+
+}  // namespace keel

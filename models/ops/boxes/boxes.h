@@ -1,0 +1,36 @@
+// Operators on whole batches of boxes, each (left, top, right, bottom). The shapes of their results
+// do not depend on the data, so the host never waits for a device.
+#pragma once
+
+#include <cstdint>
+
+#include <ATen/core/Tensor.h>
+
+#include "models/ops/boxes/matching_kernel.h"
+
+namespace keel {
+
+/// The match [N, A] of each of the `candidates` [N, A, 4] that is `usable` [N, A], among the
+/// `objects` [N, G, 4] with their `labels` [N, G]. It never holds the A x G overlaps.
+at::Tensor match_boxes(const at::Tensor& candidates, const at::Tensor& usable,
+                       const at::Tensor& objects, const at::Tensor& labels,
+                       const MatchingRules& rules);
+
+/// Non-maximum suppression of `boxes` [N, M, 4] that are sorted best first, within their `groups`
+/// [N, M]. A negative group marks the end of an image's boxes. Returns the places [N, limit] of the
+/// first boxes that are kept, and -1 after the last.
+at::Tensor suppress_overlaps(const at::Tensor& boxes, const at::Tensor& groups, double threshold,
+                             std::int64_t limit);
+
+/// The same for cuboids [N, M, 7], as cuboid.h lays them out, seen from above.
+at::Tensor suppress_cuboids(const at::Tensor& boxes, const at::Tensor& groups, double threshold,
+                            std::int64_t limit);
+
+/// [M, K, 2] float64: the intersection over union of each of the cuboids `first` [M, 7] with each
+/// of `second` [K, 7], seen from above and then in space.
+at::Tensor cuboid_overlaps(const at::Tensor& first, const at::Tensor& second);
+
+/// The entries of `values` [N, A, ...] at `places` [N, K] of each image.
+at::Tensor take_each(const at::Tensor& values, const at::Tensor& places);
+
+}  // namespace keel

@@ -1,0 +1,145 @@
+#include <map>
+#include <mutex>
+
+#include <ATen/ATen.h>
+#include <ATen/Parallel.h>
+#include <torch/csrc/autograd/custom_function.h>
+
+#include "models/ops/conv/conv_plan.h"
+#include "models/ops/conv/convolution.h"
+#include "models/ops/conv/onednn.h"
+#include "runtime/core/trace.h"
+
+namespace keel {
+namespace {
+
+using torch::autograd::AutogradContext;
+using torch::autograd::variable_list;
+using Dims = std::vector<std::int64_t>;
+
+constexpr std::size_t kMaxPlans = 2048;  // Inputs of many sizes must not grow the cache for ever.
+
+// The plan, which `context` keeps for backward.
+ConvPlan& plan_for(const ConvRecipe& recipe, AutogradContext* context) {
+  static std::mutex mutex;
+  static std::map<std::pair<ConvRecipe, int>, c10::intrusive_ptr<ConvPlan>> plans;
+  const std::scoped_lock lock(mutex);
+  if (plans.size() >= kMaxPlans) plans.clear();
+  c10::intrusive_ptr<ConvPlan>& plan = plans[{recipe, at::get_num_threads()}];
+  if (!plan) plan = winograd_pays(recipe) ? plan_winograd(recipe) : plan_direct(recipe);
+  context->saved_data["plan"] = c10::IValue::make_capsule(plan);
+  return *plan;
+}
+
+ConvPlan& kept_plan(AutogradContext* context) {
+  return static_cast<ConvPlan&>(*context->saved_data["plan"].toCapsule());
+}
+
+struct DirectConvolution : torch::autograd::Function<DirectConvolution> {
+  static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& weight,
+                            const std::optional<at::Tensor>& bias, const ConvRecipe& recipe) {
+    const TraceSpan span("convolution");
+    at::Tensor y = plan_for(recipe, context).forward(x, weight, bias.value_or(at::Tensor()));
+    context->save_for_backward({x, weight, recipe.relu ? y : at::Tensor()});
+    context->saved_data["bias"] = recipe.bias;
+    return y;
+  }
+
+  static variable_list backward(AutogradContext* context, variable_list outputs) {
+    const variable_list saved = context->get_saved_variables();
+    const bool has_bias = context->saved_data["bias"].toBool();
+    ConvPlan& plan = kept_plan(context);
+    const at::Tensor dy = with_channels_last(
+        saved[2].defined() ? at::threshold_backward(outputs[0], saved[2], 0) : outputs[0]);
+    variable_list gradients(4);
+    // The input's comes last, so that the layer before finds it in the cache.
+    if (context->needs_input_grad(1) || (has_bias && context->needs_input_grad(2))) {
+      const TraceSpan span("convolution: weight gradient");
+      std::tie(gradients[1], gradients[2]) = plan.parameter_gradients(dy, saved[0]);
+    }
+    if (context->needs_input_grad(0)) {
+      const TraceSpan span("convolution: input gradient");
+      gradients[0] = plan.input_gradient(dy, saved[1]);
+    }
+    return gradients;
+  }
+};
+
+// A convolution's two passes, the other way round.
+struct DirectTransposed : torch::autograd::Function<DirectTransposed> {
+  static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& weight,
+                            const ConvRecipe& recipe) {
+    context->save_for_backward({x, weight});
+    return plan_for(recipe, context).input_gradient(x, weight);
+  }
+
+  static variable_list backward(AutogradContext* context, variable_list outputs) {
+    const variable_list saved = context->get_saved_variables();
+    const at::Tensor dy = with_channels_last(outputs[0]);
+    variable_list gradients(3);
+    if (context->needs_input_grad(1)) {
+      gradients[1] = kept_plan(context).parameter_gradients(saved[0], dy).first;
+    }
+    if (context->needs_input_grad(0)) gradients[0] = kept_plan(context).forward(dy, saved[1], {});
+    return gradients;
+  }
+};
+
+ConvRecipe clip_recipe(Dims input, const at::Tensor& weight, at::IntArrayRef stride,
+                       c10::ScalarType dtype) {
+  TORCH_CHECK(input.size() == 5 && input[1] == weight.size(1) && weight.dtype() == at::kFloat,
+              "a convolution with weights ", weight.sizes(), " got an input of ", input);
+  return {std::move(input),
+          weight.sizes().vec(),
+          dtype,
+          stride.vec(),
+          {weight.size(2) / 2, weight.size(3) / 2, weight.size(4) / 2}};
+}
+
+}  // namespace
+
+bool has_direct_conv2d(const Compute& compute) {
+  return compute.device.is_cpu() &&
+         (compute.dtype == at::kFloat || (compute.dtype == at::kBFloat16 && onednn::has_bf16()));
+}
+
+at::Tensor conv2d_direct(const at::Tensor& input, const at::Tensor& weight,
+                         const ConvGeometry& geometry, c10::ScalarType dtype,
+                         const ConvEpilogue& epilogue) {
+  TORCH_CHECK(input.dim() == 4 && input.size(1) == weight.size(1) && weight.dtype() == at::kFloat,
+              "a convolution with weights ", weight.sizes(), " got an input of ", input.sizes());
+  if (const auto pixels = subsample_if_narrow(input, weight, geometry)) {
+    return conv2d_direct(*pixels, weight, {}, dtype, epilogue);
+  }
+  const auto bias = epilogue.bias.defined() ? std::optional(epilogue.bias) : std::nullopt;
+  const ConvRecipe recipe{input.sizes().vec(),
+                          weight.sizes().vec(),
+                          dtype,
+                          Dims(2, geometry.stride),
+                          Dims(2, geometry.padding),
+                          geometry.dilation,
+                          bias.has_value(),
+                          epilogue.relu};
+  return DirectConvolution::apply(with_channels_last(input.to(dtype)), with_channels_last(weight),
+                                  bias, recipe);
+}
+
+at::Tensor conv3d_direct(const at::Tensor& input, const at::Tensor& weight, at::IntArrayRef stride,
+                         c10::ScalarType dtype) {
+  return DirectConvolution::apply(with_channels_last(input.to(dtype)), with_channels_last(weight),
+                                  std::optional<at::Tensor>(),
+                                  clip_recipe(input.sizes().vec(), weight, stride, dtype));
+}
+
+at::Tensor conv3d_transposed_direct(const at::Tensor& input, const at::Tensor& weight,
+                                    at::IntArrayRef stride, at::IntArrayRef size,
+                                    c10::ScalarType dtype) {
+  TORCH_CHECK(input.size(1) == weight.size(0), "weights of ", weight.sizes(), " cannot enlarge ",
+              input.sizes());
+  const ConvRecipe recipe = clip_recipe({input.size(0), weight.size(1), size[0], size[1], size[2]},
+                                        weight, stride, dtype);
+  return DirectTransposed::apply(with_channels_last(input.to(dtype)), with_channels_last(weight),
+                                 recipe);
+}
+
+}  // namespace keel

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+/// The transforms of Winograd's convolution (Lavin and Gray, 2016), compiled for several
+/// instruction sets and chosen at run time. Each maps one square of cells to another, and a cell is
+/// a row of channels. Between the transforms, the convolution is a product at each "point".
+namespace keel::winograd_simd {
+
+inline constexpr std::int64_t kChannelMultiple = 16;
+
+/// The side of a tile of the output. A larger one saves more work and rounds worse, so bf16 takes
+/// the smallest. The input's patch, and the square of points, are two wider.
+constexpr std::int64_t tile_side(bool bf16) { return bf16 ? 2 : 4; }
+
+/// Where the cells of a square are, row by row.
+using Cells = std::array<void*, 36>;
+
+struct Squares {
+  Cells from;
+  Cells to;
+  std::int64_t channels;
+  /// The type of maps and of factors. Weights and products are always float32.
+  bool bf16;
+};
+
+/// A patch of the input, a 3x3 kernel, and a tile of the output's gradient, each to factors.
+void from_patch(const Squares& squares);
+void from_kernel(const Squares& squares);
+void from_tile(const Squares& squares);
+
+/// Products to a tile of the output. `bias` may be null.
+void to_tile(const Squares& squares, const float* bias, bool relu);
+/// Products to a kernel's gradient.
+void to_kernel(const Squares& squares);
+
+}  // namespace keel::winograd_simd

@@ -1,0 +1,17 @@
+#include "models/ops/norm/batch_norm.h"
+
+namespace keel {
+
+BatchNormKernel fastest_batch_norm(const BatchNormArguments& arguments) {
+  const at::Tensor& x = arguments.input;
+  const at::Tensor& residual = arguments.residual;
+  const bool usual =
+      x.dim() == 4 && x.numel() > 0 && x.scalar_type() != at::kDouble &&
+      arguments.weight.scalar_type() == at::kFloat && arguments.weight.numel() == x.size(1) &&
+      (!residual.defined() || (residual.dtype() == x.dtype() && residual.sizes() == x.sizes()));
+  if (usual && x.is_cpu() && x.scalar_type() != at::kHalf) return batch_norm_fused;
+  if (usual && !x.is_cpu() && can_fuse_on_device(x)) return batch_norm_fused_on_device;
+  return batch_norm_plain;
+}
+
+}  // namespace keel

@@ -1,0 +1,212 @@
+#include "models/ops/norm/fused_norm_simd.h"
+
+#include <type_traits>
+
+// Highway includes this file again for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "models/ops/norm/fused_norm_simd.cpp"
+#include <hwy/cache_control.h>
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace keel::fused_norm_simd::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+
+// A strip is this many rows, over which one vector of channels keeps its values in registers.
+constexpr std::int64_t kStripRows = 4;
+
+// How far past the next strip to prefetch, in elements. Hardware prefetchers do not follow the
+// zigzag through a strip, and without this the kernels run at a third of the memory's speed.
+constexpr std::int64_t kLookAhead = 1024;
+
+// One vector's worth of channels, or what is left of them, in `kRows` rows of type T.
+template <class T, std::int64_t kRows, bool kFull>
+struct Tile {
+  std::int64_t first;
+  std::int64_t stride;
+  std::int64_t channel;
+
+  // Calls `visit` with each row's offset in the matrices.
+  HWY_INLINE void for_each_row(const auto& visit) const {
+    HWY_UNROLL(4)
+    for (std::int64_t row = 0; row < kRows; ++row) visit(first + row * stride);
+  }
+
+  HWY_INLINE Vector load(const void* matrix, std::int64_t at) const {
+    const T* from = static_cast<const T*>(matrix) + at;
+    hwy::Prefetch(from + kStripRows * stride + kLookAhead);
+    return read(from);
+  }
+  HWY_INLINE void store(Vector values, void* matrix, std::int64_t at) const {
+    T* to = static_cast<T*>(matrix) + at;
+    hwy::Prefetch(to + kStripRows * stride + kLookAhead);
+    write(values, to);
+  }
+  HWY_INLINE Vector per_channel(const float* values) const { return read(values + channel); }
+  HWY_INLINE void accumulate(Vector values, float* sums) const {
+    write(hn::Add(per_channel(sums), values), sums + channel);
+  }
+
+  template <class U>
+  HWY_INLINE Vector read(const U* from) const {
+    const hn::Rebind<U, Floats> tag;
+    const auto raw = kFull ? hn::LoadU(tag, from) : hn::LoadN(tag, from, stride - channel);
+    if constexpr (std::is_same_v<U, float>) {
+      return raw;
+    } else {
+      return hn::PromoteTo(Floats(), raw);
+    }
+  }
+
+  template <class U>
+  HWY_INLINE void write(Vector values, U* to) const {
+    const hn::Rebind<U, Floats> tag;
+    hn::Vec<decltype(tag)> raw;
+    if constexpr (std::is_same_v<U, float>) {
+      raw = values;
+    } else {
+      raw = hn::DemoteTo(tag, values);
+    }
+    if constexpr (kFull) {
+      hn::StoreU(raw, tag, to);
+    } else {
+      hn::StoreN(raw, tag, to, stride - channel);
+    }
+  }
+};
+
+template <class T, std::int64_t kRows>
+HWY_INLINE void visit_strip(std::int64_t row, std::int64_t channels, const auto& visit) {
+  const auto lanes = static_cast<std::int64_t>(hn::Lanes(Floats()));
+  const std::int64_t first = row * channels;
+  std::int64_t c = 0;
+  for (; c + lanes <= channels; c += lanes) visit(Tile<T, kRows, true>{first + c, channels, c});
+  if (c < channels) visit(Tile<T, kRows, false>{first + c, channels, c});
+}
+
+template <class T>
+HWY_INLINE void for_each_tile_of(const Rows rows, const auto& visit) {
+  std::int64_t row = rows.begin;
+  for (; row + kStripRows <= rows.end; row += kStripRows) {
+    visit_strip<T, kStripRows>(row, rows.channels, visit);
+  }
+  for (; row < rows.end; ++row) visit_strip<T, 1>(row, rows.channels, visit);
+}
+
+HWY_INLINE void for_each_tile(const Rows& rows, const auto& visit) {
+  if (rows.bf16) {
+    for_each_tile_of<hwy::bfloat16_t>(rows, visit);
+  } else {
+    for_each_tile_of<float>(rows, visit);
+  }
+}
+
+// Zero where the ReLU's input or output is not positive. NaN passes, as it does in ATen.
+HWY_INLINE Vector gate(Vector activation, Vector values) {
+  return hn::IfThenZeroElse(hn::Le(activation, hn::Zero(Floats())), values);
+}
+
+HWY_FLATTEN void add_moments(const Rows& rows, const void* x, const float* origin, float* sums) {
+  for_each_tile(rows, [=](const auto tile) HWY_ATTR {
+    const Vector centre = tile.per_channel(origin);
+    Vector sum = hn::Zero(Floats());
+    Vector squares = sum;
+    tile.for_each_row([&](std::int64_t at) HWY_ATTR {
+      const Vector offset = hn::Sub(tile.load(x, at), centre);
+      sum = hn::Add(sum, offset);
+      squares = hn::MulAdd(offset, offset, squares);
+    });
+    tile.accumulate(sum, sums);
+    tile.accumulate(squares, sums + tile.stride);
+  });
+}
+
+HWY_FLATTEN void normalize(const Rows& rows, const Affine& affine, const void* residual, void* y) {
+  for_each_tile(rows, [=](const auto tile) HWY_ATTR {
+    const Vector scale = tile.per_channel(affine.scale);
+    const Vector shift = tile.per_channel(affine.shift);
+    tile.for_each_row([&](std::int64_t at) HWY_ATTR {
+      Vector value = hn::MulAdd(tile.load(affine.x, at), scale, shift);
+      if (residual) value = hn::Add(value, tile.load(residual, at));
+      tile.store(affine.relu ? gate(value, value) : value, y, at);
+    });
+  });
+}
+
+HWY_FLATTEN void add_gradient_sums(const Rows& rows, const Affine& affine, const Gradient& gradient,
+                                   void* g, float* sums) {
+  for_each_tile(rows, [=](const auto tile) HWY_ATTR {
+    const Vector scale = tile.per_channel(affine.scale);
+    const Vector shift = tile.per_channel(affine.shift);
+    const Vector mean = tile.per_channel(gradient.mean);
+    Vector sum = hn::Zero(Floats());
+    Vector products = sum;
+    tile.for_each_row([&](std::int64_t at) HWY_ATTR {
+      const Vector x = tile.load(affine.x, at);
+      Vector value = tile.load(gradient.dy, at);
+      if (affine.relu) {
+        value = gate(gradient.y ? tile.load(gradient.y, at) : hn::MulAdd(x, scale, shift), value);
+      }
+      if (g) tile.store(value, g, at);
+      sum = hn::Add(sum, value);
+      products = hn::MulAdd(value, hn::Sub(x, mean), products);
+    });
+    tile.accumulate(sum, sums);
+    tile.accumulate(products, sums + tile.stride);
+  });
+}
+
+HWY_FLATTEN void input_gradient(const Rows& rows, const Affine& affine, const Gradient& gradient,
+                                const float* slope, const float* offset, void* dx) {
+  for_each_tile(rows, [=](const auto tile) HWY_ATTR {
+    const Vector scale = tile.per_channel(affine.scale);
+    const Vector shift = tile.per_channel(affine.shift);
+    const Vector mean = tile.per_channel(gradient.mean);
+    const Vector tilt = tile.per_channel(slope);
+    const Vector base = tile.per_channel(offset);
+    tile.for_each_row([&](std::int64_t at) HWY_ATTR {
+      const Vector x = tile.load(affine.x, at);
+      Vector value = tile.load(gradient.dy, at);
+      if (affine.relu) value = gate(hn::MulAdd(x, scale, shift), value);
+      tile.store(hn::MulAdd(value, scale, hn::MulAdd(hn::Sub(x, mean), tilt, base)), dx, at);
+    });
+  });
+}
+
+}  // namespace
+}  // namespace keel::fused_norm_simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace keel::fused_norm_simd {
+
+HWY_EXPORT(add_moments);
+HWY_EXPORT(normalize);
+HWY_EXPORT(add_gradient_sums);
+HWY_EXPORT(input_gradient);
+
+void add_moments(const Rows& rows, const void* x, const float* origin, float* sums) {
+  HWY_DYNAMIC_DISPATCH(add_moments)(rows, x, origin, sums);
+}
+
+void normalize(const Rows& rows, const Affine& affine, const void* residual, void* y) {
+  HWY_DYNAMIC_DISPATCH(normalize)(rows, affine, residual, y);
+}
+
+void add_gradient_sums(const Rows& rows, const Affine& affine, const Gradient& gradient, void* g,
+                       float* sums) {
+  HWY_DYNAMIC_DISPATCH(add_gradient_sums)(rows, affine, gradient, g, sums);
+}
+
+void input_gradient(const Rows& rows, const Affine& affine, const Gradient& gradient,
+                    const float* slope, const float* offset, void* dx) {
+  HWY_DYNAMIC_DISPATCH(input_gradient)(rows, affine, gradient, slope, offset, dx);
+}
+
+}  // namespace keel::fused_norm_simd
+#endif

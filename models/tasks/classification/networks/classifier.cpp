@@ -1,0 +1,86 @@
+#include "models/tasks/classification/networks/head.h"
+#include "models/tasks/classification/parts.h"
+#include "models/nn/head_options.h"
+#include "models/necks/neck.h"
+#include "models/augment/preprocessor.h"
+#include "runtime/model/model.h"
+
+namespace keel::classification {
+namespace {
+
+ImagePreprocessor read_preprocessor(const Options& model, const Model::Context& context) {
+  const Options options = preprocessor_section(model, context.data_preprocessor);
+  options.one_of("type", {"ClsDataPreprocessor", "mmpretrain.ClsDataPreprocessor"});
+  options.inapplicable({"num_classes", "to_onehot"});
+  options.supports_only("batch_augments", "null");
+  auto settings = PreprocessorSettings::read(options, image_channels(context.data));
+  settings.swap_red_and_blue = options.get_or("to_rgb", false);
+  return {std::move(settings), image_channels(context.data)};
+}
+
+class ImageClassifier final : public Model {
+ public:
+  ImageClassifier(const Options& options, const Context& context)
+      : preprocessor_(read_preprocessor(options, context)), init_(options) {
+    const Registry& registry = context.registry;
+    backbone_ = adopt("backbone", registry.build<Backbone>(options.required_section("backbone"),
+                                                           {image_channels(context.data)}));
+    neck_ = adopt("neck", registry.build<Neck>(options.section("neck"), {backbone_->out_channels()},
+                                               "GlobalAveragePooling"));
+    head_ = adopt(
+        "head", registry.build<Head>(options.section("head"),
+                                     {registry, neck_->out_channels().back(), context.data.classes},
+                                     "LinearClsHead"));
+    if (const auto path = options.find<std::string>("pretrained")) {
+      init_.set_pretrained({.path = *path, .where = options.where("pretrained")});
+    }
+    options.section("train_cfg").supports_only("augments", "null");
+  }
+
+  void initialize(const InitContext& context) override { init_.apply(*this, context); }
+  std::unique_ptr<Task> task(const DataInfo& data) const override { return make_task(data); }
+  std::int64_t class_count() const override { return head_->class_count(); }
+  std::vector<std::string> validation_losses() const override { return {"loss"}; }
+
+  void check_data(const Dataset& dataset, const DataCheck& check) const override {
+    require_several_classes(dataset, check);
+  }
+
+  Fields collate(std::span<const Sample> samples) const override {
+    std::vector<at::Tensor> labels;
+    for (const Sample& sample : samples) labels.push_back(sample.fields.at(kLabel));
+    Fields batch = preprocessor_.collate(samples);
+    batch[kLabel] = at::stack(labels);
+    return batch;
+  }
+
+  Fields loss(const Fields& batch, const ForwardContext& context) override {
+    return head_->loss(logits(batch, context), batch.at(kLabel));
+  }
+
+  Predictions predict(const Fields& batch, const ForwardContext& context) override {
+    const at::Tensor scores = logits(batch, context);
+    return {{{kScores, scores.softmax(1)}}, head_->loss(scores, batch.at(kLabel))};
+  }
+
+ private:
+  at::Tensor logits(const Fields& batch, const ForwardContext& context) const {
+    const at::Tensor images = preprocessor_.forward(batch, context.compute);
+    const Features features = neck_->forward(backbone_->forward(images, context), context);
+    return head_->forward(features.back(), context).to(context.compute.weight_dtype());
+  }
+
+  ImagePreprocessor preprocessor_;
+  InitConfig init_;
+  std::shared_ptr<Backbone> backbone_;
+  std::shared_ptr<Neck> neck_;
+  std::shared_ptr<Head> head_;
+};
+
+}  // namespace
+
+void register_classifier(Registry& registry) {
+  registry.add<Model, ImageClassifier>("mmpretrain.ImageClassifier");
+}
+
+}  // namespace keel::classification

@@ -1,0 +1,96 @@
+#include "models/tasks/classification/networks/head.h"
+
+#include "models/tasks/classification/parts.h"
+#include "models/nn/head_options.h"
+#include "models/nn/linear.h"
+#include "models/ops/random/dropout.h"
+
+namespace keel::classification {
+namespace {
+
+constexpr Bounds kWidth{1, 1e7};
+
+class LinearClsHead final : public Head {
+ public:
+  LinearClsHead(const Options& options, const Context& context)
+      : Head(options, context, "{type: Normal, layer: Linear, std: 0.01}"),
+        fc_(add<Linear>("fc", context.in_channels, class_count())) {
+    fc_->class_rows = ClassRows{};
+  }
+
+  at::Tensor forward(const at::Tensor& features, const ForwardContext& context) const override {
+    return fc_->forward(features, context);
+  }
+
+ private:
+  std::shared_ptr<Linear> fc_;
+};
+
+// Hidden layers, each with a ReLU and dropout, before the last.
+class StackedLinearClsHead final : public Head {
+ public:
+  StackedLinearClsHead(const Options& options, const Context& context)
+      : Head(options, context, "null"), dropout_(options.get_or("dropout_rate", 0.0, {0, 0.99})) {
+    options.supports_only("norm_cfg", "null");
+    options.supports_only("act_cfg", "{type: ReLU}");
+    auto widths = options.get<std::vector<std::int64_t>>("mid_channels", kWidth);
+    widths.push_back(class_count());
+    const auto layers = add<Layer>("layers");
+    std::int64_t in = context.in_channels;
+    for (const std::int64_t out : widths) {
+      fcs_.push_back(layers->add<Layer>(std::to_string(fcs_.size()))->add<Linear>("fc", in, out));
+      in = out;
+    }
+    fcs_.back()->class_rows = ClassRows{};
+  }
+
+  at::Tensor forward(const at::Tensor& features, const ForwardContext& context) const override {
+    at::Tensor x = features;
+    for (const auto& fc : std::span(fcs_).first(fcs_.size() - 1)) {
+      x = fc->forward(x, context).relu();
+      if (is_training() && dropout_ > 0) x = dropout(x, dropout_, context.key.fold(fc->path()));
+    }
+    return fcs_.back()->forward(x, context);
+  }
+
+ private:
+  double dropout_;
+  std::vector<std::shared_ptr<Linear>> fcs_;
+};
+
+}  // namespace
+
+Head::Head(const Options& options, const Context& context, std::string_view default_init)
+    : class_count_(read_class_count(options, context.classes)),
+      init_(options, default_init),
+      loss_(context.registry.build<Loss>(options.section("loss"), {class_count_},
+                                         "CrossEntropyLoss")) {
+  if (options.get_or("in_channels", context.in_channels) != context.in_channels) {
+    options.fail(
+        "in_channels",
+        fmt::format("must be {}, which is what reaches the head\nLeave it out to have it inferred.",
+                    context.in_channels));
+  }
+  if (options.get_or("cal_acc", false)) {
+    logged_topk_ =
+        options.one_or_many<std::int64_t>("topk", {1}, {1, static_cast<double>(class_count_)});
+  } else {
+    options.inapplicable({"topk"});
+  }
+}
+
+Fields Head::loss(const at::Tensor& logits, const at::Tensor& labels) const {
+  Fields entries{{"loss", loss_->forward(logits, labels)}};
+  for (const std::int64_t k : logged_topk_) {
+    const at::Tensor hits = std::get<1>(logits.detach().topk(k)).eq(labels.unsqueeze(1)).any(1);
+    entries[fmt::format("accuracy_top-{}", k)] = hits.to(logits.dtype()) * 100;
+  }
+  return entries;
+}
+
+void register_heads(Registry& registry) {
+  registry.add<Head, LinearClsHead>("mmpretrain.LinearClsHead");
+  registry.add<Head, StackedLinearClsHead>("mmpretrain.StackedLinearClsHead");
+}
+
+}  // namespace keel::classification

@@ -1,0 +1,70 @@
+#include <ATen/ATen.h>
+
+#include "models/tasks/classification/parts.h"
+#include "models/data/image_task.h"
+
+namespace keel::classification {
+namespace {
+
+class Classifying final : public ImageTask {
+ public:
+  using ImageTask::ImageTask;
+
+  std::vector<Options> prepare(const Options& dataset, std::vector<Options> steps) override {
+    is_rgb_ = unscoped(dataset.get_or<std::string>("type", "")).starts_with("CIFAR");
+    steps = ImageTask::prepare(dataset, std::move(steps));
+    auto others = steps;
+    fits_inputs_ = !reads_files() && remove_steps(others, {"Resize", "ResizeEdge"}).empty();
+    return steps;
+  }
+
+  // A classifier's crop sets the size of its input, so it stays, and takes the middle.
+  std::vector<std::string_view> augmentations() const override {
+    std::vector<std::string_view> types = ImageTask::augmentations();
+    std::erase(types, "RandomCrop");
+    return types;
+  }
+
+  // Datasets such as CIFAR have images of one size, and so pipelines that resize nothing.
+  Sample adopt(Fields input) const override {
+    Sample sample = ImageTask::adopt(std::move(input));
+    sample.fields[kLabel] = at::scalar_tensor(0, at::kLong);  // For the loss, which is not used.
+    at::Tensor& image = sample.fields[kImage];
+    const std::vector<std::int64_t>& shape = data().shapes.at(kImage);
+    if (fits_inputs_) image = resize(image, {shape[0], shape[1]}, {.like_pillow = true});
+    if (is_rgb_) image = image.flip(2);
+    return sample;
+  }
+
+  Json describe(const Fields& prediction, const Showing& /*showing*/) const override {
+    return describe_ranking(*this, prediction.at(kScores));
+  }
+
+  std::string draw(const Sample& sample, const Fields& prediction,
+                   const Showing& showing) const override {
+    const auto [score, label] = prediction.at(kScores).max(0);
+    Picture picture = canvas(sample, showing);
+    picture.caption_with_score({0, 0}, label.item<std::int64_t>(), score.item<double>());
+    return picture.to_png();
+  }
+
+  void count(const Batch& batch, const Fields& predictions, Confusions& confusions) const override {
+    const at::Tensor best = predictions.at(kScores).argmax(1);
+    const auto annotated = batch.fields.at(kLabel).accessor<std::int64_t, 1>();
+    for (std::int64_t i = 0; i < batch.size(); ++i) {
+      ++confusions[{annotated[i], best.const_data_ptr<std::int64_t>()[i]}];
+    }
+  }
+
+ private:
+  bool is_rgb_ = false;
+  bool fits_inputs_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Task> make_task(const DataInfo& data) {
+  return std::make_unique<Classifying>(data);
+}
+
+}  // namespace keel::classification

@@ -1,0 +1,73 @@
+// COCO's two JSON formats, as far as they concern boxes. The readers throw InputError with the
+// file, the line and the entry.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/tasks/detection/data/record.h"
+#include "runtime/core/files.h"
+
+namespace keel::detection {
+
+/// A box as COCO writes it. Scores depend on its last bit, so metrics do not convert it.
+struct CocoBox {
+  double left;
+  double top;
+  double width;
+  double height;
+
+  static CocoBox from(const Corners& box) { return {box.left, box.top, box.width(), box.height()}; }
+  Corners corners() const { return {left, top, left + width, top + height}; }
+  double area() const { return width * height; }
+  bool is_finite() const;
+};
+
+/// An annotation file.
+struct CocoFile {
+  struct Image {
+    Id id;
+    std::string file_name{};
+    /// Zero where the file does not say.
+    Size size{};
+  };
+  struct Category {
+    Id id;
+    std::string name{};
+  };
+  struct Annotation {
+    /// Positions in `images` and `categories`, or -1 for an id that those lack.
+    std::int32_t image = -1;
+    std::int32_t category = -1;
+    std::optional<CocoBox> box{};
+    std::optional<double> area{};
+    bool crowd = false;
+    bool ignore = false;
+  };
+
+  explicit CocoFile(const fs::path& path);
+
+  /// In the file's order, each once.
+  std::vector<std::string> category_names() const;
+  /// For each category, the position of its name in `class_names`, or -1.
+  std::vector<std::int32_t> labels(const std::vector<std::string>& class_names) const;
+  /// For each of `class_names`, its id: of several categories of one name, the most used.
+  std::vector<std::optional<Id>> category_ids(const std::vector<std::string>& class_names) const;
+
+  std::vector<Image> images;
+  std::vector<Category> categories;
+  std::vector<Annotation> annotations;
+};
+
+/// One entry of a result file.
+struct CocoResult {
+  Id image;
+  Id category;
+  CocoBox box;
+  double score;
+};
+
+std::vector<CocoResult> read_coco_results(const fs::path& path);
+
+}  // namespace keel::detection

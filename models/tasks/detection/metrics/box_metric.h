@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/tasks/detection/metrics/ground_truth.h"
+#include "runtime/engine/metric.h"
+
+namespace keel::detection {
+
+/// A metric that needs all of a dataset's detections at once. This base collects them, from a model
+/// or a file, in an order that does not depend on the ranks or the batches.
+class BoxMetric : public Metric {
+ public:
+  void clear() final;
+  void process(const Batch& batch, const Fields& predictions) final;
+
+ protected:
+  /// Without `annotations`, the ground truth is the dataset's.
+  BoxMetric(const Options& options, const Context& context, std::string_view default_prefix,
+            const std::optional<std::string>& annotations = {});
+
+  const GroundTruth& truth() const { return truth_; }
+  Log& log() const { return log_; }
+  /// With the metric's `prefix`.
+  std::string full_name(std::string_view name) const;
+  /// What all ranks have processed, by image. All ranks call it.
+  std::vector<Detection> gather(ProcessGroup& group) const;
+
+ private:
+  Log& log_;
+  std::string prefix_;
+  GroundTruth truth_;
+  std::vector<bool> seen_;
+  std::vector<Detection> detections_;
+};
+
+}  // namespace keel::detection

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "models/tasks/detection/metrics/ranking.h"
+
+namespace keel::detection {
+
+struct CocoRules {
+  /// Of the IoU.
+  std::vector<double> thresholds;
+  /// On the detections of one class in one image, rising.
+  std::array<std::int64_t, 3> limits;
+};
+
+/// COCO's precision and recall for every class, range of areas, limit and threshold, as pycocotools
+/// computes them.
+class CocoScores {
+ public:
+  enum class Quantity : std::uint8_t { precision, recall };
+  enum class Area : std::uint8_t { all, small, medium, large };
+
+  /// One number of a summary. It is a mean over whatever is left open.
+  struct Query {
+    Quantity quantity;
+    Area area = Area::all;
+    /// A position in `CocoRules::limits`.
+    std::size_t limit = 2;
+    std::optional<double> threshold{};
+    std::optional<std::size_t> label{};
+  };
+
+  CocoScores(std::vector<ClassBoxes> classes, CocoRules rules);
+
+  /// Undefined if no object qualifies, or the rules lack the threshold.
+  double mean(const Query& query) const;
+
+ private:
+  CocoRules rules_;
+  /// By class, then by area, limit and threshold, then by quantity.
+  std::vector<std::vector<std::array<double, 2>>> scores_;
+};
+
+}  // namespace keel::detection

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "models/tasks/detection/data/coco_files.h"
+#include "runtime/engine/metric.h"
+
+namespace keel::detection {
+
+/// `image` is a position in `GroundTruth::images`.
+struct Detection {
+  std::int32_t image;
+  std::int32_t label;
+  CocoBox box;
+  double score;
+};
+
+struct Object {
+  std::int32_t image;
+  std::int32_t label;
+  CocoBox box;
+  double area;
+  /// A crowd or a difficult object.
+  bool ignored;
+};
+
+/// What detections are scored against, and how its images and classes are known outside.
+class GroundTruth {
+ public:
+  /// The dataset's own boxes.
+  explicit GroundTruth(const Metric::Context& context);
+  /// A COCO file's, for the dataset's images and classes if there is a dataset.
+  GroundTruth(const fs::path& path, const Metric::Context& context);
+
+  const std::vector<std::string>& class_names() const { return class_names_; }
+  /// Sorted, which settles ties between scores as pycocotools does.
+  const std::vector<Id>& images() const { return images_; }
+  const std::vector<Object>& objects() const { return objects_; }
+  /// The position in `images` of a sample of the dataset.
+  std::int32_t image_of(const std::any& record) const;
+
+  /// Reads and writes COCO result files.
+  std::vector<Detection> read_results(const fs::path& path, Log& log) const;
+  std::string format_results(const std::vector<Detection>& detections) const;
+  /// Itself, as a COCO annotation file.
+  std::string format() const;
+
+ private:
+  /// In `by_id_` and `labels_`, for ids that are known but are not scored or stand for several.
+  static constexpr std::int32_t kLeftOut = -1;
+  static constexpr std::int32_t kAmbiguous = -2;
+
+  /// Numbers the dataset's images, and returns their records in that order.
+  std::vector<const ImageRecord*> number_images(const Dataset& dataset);
+  std::int32_t add_image(const Id& id);
+  void check_images(const CocoFile& file, const std::vector<const ImageRecord*>& records) const;
+  void check_classes(const CocoFile& file, const std::vector<std::int32_t>& labels) const;
+
+  std::string source_;
+  std::vector<std::string> class_names_;
+  std::vector<std::optional<Id>> category_ids_;
+  std::vector<Id> images_;
+  std::vector<Object> objects_;
+  std::unordered_map<const ImageRecord*, std::int32_t> by_record_;
+  std::unordered_map<Id, std::int32_t> by_id_;
+  std::unordered_map<Id, std::int32_t> labels_;
+};
+
+}  // namespace keel::detection

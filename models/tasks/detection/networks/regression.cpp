@@ -1,0 +1,29 @@
+#include "models/tasks/detection/networks/regression.h"
+
+#include <ATen/ATen.h>
+
+namespace keel::detection {
+
+Regression::Regression(const Options& head, const Defaults& defaults, const Registry& registry)
+    : coder_(
+          registry.build<BoxCoder>(defaults.section(head, "bbox_coder"), {}, "DeltaXYWHBBoxCoder")),
+      loss_(registry.build<BoxLoss>(defaults.section(head, "loss_bbox"), {})),
+      compares_boxes_(head.get_or("reg_decoded_bbox", loss_->needs_boxes())) {
+  if (loss_->needs_boxes() && !compares_boxes_) {
+    head.fail("reg_decoded_bbox", "must be true, since loss_bbox measures the overlap of boxes");
+  }
+}
+
+at::Tensor Regression::loss(const at::Tensor& deltas, const Targets& targets,
+                            const at::Tensor& count) const {
+  if (compares_boxes_) {
+    return (*loss_)(coder_->decode(targets.priors, deltas), targets.boxes, targets.is_object,
+                    count);
+  }
+  // The codes of the others may be infinite, which a weight of 0 would not hide.
+  const at::Tensor codes = coder_->encode(targets.priors, targets.boxes)
+                               .masked_fill_(~targets.is_object.unsqueeze(2), 0);
+  return (*loss_)(deltas, codes, targets.is_object, count);
+}
+
+}  // namespace keel::detection

@@ -1,0 +1,44 @@
+// KITTI's own files, and MMDetection3D's pickles of them. Every reader throws InputError, which
+// names the file and the place in it.
+#pragma once
+
+#include <cstdint>
+
+#include "models/tasks/detection3d/data/frame.h"
+#include "runtime/config/options.h"
+#include "runtime/core/files.h"
+
+namespace keel::detection3d {
+
+/// The most objects or detections that a frame may have.
+inline constexpr std::size_t kMaxLabels = 10'000;
+
+/// A line has 15 columns and then a score, which only a label file may leave out.
+std::vector<Label> read_labels(const fs::path& path, bool needs_scores = false);
+
+std::string format_results(std::span<const Label> detections);
+
+/// Calibrates the frame for the camera of image_2.
+void read_calibration(const fs::path& path, Frame& frame);
+
+/// A split, such as ImageSets/train.txt: a frame's id on each line.
+std::vector<std::string> read_frame_ids(const fs::path& path);
+
+/// [n, width] float32, as the file has them.
+at::Tensor read_cloud(const fs::path& path, std::int64_t width);
+
+/// LoadPointsFromFile's `load_dim` and `use_dim`.
+class PointColumns {
+ public:
+  explicit PointColumns(const Options& options);
+  at::Tensor read(const fs::path& path) const;
+
+ private:
+  std::int64_t width_;
+  at::Tensor used_;
+};
+
+/// The frames of a kitti_infos_*.pkl, as `camera` sees them. Their paths are as it has them.
+std::vector<Frame> read_infos(const fs::path& path, const std::string& camera);
+
+}  // namespace keel::detection3d

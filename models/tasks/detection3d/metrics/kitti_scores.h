@@ -1,0 +1,66 @@
+// The scoring of KITTI's object benchmark.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "models/tasks/detection3d/data/frame.h"
+
+namespace keel::detection3d {
+
+/// Where boxes are compared.
+enum class View : std::uint8_t { image, above, space };
+
+/// What an object must be to count.
+struct Difficulty {
+  const char* name;
+  /// In pixels.
+  double height;
+  double occlusion;
+  double truncation;
+};
+
+inline constexpr std::array<Difficulty, 3> kDifficulties{
+    {{"easy", 40, 0, 0.15}, {"moderate", 25, 1, 0.3}, {"hard", 25, 2, 0.5}}};
+
+/// One frame's labels and detections, with the overlap of every pair.
+class Comparison {
+ public:
+  Comparison(std::span<const Label> objects, std::span<const Label> detections);
+
+  double overlap(std::size_t object, std::size_t detection, View view) const {
+    return overlaps_[(object * detections_.size() + detection) * 3 +
+                     static_cast<std::size_t>(view)];
+  }
+
+  std::span<const Label> objects() const { return objects_; }
+  std::span<const Label> detections() const { return detections_; }
+
+ private:
+  std::span<const Label> objects_;
+  std::span<const Label> detections_;
+  std::vector<double> overlaps_;
+};
+
+struct Question {
+  std::string class_name;
+  View view;
+  /// A match must exceed it.
+  double overlap;
+  Difficulty difficulty;
+};
+
+/// In percent, over 11 and over 40 levels of recall. Both are NaN if no object counts.
+using Averages = std::array<double, 2>;
+
+struct Answer {
+  Averages precision;
+  /// The same, where a match counts for less the more its `alpha` is off.
+  Averages orientation;
+};
+
+Answer average_precision(std::span<const Comparison> frames, const Question& question);
+
+}  // namespace keel::detection3d

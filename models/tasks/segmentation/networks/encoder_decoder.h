@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "models/necks/neck.h"
+#include "models/tasks/segmentation/networks/decode_head.h"
+#include "models/tasks/segmentation/networks/preprocessor.h"
+#include "models/tasks/segmentation/networks/windows.h"
+#include "models/tasks/segmentation/parts.h"
+#include "runtime/model/model.h"
+
+namespace keel::segmentation {
+
+/// A backbone, perhaps a neck, a head that predicts, and auxiliary heads that only add losses.
+class EncoderDecoder final : public Model {
+ public:
+  EncoderDecoder(const Options& options, const Context& context);
+
+  void initialize(const InitContext& context) override { init_.apply(*this, context); }
+  std::unique_ptr<Task> task(const DataInfo& data) const override {
+    return make_task(data, class_count(), head_->rules().ignore_index);
+  }
+  std::int64_t class_count() const override { return head_->rules().class_count; }
+  void check_data(const Dataset& dataset, const DataCheck& check) const override;
+  Fields collate(std::span<const Sample> samples) const override;
+  Fields loss(const Fields& batch, const ForwardContext& context) override;
+  Predictions predict(const Fields& batch, const ForwardContext& context) override;
+
+ private:
+  void add_heads(const Options& options, const Context& context);
+  Features features(const at::Tensor& images, const ForwardContext& context) const;
+  /// Writes what the [C, H, W] logits of one image say into its place in the predictions.
+  void decide(const at::Tensor& logits, std::int64_t image, const Fields& predictions) const;
+
+  Preprocessor preprocessor_;
+  Windows windows_;
+  InitConfig init_;
+  std::shared_ptr<Backbone> backbone_;
+  std::shared_ptr<Neck> neck_;
+  std::shared_ptr<DecodeHead> head_;
+  /// All of them, by the prefixes of their losses.
+  Named<std::shared_ptr<DecodeHead>> heads_;
+};
+
+}  // namespace keel::segmentation

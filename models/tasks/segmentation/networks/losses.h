@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "models/tasks/segmentation/networks/pixel_logits.h"
+#include "runtime/config/registry.h"
+
+namespace keel::segmentation {
+
+class Loss {
+ public:
+  static constexpr std::string_view kKind = "segmentation loss";
+  struct Context {
+    /// Of the logits: the number of classes, or 1 for two.
+    std::int64_t channels;
+  };
+
+  virtual ~Loss() = default;
+
+  /// Losses of one name are logged as their sum.
+  const std::string& name() const { return name_; }
+  at::Tensor forward(PixelLogits& pixels) const { return weight_ * unweighted(pixels); }
+
+ protected:
+  Loss(const Options& options, std::string default_name);
+  bool is_mean() const { return is_mean_; }
+
+ private:
+  virtual at::Tensor unweighted(PixelLogits& pixels) const = 0;
+
+  std::string name_;
+  double weight_;
+  bool is_mean_;
+};
+
+void register_losses(Registry& registry);
+
+}  // namespace keel::segmentation

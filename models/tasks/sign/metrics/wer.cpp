@@ -1,0 +1,87 @@
+#include <ATen/ATen.h>
+
+#include "models/clips/clip.h"
+#include "models/ops/loss/ctc.h"
+#include "models/tasks/sign/parts.h"
+#include "models/tasks/sign/metrics/word_errors.h"
+#include "runtime/core/unicode.h"
+#include "runtime/engine/metric.h"
+
+namespace keel::sign {
+namespace {
+
+// In percent of the annotated glosses.
+class WordErrorRate final : public Metric {
+ public:
+  WordErrorRate(const Options& options, const Context& context)
+      : prefix_(read_metric_prefix(options, "")),
+        glosses_(context.classes.names),
+        beam_(options.get_or<std::int64_t>("beam_size", 1, {1, 1000})),
+        head_(options.one_of("head", {kEnsemble, "rgb", "keypoint", "fuse"})),
+        where_(options.where("head")),
+        cleanup_(options.choice("cleanup",
+                                {{"none", Cleanup::none},
+                                 {"phoenix-2014", Cleanup::phoenix_2014},
+                                 {"phoenix-2014t", Cleanup::phoenix_2014t}},
+                                Cleanup::none)),
+        ignores_case_(options.get_or("ignore_case", cleanup_ == Cleanup::phoenix_2014t)) {
+    if (std::ssize(glosses_) < context.classes.count) {
+      options.fail({},
+                   fmt::format("needs the names of the model's {} glosses, and the dataset has {}\n"
+                               "Give it the gloss2id_file that training had.",
+                               context.classes.count, glosses_.size()));
+    }
+  }
+
+  std::vector<std::string> names() const override { return scores(sums_).names(); }
+  void clear() override { sums_.zero_(); }
+
+  void process(const Batch& batch, const Fields& predictions) override {
+    const at::Tensor* all = predictions.find(head_);
+    if (!all) throw InputError("{}: the model has no head '{}'", where_, head_);
+    for (std::int64_t i = 0; i < batch.size(); ++i) {
+      const at::Tensor own = (*all)[i].narrow(0, 0, predictions.at(kSteps)[i].item<std::int64_t>());
+      std::string sentence;
+      for (const std::int64_t gloss : ctc_beam_search(own, kBlank, beam_)) {
+        sentence += glosses_[gloss] + " ";
+      }
+      const auto truth = scored_words(clips::clip_of(batch.records[i]).sentence);
+      const auto [deleted, inserted, replaced] = count_word_errors(truth, scored_words(sentence));
+      sums_ += at::tensor({std::ssize(truth), deleted, inserted, replaced});
+    }
+  }
+
+  Scalars compute(ProcessGroup& group) override {
+    const at::Tensor total = sums_.clone();
+    group.sum(total);
+    return scores(total);
+  }
+
+ private:
+  std::vector<std::string> scored_words(const std::string& sentence) const {
+    return clean_glosses(ignores_case_ ? to_upper(sentence) : sentence, cleanup_);
+  }
+
+  Scalars scores(const at::Tensor& sums) const {
+    const at::Tensor rates = 100 * sums.slice(0, 1) / sums[0].clamp_min(1);
+    return {{prefix_ + "wer", rates.sum().item<double>()},
+            {prefix_ + "wer_del", rates[0].item<double>()},
+            {prefix_ + "wer_ins", rates[1].item<double>()},
+            {prefix_ + "wer_sub", rates[2].item<double>()}};
+  }
+
+  std::string prefix_;
+  std::vector<std::string> glosses_;
+  std::int64_t beam_;
+  std::string head_;
+  std::string where_;
+  Cleanup cleanup_;
+  bool ignores_case_;
+  at::Tensor sums_ = at::zeros({4}, at::kDouble);
+};
+
+}  // namespace
+
+void register_metric(Registry& registry) { registry.add<Metric, WordErrorRate>("WERMetric"); }
+
+}  // namespace keel::sign

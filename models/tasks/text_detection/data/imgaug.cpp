@@ -1,0 +1,143 @@
+// ImgAugWrapper, with the augmenters of imgaug's that recipes for text use.
+
+#include <cmath>
+#include <functional>
+#include <numbers>
+
+#include <ATen/ATen.h>
+
+#include "models/text/geos.h"
+#include "models/text/record.h"
+#include "models/tasks/text_detection/parts.h"
+#include "models/image/opencv.h"
+#include "models/augment/transforms.h"
+#include "runtime/data/transform.h"
+
+namespace keel::text_detection {
+namespace {
+
+using Augmenter = std::function<void(Sample&, Random&)>;
+
+// A number, or two to draw between.
+Range read_spread(const Options& options, std::string_view key, double fallback,
+                  const Bounds& bounds) {
+  const Node* node = options.take(key);
+  if (node && node->get_if<Node::List>()) return read_range(options, key, {}, bounds);
+  const double value = options.get_or(key, fallback, bounds);
+  return {value, value};
+}
+
+Augmenter read_flip(const Options& options, Flip flip) {
+  return [flip, chance = options.get_or("p", 1.0, kFraction)](Sample& sample, Random& random) {
+    if (random.chance(chance)) flip_sample(sample, flip);
+  };
+}
+
+// About the image's centre. The image keeps its size, and its new corners are black.
+void turn_sample(Sample& sample, double degrees, double scale) {
+  at::Tensor& image = image_of(sample);
+  if (image.is_floating_point()) throw InputError("ImgAugWrapper's Affine needs an image of bytes");
+  const double cosine = scale * std::cos(degrees * std::numbers::pi / 180);
+  const double sine = scale * std::sin(degrees * std::numbers::pi / 180);
+  const auto about = [&](double x, double y) {
+    return Affine{cosine, -sine,  x - cosine * x + sine * y,
+                  sine,   cosine, y - sine * x - cosine * y};
+  };
+  const Point centre{static_cast<double>(image.size(1)) / 2,
+                     static_cast<double>(image.size(0)) / 2};
+  // Pixels are numbered by their middles, and polygons from the image's edge.
+  image = warp(image.contiguous(), about(centre.x - 0.5, centre.y - 0.5), size_of(image),
+               Resampling::Filter::bilinear, {0});
+  if (at::Tensor* corners = sample.fields.find(text::kPolygons)) {
+    const at::Tensor motion = at::tensor(about(centre.x, centre.y)).view({2, 3});
+    *corners = at::linear(corners->to(at::kDouble), motion.narrow(1, 0, 2), motion.select(1, 2))
+                   .to(at::kFloat);
+  }
+}
+
+Augmenter read_affine(const Options& options) {
+  if (!has_opencv()) options.fail("cls", "needs OpenCV, which this build of Keel lacks");
+  const Range degrees = read_spread(options, "rotate", 0, {-360, 360});
+  const Range scale = read_spread(options, "scale", 1, {0.01, 64});
+  return [=](Sample& sample, Random& random) {
+    const double angle = degrees.draw(random);
+    turn_sample(sample, angle, scale.draw(random));
+  };
+}
+
+Augmenter read_resize(const Options& options) {
+  const Node* size = options.take("size");
+  if (!size) options.fail_missing("size");
+  if (const Node* last = size->child("1"); (last ? last : size)->get_if<std::int64_t>()) {
+    options.fail("size", "must be factors, such as 3.0\nimgaug takes whole numbers for pixels.");
+  }
+  return [factors = read_spread(options, "size", 1, {0.01, 64})](Sample& sample, Random& random) {
+    const double factor = factors.draw(random);
+    const auto side = [&](int axis) {
+      return std::max(std::lrint(static_cast<double>(image_of(sample).size(axis)) * factor), 1L);
+    };
+    resize_sample(sample, {side(0), side(1)}, {Resampling::Filter::bicubic});
+  };
+}
+
+Augmenter read_augmenter(const Options& options) {
+  if (!options.has("cls")) options.fail_missing("cls");
+  const std::string name = options.one_of("cls", {"Fliplr", "Flipud", "Affine", "Resize"});
+  if (name == "Affine") return read_affine(options);
+  if (name == "Resize") return read_resize(options);
+  return read_flip(options, {name == "Fliplr", name == "Flipud"});
+}
+
+// [Fliplr, 0.5] means {cls: Fliplr, p: 0.5}.
+Node with_names(const Node& entry) {
+  const auto* list = entry.get_if<Node::List>();
+  if (!list || list->empty() || list->size() > 2) return entry;
+  Node::Map named{{"cls", list->front()}};
+  if (const auto* name = list->front().get_if<std::string>(); name && list->size() == 2) {
+    const Named<const char*> first_options{{"Resize", "size"}, {"Affine", "scale"}};
+    named[first_options.contains(*name) ? first_options.at(*name) : "p"] = list->back();
+  }
+  return {named, entry.origin};
+}
+
+class ImgAugWrapper final : public Transform {
+ public:
+  explicit ImgAugWrapper(const Options& options) {
+    options.inapplicable({"fix_poly_trans"});
+    const Node* entries = options.take("args");
+    if (!entries) return;
+    Node named = *entries;
+    if (auto* list = named.get_if<Node::List>()) {
+      for (Node& entry : *list) entry = with_names(entry);
+    }
+    const Node holder{Node::Map{{options.path("args"), named}}, named.origin};
+    const Options own(holder);
+    for (const Options& entry : own.sections(options.path("args"))) {
+      augmenters_.push_back(read_augmenter(entry));
+    }
+    own.finish();
+  }
+
+  void apply(Sample& sample, Random& random) const override {
+    for (const Augmenter& augment : augmenters_) augment(sample, random);
+    if (!sample.fields.contains(text::kPolygons)) return;
+    std::vector<text::Region> regions = text::regions_of(sample);
+    const Size size = size_of(image_of(sample));
+    for (text::Region& region : regions) region.polygon = text::clip(region.polygon, size);
+    text::set_regions(sample, regions);
+    if (sample.fields.at(text::kPolygons).size(0) == 0) {
+      throw RejectedSample("ImgAugWrapper left no text in the image");
+    }
+  }
+
+ private:
+  std::vector<Augmenter> augmenters_;
+};
+
+}  // namespace
+
+void register_imgaug(Registry& registry) {
+  registry.add<Transform, ImgAugWrapper>("mmocr.ImgAugWrapper");
+}
+
+}  // namespace keel::text_detection

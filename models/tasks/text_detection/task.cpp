@@ -1,0 +1,55 @@
+#include <ATen/ATen.h>
+
+#include "models/tasks/text_detection/parts.h"
+#include "models/data/image_task.h"
+
+namespace keel::text_detection {
+namespace {
+
+std::vector<text::Region> regions_above(const Fields& prediction, double min_score) {
+  std::vector<text::Region> regions = found_regions(prediction);
+  std::erase_if(regions, [&](const text::Region& region) { return region.score < min_score; });
+  return regions;
+}
+
+class FindingText final : public ImageTask {
+ public:
+  using ImageTask::ImageTask;
+
+  Json describe(const Fields& prediction, const Showing& showing) const override {
+    Json all = Json::array();
+    for (const text::Region& region : regions_above(prediction, showing.min_score)) {
+      all.push_back({{"polygon", tensor_to_json(text::to_tensor({&region.polygon, 1})[0])},
+                     {"score", tensor_to_json(at::scalar_tensor(region.score))}});
+    }
+    return {{"texts", all}};
+  }
+
+  std::string draw(const Sample& sample, const Fields& prediction,
+                   const Showing& showing) const override {
+    Picture picture = canvas(sample, showing);
+    for (const text::Region& region : regions_above(prediction, showing.min_score)) {
+      picture.outline(region.polygon, 0);
+    }
+    return picture.to_png();
+  }
+};
+
+}  // namespace
+
+std::vector<text::Region> found_regions(const Fields& prediction) {
+  const auto scores = prediction.at(kFoundScores).accessor<float, 1>();
+  std::vector<text::Region> regions;
+  for (text::Polygon& polygon : text::polygons_of(prediction.at(kFoundPolygons))) {
+    const float score = scores[std::ssize(regions)];
+    if (score < 0) break;
+    regions.push_back({.polygon = std::move(polygon), .score = score});
+  }
+  return regions;
+}
+
+std::unique_ptr<Task> make_task(const DataInfo& data) {
+  return std::make_unique<FindingText>(data);
+}
+
+}  // namespace keel::text_detection

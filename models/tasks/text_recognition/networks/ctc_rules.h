@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ATen/core/Tensor.h>
+
+#include "models/tasks/text_recognition/networks/dictionary.h"
+#include "runtime/config/registry.h"
+
+namespace keel::text_recognition {
+
+/// CTCModuleLoss: from a text to a label, and from a label to a loss.
+class CtcModuleLoss {
+ public:
+  static constexpr std::string_view kKind = "text recognition loss";
+  using Context = Dictionary;
+
+  CtcModuleLoss(const Options& options, const Dictionary& dictionary);
+
+  std::vector<std::int64_t> encode(const std::string& text) const;
+  /// The characters of a label, in the case that they are taught in.
+  std::u32string characters_of(const std::string& text) const;
+  const Dictionary& dictionary() const { return dictionary_; }
+  /// Whether the frames of a sample's padding count as its own, as with upstream's `flatten`.
+  bool reads_padding() const { return reads_padding_; }
+  /// Whether a label that is too long stays in its batch, with no loss, or gives way to another.
+  bool keeps_long_labels() const { return keeps_long_labels_; }
+
+  /// Its arguments are those of `ctc_loss`.
+  at::Tensor operator()(const at::Tensor& logits, const at::Tensor& labels,
+                        const at::Tensor& lengths) const;
+
+ private:
+  const Dictionary& dictionary_;
+  std::string letter_case_;
+  std::string reduction_;
+  bool reads_padding_;
+  bool keeps_long_labels_;
+};
+
+/// CTCPostProcessor: reads the likeliest symbol of each frame.
+class CtcReader {
+ public:
+  CtcReader(const Options& options, const Dictionary& dictionary);
+
+  /// To code points, in the form of `kFoundText`.
+  at::Tensor operator()(const at::Tensor& logits, const at::Tensor& lengths) const;
+
+ private:
+  const Dictionary& dictionary_;
+  std::vector<bool> silent_;
+};
+
+}  // namespace keel::text_recognition

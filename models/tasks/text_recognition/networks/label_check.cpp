@@ -1,0 +1,134 @@
+#include "models/tasks/text_recognition/networks/label_check.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "models/ops/loss/ctc.h"
+#include "models/text/record.h"
+#include "models/tasks/text_recognition/networks/mini_vgg.h"
+#include "models/tasks/text_recognition/parts.h"
+#include "runtime/core/text.h"
+#include "runtime/core/unicode.h"
+#include "runtime/data/sweep.h"
+#include "runtime/data/transform.h"
+
+namespace keel::text_recognition {
+namespace {
+
+constexpr std::int64_t kProbes = 32;
+constexpr std::int64_t kMostDecoded = 20'000;
+
+// Nothing for a sample that does not load, which the loader will report.
+std::optional<std::int64_t> frames_at(const Dataset& dataset, std::int64_t index,
+                                      const CtcModuleLoss& loss) {
+  try {
+    return frames_for_label(dataset.load(index, RandomKey(index)), loss);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::input) throw;
+    return std::nullopt;
+  }
+}
+
+// The frames that the pipeline gives every image, if it seems to give all the same.
+std::optional<std::int64_t> fixed_frames(const Dataset& dataset, const CtcModuleLoss& loss) {
+  std::set<std::int64_t> seen;
+  for (std::int64_t i = 0; i < kProbes; ++i) {
+    if (const auto frames = frames_at(dataset, i * dataset.size() / kProbes, loss)) {
+      seen.insert(*frames);
+    }
+  }
+  return seen.size() == 1 ? std::optional(*seen.begin()) : std::nullopt;
+}
+
+std::vector<std::int64_t> frames_needed(const Dataset& dataset, const CtcModuleLoss& loss) {
+  std::vector<std::int64_t> needed(dataset.size());
+  for (std::int64_t index = 0; index < dataset.size(); ++index) {
+    const text::TextImage& image = text::text_image_of(dataset.record(index));
+    needed[index] =
+        blame(image.name, [&] { return ctc_frames_needed(loss.encode(text::label_of(image))); });
+  }
+  return needed;
+}
+
+// A dictionary `with_unknown` takes any label, and would teach nothing but its unknown token.
+void count_unknown_characters(const Dataset& dataset, const CtcModuleLoss& loss,
+                              const DataCheck& check) {
+  std::int64_t all = 0;
+  std::int64_t unknown = 0;
+  std::set<char32_t> kinds;
+  for (std::int64_t index = 0; index < dataset.size(); ++index) {
+    for (const char32_t code :
+         loss.characters_of(text::label_of(text::text_image_of(dataset.record(index))))) {
+      ++all;
+      if (loss.dictionary().has(code)) continue;
+      ++unknown;
+      kinds.insert(code);
+    }
+  }
+  if (all == 0) throw InputError("{}: every label is empty", check.key);
+  if (unknown == 0) return;
+  std::vector<std::string> shown(kinds.size());
+  std::ranges::transform(kinds, shown.begin(), [](char32_t code) {
+    return fmt::format("'{}'", encode_utf8({&code, 1}));
+  });
+  const std::string finding =
+      fmt::format("{}: the dictionary ({}) lacks {} of the labels' {} characters: {}", check.key,
+                  loss.dictionary().where(), unknown, all, abridged(shown, 20));
+  if (2 * unknown > all) {
+    throw InputError(
+        "{}\nAdd them to it. If only their case differs, set letter_case in module_loss.", finding);
+  }
+  check.log.warn("{}\nThey are taught as unknown.", finding);
+}
+
+}  // namespace
+
+std::int64_t valid_frames(const Sample& sample, std::int64_t batch_width) {
+  const at::Tensor* padded = sample.fields.find(kValidRatio);
+  const double share = (padded ? padded->item<double>() : 1) *
+                       static_cast<double>(sample.fields.at(kImage).size(1)) /
+                       static_cast<double>(batch_width);
+  const std::int64_t frames = MiniVgg::frames_of(batch_width);
+  return std::min(frames, std::lround(std::ceil(static_cast<double>(frames) * share)));
+}
+
+std::int64_t frames_for_label(const Sample& sample, const CtcModuleLoss& loss) {
+  const std::int64_t width = sample.fields.at(kImage).size(1);
+  return loss.reads_padding() ? MiniVgg::frames_of(width) : valid_frames(sample, width);
+}
+
+void check_labels(const Dataset& dataset, const CtcModuleLoss& loss, const DataCheck& check) {
+  const std::vector<std::int64_t> needed = frames_needed(dataset, loss);
+  if (!check.decode) return;
+  count_unknown_characters(dataset, loss, check);
+  const std::optional<std::int64_t> fixed = fixed_frames(dataset, loss);
+  const std::int64_t count = fixed ? dataset.size() : std::min(dataset.size(), kMostDecoded);
+  const auto index_of = [&](std::int64_t i) { return i * dataset.size() / count; };
+  std::vector<std::optional<std::int64_t>> frames(count, fixed);
+  if (!fixed) {
+    sweep(count, "images", check.threads, check.log,
+          [&](std::int64_t i) { frames[i] = frames_at(dataset, index_of(i), loss); });
+  }
+
+  std::vector<std::string> too_long;
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::int64_t wanted = needed[index_of(i)];
+    if (const std::int64_t given = frames[i].value_or(wanted); wanted > given) {
+      too_long.push_back(
+          fmt::format("{} (needs {} frames, has {})", dataset.name(index_of(i)), wanted, given));
+    }
+  }
+  if (too_long.empty()) return;
+  const std::string finding = fmt::format(
+      "{}: {} of {} labels{} are too long for their images: {}\nAn image has a frame for every 4 "
+      "pixels of its width, and a doubled letter takes three. Make the images wider.",
+      check.key, too_long.size(), count, count < dataset.size() ? " that were tried" : "",
+      abridged(too_long));
+  if (2 * std::ssize(too_long) > count) throw InputError("{}", finding);
+  check.log.warn(
+      "{}\n{}", finding,
+      loss.keeps_long_labels() ? "They add no loss." : "Other samples take their places.");
+}
+
+}  // namespace keel::text_recognition

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "models/nn/linear.h"
+#include "runtime/data/dataset.h"
+
+namespace keel::video {
+
+/// MMAction2's CrossEntropyLoss.
+class ActionLoss {
+ public:
+  static constexpr std::string_view kKind = "action loss";
+  /// The number of classes.
+  using Context = std::int64_t;
+
+  ActionLoss(const Options& options, std::int64_t class_count);
+
+  /// `targets` is [N, classes], with rows that sum to 1.
+  at::Tensor operator()(const at::Tensor& logits, const at::Tensor& targets) const;
+
+ private:
+  double weight_;
+  at::Tensor class_weights_;
+};
+
+/// Averages over space and time, drops units, and has one linear layer.
+class I3dHead final : public Layer {
+ public:
+  static constexpr std::string_view kKind = "action head";
+  struct Context {
+    const Registry& registry;
+    std::int64_t in_channels;
+    const Classes& classes;
+  };
+
+  I3dHead(const Options& options, const Context& context);
+
+  void initialize(const InitContext& context) override;
+  std::int64_t class_count() const { return class_count_; }
+
+  /// [N, classes] logits, in full precision.
+  at::Tensor forward(const at::Tensor& maps, const ForwardContext& context) const;
+  Fields loss(const at::Tensor& logits, const at::Tensor& labels) const;
+  /// From [N, views, classes].
+  at::Tensor combine_views(const at::Tensor& logits) const;
+
+ private:
+  std::int64_t class_count_;
+  std::unique_ptr<ActionLoss> loss_;
+  double dropout_;
+  double init_std_;
+  double smoothing_;
+  bool averages_probabilities_;
+  std::vector<std::int64_t> ranks_;
+  std::shared_ptr<Linear> classifier_;
+};
+
+/// For [N, classes] scores, how many classes come before each row's label.
+at::Tensor rank_of_labels(const at::Tensor& scores, const at::Tensor& labels);
+
+}  // namespace keel::video

@@ -1,0 +1,66 @@
+#include "runtime/commands/scoring.h"
+
+#include <algorithm>
+
+#include "runtime/core/text.h"
+#include "runtime/engine/metric.h"
+#include "runtime/session/metrics_file.h"
+#include "runtime/session/settings.h"
+#include "runtime/session/work_folder.h"
+
+namespace keel {
+namespace {
+
+// The dataset narrows the images and classes as it does in `trainer test`. If it does not, metrics
+// that have a file of annotations can do without it.
+std::unique_ptr<Dataset> open_dataset(const Options& loader, const std::vector<Options>& metrics,
+                                      const Host& host) {
+  if (!loader.has("dataset")) return nullptr;
+  try {
+    return host.registry.build<Dataset>(loader.section("dataset"), {host.registry, host.log});
+  } catch (const InputError& error) {
+    const auto has_file = [](const Options& metric) { return metric.has("ann_file"); };
+    const Options dataset = loader.section("dataset");
+    if (!std::ranges::all_of(metrics, has_file) || dataset.has("indices") ||
+        dataset.section("metainfo").has("classes")) {
+      throw;
+    }
+    host.log.warn("Every image and class of ann_file is scored, since {} cannot be used\n{}",
+                  loader.path("dataset"), error.what());
+    return nullptr;
+  }
+}
+
+}  // namespace
+
+Scalars score_predictions(const Node& config, const fs::path& predictions, const Host& host) {
+  const Options options(config);
+  const WorkFolder folder(open_config(options, host.log));
+  if (!fs::exists(predictions)) throw InputError("{}: no such file", predictions.string());
+  const std::string name = options.has("test_evaluator") ? "test" : "val";
+  const std::vector<Options> sections = options.one_or_many_sections(name + "_evaluator");
+  if (sections.empty()) options.fail_missing("test_evaluator");
+  if (name == "val") host.log.info("The config has no test_evaluator: using val_evaluator");
+
+  const auto dataset = open_dataset(options.section(name + "_dataloader"), sections, host);
+  const Classes classes = dataset ? dataset->classes() : Classes{};
+  Scalars scores;
+  for (const Options& section : sections) {
+    const auto metric =
+        host.registry.build<Metric>(section, {classes, host.log, dataset.get(), &host.registry});
+    for (const auto& [key, value] : metric->score_file(predictions)) {
+      if (scores.contains(key)) {
+        section.fail({}, fmt::format("also reports '{}'\nGive it a `prefix`.", key));
+      }
+      scores[key] = value;
+    }
+  }
+  host.log.info("Test  {}", format_scalars(scores));
+
+  folder.prepare();
+  MetricsFile(folder.metrics(), host.log).append("test", 0, 0, scores);
+  host.log.info("The scores are in {}", folder.metrics().string());
+  return scores;
+}
+
+}  // namespace keel

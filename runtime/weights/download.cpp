@@ -1,0 +1,128 @@
+#include "runtime/weights/download.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include <curl/curl.h>
+#include <openssl/sha.h>
+#include <unistd.h>
+
+#include "runtime/core/files.h"
+#include "runtime/core/stopwatch.h"
+#include "runtime/core/text.h"
+
+namespace keel {
+namespace {
+
+constexpr std::uintmax_t kMaxDownload = 16 * kGibibyte;
+
+// Once the headers of the last answer have arrived.
+std::string version_of(CURL* curl) {
+  std::string version;
+  for (const char* name : {"ETag", "Last-Modified", "Content-Length"}) {
+    if (curl_header* header = nullptr;
+        curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK) {
+      version += fmt::format("{}: {}\n", name, header->value);
+    }
+  }
+  return version;
+}
+
+struct Body {
+  CURL* curl;
+  const DownloadRequest& request;
+  Log& log;
+  bool is_known = false;
+  std::string bytes{};
+  Stopwatch since_status{};
+  /// Exceptions must not pass through libcurl.
+  std::exception_ptr failure{};
+
+  void add(std::string_view piece) {
+    if (bytes.size() + piece.size() > kMaxDownload) {
+      throw InputError("it is larger than the limit of {}", format_bytes(kMaxDownload));
+    }
+    bytes += piece;
+    if (since_status.seconds() < 0.2) return;
+    since_status.restart();
+    log.show_status(fmt::format("Downloaded {}", format_bytes(bytes.size())));
+  }
+};
+
+std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* context) {
+  Body& body = *static_cast<Body*>(context);
+  try {
+    body.is_known = body.bytes.empty() && version_of(body.curl) == body.request.known_version;
+    if (body.is_known) return 0;
+    body.add({data, size});
+    return size;
+  } catch (const std::exception&) {
+    body.failure = std::current_exception();
+    return 0;
+  }
+}
+
+// libcurl knows only where the machine that built it kept its certificates.
+void find_certificates(CURL* curl) {
+  const char* file =
+      std::getenv("SSL_CERT_FILE");  // As Python does. A company's proxy often needs it.
+  if (const char* folder = std::getenv("SSL_CERT_DIR"))
+    curl_easy_setopt(curl, CURLOPT_CAPATH, folder);
+  if (!file || !*file) {
+    char* built_in = nullptr;
+    curl_easy_getinfo(curl, CURLINFO_CAINFO, &built_in);
+    // Those of Debian, Fedora, openSUSE and Alpine.
+    const auto places = std::to_array<const char*>(
+        {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+         "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem", built_in});
+    const auto* found = std::ranges::find_if(
+        places, [](const char* place) { return place && ::access(place, R_OK) == 0; });
+    file = found == places.end() ? nullptr : *found;
+  }
+  curl_easy_setopt(curl, CURLOPT_CAINFO, file);
+}
+
+std::string sha256(std::string_view bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+}  // namespace
+
+Download download(const DownloadRequest& request, Log& log) {
+  std::array<char, CURL_ERROR_SIZE> reason{};
+  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(),
+                                                                   curl_easy_cleanup);
+  CURL* curl = handle.get();
+  if (!curl) throw InputError("libcurl did not start");
+  Body body{curl, request, log};
+  curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
+  curl_easy_setopt(curl, CURLOPT_USERAGENT, "keel");
+  curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+  curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
+  curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, request.patience_seconds);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, request.patience_seconds);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 100L);
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
+  find_certificates(curl);
+  const CURLcode result = curl_easy_perform(curl);
+  log.show_status("");
+  if (body.failure) std::rethrow_exception(body.failure);
+  if (body.is_known) return {version_of(curl), std::nullopt};
+  if (result != CURLE_OK) {
+    throw InputError("{}", reason.front() ? reason.data() : curl_easy_strerror(result));
+  }
+  if (const std::string hash = sha256(body.bytes); !hash.starts_with(request.sha256_prefix)) {
+    throw InputError("the {} that arrived have the SHA-256 {}, which should start with {}",
+                     format_bytes(body.bytes.size()), hash, request.sha256_prefix);
+  }
+  return {version_of(curl), std::move(body.bytes)};
+}
+
+}  // namespace keel

@@ -1,0 +1,106 @@
+#include <array>
+
+#include "runtime/weights/hub.h"
+#include "runtime/core/text.h"
+
+namespace keel {
+namespace {
+
+using Files = Named<std::string>;
+
+struct TorchvisionModel {
+  std::string_view name;
+  /// The hashes in the file names of IMAGENET1K_V1 and, if there is one, IMAGENET1K_V2.
+  std::string_view first;
+  std::string_view second;
+};
+
+constexpr auto kTorchvisionModels = std::to_array<TorchvisionModel>({
+    {"resnet18", "f37072fd", ""},
+    {"resnet34", "b627a593", ""},
+    {"resnet50", "0676ba61", "11ad3fa6"},
+    {"resnet101", "63fe2227", "cd907fc2"},
+    {"resnet152", "394f9c45", "f82ba261"},
+    {"resnext50_32x4d", "7cdf4587", "1a0047aa"},
+    {"resnext101_32x8d", "8ba56ff5", "110c445d"},
+    {"resnext101_64x4d", "173b62eb", ""},
+    {"wide_resnet50_2", "95faca4d", "9ba9bcbe"},
+    {"wide_resnet101_2", "32ee1156", "d733dc28"},
+});
+
+// As in MMEngine, a bare name means the first weights, and `default` the latest.
+Files torchvision_files() {
+  Files files;
+  for (const TorchvisionModel& model : kTorchvisionModels) {
+    const auto add = [&](std::string_view variant, std::string_view hash) {
+      files[fmt::format("{}{}", model.name, variant)] = fmt::format("{}-{}.pth", model.name, hash);
+    };
+    add("", model.first);
+    add(".imagenet1k_v1", model.first);
+    if (!model.second.empty()) add(".imagenet1k_v2", model.second);
+    add(".default", model.second.empty() ? model.first : model.second);
+  }
+  return files;
+}
+
+Files openmmlab_files() {
+  return {
+      {"contrib/resnet50_gn", "resnet50_gn_thangvubk-ad1730dd.pth"},
+      {"detectron/resnet101_caffe", "resnet101_caffe-3ad79236.pth"},
+      {"detectron/resnet101_gn", "resnet101_gn-cac0ab98.pth"},
+      {"detectron/resnet50_caffe", "resnet50_caffe-788b5fa3.pth"},
+      {"detectron/resnet50_gn", "resnet50_gn-9186a21c.pth"},
+      {"detectron2/resnet101_caffe", "resnet101_msra-6cc46731.pth"},
+      {"detectron2/resnet50_caffe", "resnet50_msra-5891d200.pth"},
+      {"detectron2/resnext101_32x8d", "resnext101_32x8d-1516f1aa.pth"},
+      {"jhu/resnet101_gn_ws", "resnet101_gn_ws-3e3c308c.pth"},
+      {"jhu/resnet50_gn_ws", "resnet50_gn_ws-15beedd8.pth"},
+      {"jhu/resnext101_32x4d_gn", "resnext101_32x4d_gn-ac3bb84e.pth"},
+      {"jhu/resnext101_32x4d_gn_ws", "resnext101_32x4d_gn_ws-34ac1a9e.pth"},
+      {"jhu/resnext50_32x4d_gn", "resnext50_32x4d_gn-c7e8b754.pth"},
+      {"jhu/resnext50_32x4d_gn_ws", "resnext50_32x4d_gn_ws-0d87ac85.pth"},
+      {"resnet101_caffe", "resnet101_caffe-3ad79236.pth"},
+      {"resnet101_v1c", "resnet101_v1c-e67eebb6.pth"},
+      {"resnet18_v1c", "resnet18_v1c-b5776b93.pth"},
+      {"resnet50_caffe", "resnet50_caffe-788b5fa3.pth"},
+      {"resnet50_v1c", "resnet50_v1c-2cccc1ad.pth"},
+      {"resnext101_32x4d", "resnext101_32x4d-a5af3160.pth"},
+      {"resnext101_64x4d", "resnext101_64x4d-ee2c6f71.pth"},
+      {"resnext50_32x4d", "resnext50-32x4d-0ab1a123.pth"},
+  };
+}
+
+std::string file_of(const std::string& location, std::string_view name, const Files& files) {
+  if (const std::string* file = files.find(name)) return *file;
+  throw InputError(
+      "{}: Keel does not know this name\n{}\nAny file can be given by its URL or path.", location,
+      suggest(name, files.names()));
+}
+
+}  // namespace
+
+std::string url_of(const std::string& location) {
+  const auto colon = location.find("://");
+  const std::string scheme = lower_case(location.substr(0, colon));
+  const std::string name = location.substr(colon + 3);
+  if (scheme == "http" || scheme == "https") return location;
+  if (scheme == "torchvision" || scheme == "modelzoo") {
+    // torchvision itself writes "ResNet50_Weights.IMAGENET1K_V2".
+    constexpr std::string_view kClassEnding = "_weights";
+    std::string key = lower_case(name);
+    if (const auto at = key.find(kClassEnding); at != std::string::npos) {
+      key.erase(at, kClassEnding.size());
+    }
+    return "https://download.pytorch.org/models/" + file_of(location, key, torchvision_files());
+  }
+  if (scheme == "open-mmlab" || scheme == "openmmlab") {
+    return "https://download.openmmlab.com/pretrain/third_party/" +
+           file_of(location, name, openmmlab_files());
+  }
+  throw InputError(
+      "{}: Keel cannot fetch from {}://\nIt knows http://, https://, torchvision:// and "
+      "open-mmlab://. Fetch the file, and give its path.",
+      location, scheme);
+}
+
+}  // namespace keel

@@ -1,0 +1,10 @@
+#include "runtime/weights/download.h"
+#include "runtime/core/error.h"
+
+namespace keel {
+
+Download download(const DownloadRequest& /*request*/, Log& /*log*/) {
+  throw InputError("this Keel was built without libcurl and OpenSSL");
+}
+
+}  // namespace keel

@@ -1,0 +1,166 @@
+#include "runtime/weights/weights.h"
+
+#include <algorithm>
+
+#include <ATen/ATen.h>
+
+#include "runtime/weights/stored_classes.h"
+#include "runtime/weights/weights_file.h"
+#include "runtime/core/text.h"
+
+namespace keel {
+namespace {
+
+TensorMap under_prefix(const TensorMap& tensors, std::string prefix) {
+  if (!prefix.empty() && !prefix.ends_with('.')) prefix += '.';
+  TensorMap result;
+  for (const auto& [full_name, tensor] : tensors) {
+    std::string_view name = full_name;
+    // DistributedDataParallel and torch.compile add these to every name, in either order.
+    for (const std::string_view added : {"module.", "_orig_mod.", "module."}) {
+      if (name.starts_with(added) && (prefix.empty() || !name.starts_with(prefix))) {
+        name.remove_prefix(added.size());
+      }
+    }
+    if (name.starts_with(prefix)) result.emplace(name.substr(prefix.size()), tensor);
+  }
+  return result;
+}
+
+struct Comparison {
+  std::vector<std::string> matched;
+  std::vector<std::string> missing;
+  std::vector<std::string> reshaped;
+  std::vector<std::string> unused;
+  /// Of the target's values, not of its tensors.
+  double share = 0;
+  bool covers_most = false;
+};
+
+// As a head does when the number of classes changes.
+bool differ_only_in_outputs(const at::Tensor& a, const at::Tensor& b) {
+  return a.dim() > 0 && b.dim() > 0 && a.sizes().slice(1) == b.sizes().slice(1);
+}
+
+Comparison compare(const TensorMap& target, const TensorMap& offered) {
+  Comparison result;
+  double total = 0;
+  double matched = 0;
+  double resized = 0;
+  for (const auto& [name, tensor] : target) {
+    const auto found = offered.find(name);
+    // Files from before PyTorch 0.4.1 lack this counter, which no computation reads.
+    if (found == offered.end() && name.ends_with("num_batches_tracked")) continue;
+    const auto values = static_cast<double>(tensor.numel());
+    total += values;
+    if (found == offered.end()) {
+      result.missing.push_back(name);
+    } else if (found->second.sizes() != tensor.sizes()) {
+      result.reshaped.push_back(
+          fmt::format("{} ({} in the file, {} here)", name, found->second.sizes(), tensor.sizes()));
+      if (differ_only_in_outputs(found->second, tensor)) resized += values;
+    } else {
+      result.matched.push_back(name);
+      matched += values;
+    }
+  }
+  result.share = total > 0 ? matched / total : 1;
+  result.covers_most = result.share > 0 && 2 * matched >= total - resized;
+  for (const auto& [name, tensor] : offered) {
+    if (!target.contains(name)) result.unused.push_back(name);
+  }
+  return result;
+}
+
+std::string details(const Comparison& comparison) {
+  std::string text;
+  for (const auto& [title, names] : {std::pair{"Not in the file", &comparison.missing},
+                                     std::pair{"Of another shape", &comparison.reshaped},
+                                     std::pair{"Not used", &comparison.unused}}) {
+    if (!names->empty()) text += fmt::format("\n{}: {}", title, abridged(*names, 4));
+  }
+  return text;
+}
+
+// The prefix of `outer`'s names under which it covers at least half of `inner`, if there is one.
+std::optional<std::string> covering_prefix(const TensorMap& outer, const TensorMap& inner) {
+  std::map<std::string, std::size_t> votes;
+  for (const auto& [name, tensor] : outer) {
+    for (std::size_t start = 0; start != std::string::npos;) {
+      if (inner.contains(name.substr(start))) ++votes[name.substr(0, start)];
+      const auto dot = name.find('.', start);
+      start = dot == std::string::npos ? dot : dot + 1;
+    }
+  }
+  const auto best = std::ranges::max_element(votes, {}, [](const auto& v) { return v.second; });
+  if (best == votes.end() || 2 * best->second < inner.size()) return std::nullopt;
+  return best->first.substr(0, best->first.size() - 1);
+}
+
+std::string advice(const TensorMap& target, const TensorMap& file, const WeightSource& source) {
+  if (const auto prefix = covering_prefix(file, target); prefix && *prefix != source.prefix) {
+    if (prefix->empty()) return "\nThe names match without a prefix: remove `prefix`.";
+    return fmt::format("\nThe names match under a prefix: use an init_cfg with `prefix: {}`.",
+                       *prefix);
+  }
+  if (const auto part = covering_prefix(target, file); part && !part->empty()) {
+    return fmt::format(
+        "\nThe names match the model's under the prefix '{0}'. Load the file there instead:\n"
+        "{0}: {{init_cfg: {{type: Pretrained, checkpoint: {1}}}}}",
+        *part, source.path);
+  }
+  return "";
+}
+
+// The library spconv 2 stores a sparse kernel with its outputs first, and MMCV with them last.
+void turn_sparse_kernels(const TensorMap& target, TensorMap& offered) {
+  for (auto& [name, tensor] : offered) {
+    const auto own = target.find(name);
+    if (own == target.end() || tensor.dim() != 5 || own->second.sizes() == tensor.sizes()) continue;
+    if (own->second.sizes() == tensor.movedim(0, 4).sizes()) tensor = tensor.movedim(0, 4);
+  }
+}
+
+}  // namespace
+
+Weights read_source(const WeightSource& source, Log& log) {
+  try {
+    return read_weights(source.path, log);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", source.where, error.what());
+  }
+}
+
+void load_weights(const TensorMap& target, const Weights& file, const WeightSource& source,
+                  const WeightUse& use) {
+  TensorMap offered = under_prefix(file.tensors, source.prefix);
+  if (source.adapt) offered = source.adapt(offered);
+  turn_sparse_kernels(target, offered);
+  match_class_rows(offered, target, file, source, use);
+  const Comparison comparison = compare(target, offered);
+  const std::size_t wanted =
+      comparison.matched.size() + comparison.missing.size() + comparison.reshaped.size();
+  const bool complete = comparison.matched.size() == wanted;
+  const std::string summary =
+      fmt::format("{} of {} tensors ({:.1f}% of the values)", comparison.matched.size(), wanted,
+                  100 * comparison.share);
+  if (use.match == Match::all ? !complete : !comparison.covers_most) {
+    throw InputError("{}: {} matches only {}{}{}", source.where, source.path, summary,
+                     details(comparison), advice(target, file.tensors, source));
+  }
+  const at::NoGradGuard no_grad;
+  for (const std::string& name : comparison.matched) {
+    if (!is_finite(offered.at(name))) {
+      throw InputError("{}: the tensor '{}' holds NaN or infinity", source.path, name);
+    }
+    target.at(name).copy_(offered.at(name));
+  }
+  if (complete) {
+    use.log.info("Loaded {} from {}{}", summary, source.path, details(comparison));
+  } else {
+    use.log.warn("loaded {} from {}, and the rest keep their starting values{}", summary,
+                 source.path, details(comparison));
+  }
+}
+
+}  // namespace keel

@@ -1,0 +1,102 @@
+#include "runtime/weights/weights_file.h"
+
+#include <algorithm>
+
+#include "runtime/weights/hub.h"
+#include "runtime/checkpoint/safetensors.h"
+#include "runtime/checkpoint/store.h"
+#include "runtime/core/text.h"
+
+namespace keel {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::uintmax_t kMaxWeightsFile = 256 * kGibibyte;
+
+// In a safetensors file's metadata, a JSON list.
+constexpr const char* kClassesKey = "keel.classes";
+
+// The header's length, whose upper half is 0, and the start of its JSON.
+bool seems_safetensors(std::string_view bytes) {
+  return bytes.size() > 8 && bytes.substr(4, 5) == "\0\0\0\0{"sv;
+}
+
+Weights parse_safetensors_weights(std::string_view bytes, std::string_view source) {
+  SafetensorsMetadata metadata;
+  Weights weights{parse_safetensors(bytes, source, &metadata)};
+  if (!metadata.contains(kClassesKey)) return weights;
+  const Json names = parse_json(metadata[kClassesKey], source);
+  if (!names.is_array() || !std::ranges::all_of(names, &Json::is_string)) {
+    throw InputError("{}: {} in its metadata is not a list of names", source, kClassesKey);
+  }
+  names.get_to(weights.class_names);
+  weights.has_true_order = true;
+  return weights;
+}
+
+// What people end up with in place of weights.
+std::string_view describe_other(std::string_view bytes) {
+  if (bytes.empty()) return "the file is empty\nDownload or copy it again.";
+  if (bytes.starts_with("version https://git-lfs")) {
+    return "this is a Git LFS pointer, not the weights\nRun `git lfs pull` in its repository.";
+  }
+  if (bytes.starts_with("\xef\xbb\xbf")) bytes.remove_prefix(3);
+  if (trim(bytes.substr(0, 256)).starts_with('<')) {
+    return "this is a web page, not weights\nThe server probably sent an error or a login page. "
+           "Download the file again, from a direct link.";
+  }
+  if (bytes.starts_with("\x1f\x8b")) return "the file is compressed with gzip\nUnpack it.";
+  return "not a file of weights\nKeel reads safetensors, and what torch.save writes.";
+}
+
+Weights read_file_of_weights(const fs::path& path) {
+  return parse_weights(read_file(path, kMaxWeightsFile), path.string());
+}
+
+Weights read_through_cache(const std::string& url, Log& log) {
+  const auto check = [&](std::string_view bytes) { parse_weights(bytes, "what arrived"); };
+  const fs::path path = fetch_into_cache(url, check, log);
+  try {
+    return read_file_of_weights(path);
+  } catch (const InputError& error) {
+    throw InputError("{}\nIt is the cached copy of {}. Delete it to have it fetched anew.",
+                     error.what(), url);
+  }
+}
+
+}  // namespace
+
+Weights parse_weights(std::string_view bytes, std::string_view source) {
+  // First, since the length that a safetensors file starts with can look like anything.
+  if (seems_safetensors(bytes)) return parse_safetensors_weights(bytes, source);
+  if (seems_pth(bytes)) return parse_pth(bytes, source);
+  throw InputError("{}: {}", source, describe_other(bytes));
+}
+
+Weights read_weights(const std::string& location, Log& log) {
+  if (is_remote(location)) return read_through_cache(url_of(location), log);
+  const fs::path path = expand_home(location);
+  if (!fs::is_directory(path) && !is_checkpoint_file(path)) return read_file_of_weights(path);
+  const Checkpoint checkpoint = read_checkpoint(choose_checkpoint(path, log), Checkpoint::kModel);
+  const State& model = checkpoint.part(Checkpoint::kModel);
+  const Json names = model.values.value("class_names", Json::array());
+  return {model.tensors, model.values.value(Checkpoint::kOutputNames, names), true};
+}
+
+std::string safetensors_bytes(const Weights& weights) {
+  SafetensorsMetadata metadata;
+  if (weights.has_true_order && !weights.class_names.empty()) {
+    // Hugging Face's loaders ask for the format of any file that has metadata.
+    metadata = {{"format", "pt"}, {kClassesKey, json_text(weights.class_names)}};
+  }
+  std::string bytes;
+  write_safetensors(weights.tensors, [&](std::string_view piece) { bytes += piece; }, metadata);
+  return bytes;
+}
+
+bool is_checkpoint_file(const fs::path& path) {
+  return path.filename() == "model.safetensors" && fs::exists(path.parent_path() / "manifest.json");
+}
+
+}  // namespace keel
