@@ -23,7 +23,9 @@ struct Workload {
     own.threads = 0;
     return {*training.source.dataset,
             [this](std::int64_t step) { return training.plan.share(step, 0, 1); },
-            [this](auto samples) { return training.model->collate(samples); },
+            [this](auto samples, const PlannedBatch& /*planned*/) {
+              return training.model->collate(samples);
+            },
             1,
             steps,
             own};

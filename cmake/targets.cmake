@@ -1,4 +1,4 @@
-# Every target shares one set of flags, so that all can reuse one precompiled header.
+# Targets share one set of flags, so that they can reuse a precompiled header.
 
 # What a program needs that includes Keel's headers.
 add_library(keel_common INTERFACE)
@@ -20,34 +20,51 @@ function(keel_set_flags target)
   target_link_libraries(${target} PUBLIC keel_common PRIVATE OpenMP::OpenMP_CXX)
 endfunction()
 
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
-add_library(keel_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
-keel_set_flags(keel_precompiled)
-target_precompile_headers(keel_precompiled PRIVATE
-  <ATen/ATen.h> <ATen/Parallel.h> <torch/csrc/autograd/custom_function.h> <torch/nn/module.h>
-  <nlohmann/json.hpp> <spdlog/spdlog.h> <spdlog/fmt/ranges.h> <filesystem> <future> <ranges>)
+# keel_precompile(target HEADERS...) precompiles the usual headers and any further ones. The targets
+# that are defined after it, in the same folder and below, reuse them.
+macro(keel_precompile target)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
+  add_library(${target} OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
+  keel_set_flags(${target})
+  target_precompile_headers(${target} PRIVATE
+    <ATen/ATen.h> <ATen/Parallel.h> <torch/csrc/autograd/custom_function.h> <torch/nn/module.h>
+    <nlohmann/json.hpp> <spdlog/spdlog.h> <spdlog/fmt/ranges.h> <filesystem> <future> <ranges>
+    ${PROJECT_SOURCE_DIR}/cmake/precompiled.h ${ARGN})
+  set(precompiled_target ${target})
+endmacro()
+keel_precompile(keel_precompiled)
 
-# Every file instantiates much the same templates, so those of a folder are compiled eight at a time.
+# Sets `result` to the .cpp files in and below the folders that follow it.
+function(keel_sources result)
+  list(TRANSFORM ARGN APPEND /*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Every file instantiates much the same templates, so a target's files are compiled 24 at a time.
 # Their private names must therefore differ. Highway's kernels, which include themselves, and files
-# with a twin or with heavy headers go alone.
-function(keel_group_sources)
-  set(sources ${ARGN})
-  list(FILTER sources EXCLUDE REGEX "(_kernels|cuda|nccl|download|torchscript)\\.cpp$")
-  foreach(source IN LISTS sources)
-    cmake_path(ABSOLUTE_PATH source)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME folder)
-    list(LENGTH in_${folder} count)
-    list(APPEND in_${folder} ${source})
-    math(EXPR batch "${count} / 8")
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${batch})
+# with heavy headers of their own go alone.
+function(keel_add_sources target)
+  target_sources(${target} PRIVATE ${ARGN})
+  foreach(source IN LISTS ARGN)
+    if(source MATCHES "_simd\\.cpp$")
+      # A processor with one of these instruction sets takes the code for the one below it.
+      set_source_files_properties(${source} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
+        "KEEL_SKIPPED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL);HWY_DISABLED_TARGETS=KEEL_SKIPPED_TARGETS")
+    elseif(NOT source MATCHES "(cuda|nccl|download|torchscript)\\.cpp$")
+      get_property(grouped TARGET ${target} PROPERTY KEEL_GROUPED)
+      list(LENGTH grouped count)
+      math(EXPR group "${count} / 24")
+      set_property(TARGET ${target} APPEND PROPERTY KEEL_GROUPED ${source})
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
   endforeach()
 endfunction()
 
 # keel_library(name SOURCES... LINK libraries...), and likewise keel_shared and keel_executable.
 function(keel_configure target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LINK)
-  target_sources(${target} PRIVATE ${arg_UNPARSED_ARGUMENTS})
+  keel_add_sources(${target} ${arg_UNPARSED_ARGUMENTS})
   get_target_property(type ${target} TYPE)
   if(type STREQUAL SHARED_LIBRARY)
     target_link_libraries(${target} PRIVATE ${arg_LINK})
@@ -55,9 +72,8 @@ function(keel_configure target)
     target_link_libraries(${target} PUBLIC ${arg_LINK})
   endif()
   keel_set_flags(${target})
-  keel_group_sources(${arg_UNPARSED_ARGUMENTS})
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${KEEL_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
-  target_precompile_headers(${target} REUSE_FROM keel_precompiled)
+  target_precompile_headers(${target} REUSE_FROM ${precompiled_target})
 endfunction()
 
 function(keel_library target)
@@ -84,7 +100,7 @@ function(keel_optional target source library)
   else()
     string(REGEX REPLACE "[^/]+$" "no_\\0" source ${source})
   endif()
-  target_sources(${target} PRIVATE ${source})
+  keel_add_sources(${target} ${source})
 endfunction()
 
 function(keel_executable target)

@@ -4,8 +4,6 @@
 
 #include <ATen/ATen.h>
 
-#include "keel/detail/datasets.h"
-
 namespace keel {
 namespace {
 
@@ -36,10 +34,14 @@ class SamplesInMemory final : public Dataset {
 
   Sample load(std::int64_t index, RandomKey key) const override {
     return blame(name(index), [&] {
-      Sample sample{name(index), samples_.get(index)};
-      pipeline_.apply(sample, key);
+      Sample sample = open_sample(index, key);
+      pipeline_.apply(sample, key, this);
       return sample;
     });
+  }
+
+  Sample open_sample(std::int64_t index, RandomKey /*key*/) const override {
+    return {name(index), samples_.get(index)};
   }
 
   std::vector<std::int64_t> categories(std::int64_t index) const override {

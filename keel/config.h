@@ -11,16 +11,16 @@ namespace keel {
 
 struct LoadedConfig;
 
-/// The settings of a run. A default one is empty. Its mistakes are InputErrors, which are thrown
-/// when it is used.
+/// The settings of a run. A default-constructed Config is empty. A mistake in it is an InputError,
+/// which is thrown when the Config is used.
 class Config {
  public:
   Config() = default;
   /// Not public API.
   explicit Config(std::vector<Override> overrides) : overrides_(std::move(overrides)) {}
 
-  /// YAML, JSON or Python, or `keel::NAME` for a shipped one. Its `work_dir` is `work_dirs/STEM`
-  /// unless it says otherwise.
+  /// Reads a YAML, JSON or Python file, or `keel::NAME` for a shipped config. `work_dir` defaults
+  /// to `work_dirs/STEM`.
   static Config from_file(std::filesystem::path path);
   /// Its `_base_` files are relative to the current folder.
   static Config from_yaml(std::string text);
@@ -31,7 +31,7 @@ class Config {
   ///     config.set("train_cfg.max_epochs", 3).set("model", {{"type", "Mine"}, {"width", 8}});
   Config& set(const std::string& path, const Json& value);
 
-  /// With its bases merged and its variables expanded.
+  /// The config as YAML, with its bases merged and its variables expanded.
   std::string to_yaml() const;
 
  private:

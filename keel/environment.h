@@ -19,7 +19,8 @@ enum class LogLevel : std::uint8_t { debug, info, warning, error };
 
 /// What a host program lends to a `Trainer` or a `Predictor`, which keep copies.
 struct Environment {
-  /// With the optimisers, schedulers, hooks and dataset wrappers. keel/models.h adds the tasks.
+  /// Registers the optimisers, schedulers, hooks and dataset wrappers. keel/models.h adds the
+  /// tasks.
   Environment();
 
   Registry registry;
@@ -27,12 +28,12 @@ struct Environment {
   /// Gets each message, one at a time and on any thread. Keel prints nothing itself.
   std::function<void(LogLevel, std::string_view)> logger;
 
-  /// The ranks that train together. Without one, the run is alone.
+  /// The ranks that train together. If it is null, the run is a single process.
   std::shared_ptr<ProcessGroup> group;
 
-  /// Lets runs change what holds for the whole process: ATen's thread count, its allocator,
-  /// determinism, TF32 and cuDNN's autotuner. All runs that may do so must share one `Process`.
-  /// Without one these stay as they are, and a config that needs others is refused.
+  /// Lets runs change process-wide settings: ATen's thread count, its allocator, determinism, TF32
+  /// and cuDNN's autotuner. All runs that may do so must share one `Process`. If it is null, the
+  /// settings stay as they are, and a config that needs others is refused.
   std::shared_ptr<Process> process;
 };
 

@@ -1,22 +1,26 @@
 #include "keel/models.h"
 
+#include "models/augment/batch_augment.h"
+#include "models/augment/operations.h"
+#include "models/augment/transforms.h"
 #include "models/backbones/torchscript.h"
-#include "models/tasks/classification/classification.h"
 #include "models/clips/clips.h"
+#include "models/tasks/classification/classification.h"
 #include "models/tasks/detection/detection.h"
 #include "models/tasks/detection3d/detection3d.h"
 #include "models/tasks/segmentation/segmentation.h"
 #include "models/tasks/sign/sign.h"
-#include "models/text/text.h"
 #include "models/tasks/text_detection/text_detection.h"
 #include "models/tasks/text_recognition/text_recognition.h"
 #include "models/tasks/video/video.h"
-#include "models/augment/transforms.h"
+#include "models/text/text.h"
 
 namespace keel {
 
 void register_models(Registry& registry) {
   register_image_transforms(registry);
+  register_policies(registry);
+  register_batch_mixing(registry);
   register_torchscript(registry);
   register_classification(registry);
   register_detection(registry);
@@ -28,6 +32,14 @@ void register_models(Registry& registry) {
   register_video(registry);
   register_sign(registry);
   register_detection3d(registry);
+}
+
+void add_detection_samples(Registry& registry, std::string_view type, Samples samples) {
+  detection::add_samples(registry, type, std::move(samples));
+}
+
+void add_segmentation_samples(Registry& registry, std::string_view type, Samples samples) {
+  segmentation::add_samples(registry, type, std::move(samples));
 }
 
 }  // namespace keel

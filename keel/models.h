@@ -14,7 +14,8 @@ void register_models(Registry& registry);
 /// ([n, 4]: left, top, right and bottom in pixels) and `gt_bboxes_labels` ([n] int64).
 void add_detection_samples(Registry& registry, std::string_view type, Samples samples);
 
-/// The same for segmentation, with `img` and `gt_seg_map` ([height, width] uint8; 255 is ignored).
+/// Like `add_detection_samples`, for segmentation. Its samples have `img` and `gt_seg_map`
+/// ([height, width] uint8; 255 is ignored).
 void add_segmentation_samples(Registry& registry, std::string_view type, Samples samples);
 
 }  // namespace keel

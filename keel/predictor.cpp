@@ -1,8 +1,8 @@
 #include "keel/predictor.h"
 
 #include "keel/detail/boundary.h"
-#include "runtime/device/trials.h"
 #include "runtime/commands/inference.h"
+#include "runtime/device/trials.h"
 
 namespace keel {
 

@@ -20,7 +20,7 @@ struct PredictOptions {
 struct Prediction {
   /// The input's row of each field that the model predicts, on the host.
   Fields fields;
-  /// The same for people: docs/predicting.md has each task's keys.
+  /// The prediction in readable form. docs/predicting.md lists each task's keys.
   Json summary;
   /// PNG files: the input with the prediction drawn on it, if that was asked for, and from a
   /// segmentor the label of each pixel.
@@ -28,25 +28,26 @@ struct Prediction {
   std::string label_image{};
 };
 
-/// A trained model, with the pipeline that it was validated with. Any threads may use it at once.
-/// It changes nothing that is process-wide, and throws the five kinds of `Error`.
+/// A trained model, with the pipeline that it was validated with. It is thread-safe, changes
+/// nothing that is process-wide, and throws the five kinds of `Error`.
 class Predictor {
  public:
-  /// `checkpoint` may be a work folder, for its newest. `changes` are what was `set` on an empty
-  /// Config, such as `runtime.device`, which is `auto` whatever it was in training.
+  /// If `checkpoint` is a work folder, its newest checkpoint is used. `changes` is an empty Config
+  /// on which settings were `set`, such as `runtime.device`, which defaults to `auto` whatever it
+  /// was in training.
   explicit Predictor(const std::filesystem::path& checkpoint, Environment environment = {},
                      const Config& changes = {});
   Predictor(Predictor&&) noexcept;
   Predictor& operator=(Predictor&&) noexcept;
   ~Predictor();
 
-  /// An image, a video or a scan.
+  /// Predicts on a file: an image, a video or a scan.
   Prediction predict(const std::filesystem::path& input, const PredictOptions& options = {}) const;
-  /// A sample's fields as its dataset would give them, without annotations. An image is `img`:
-  /// [height, width, channels] uint8, in BGR order.
+  /// Predicts on a sample's fields as its dataset would give them, without annotations. An image is
+  /// `img`: [height, width, channels] uint8, in BGR order.
   Prediction predict(Fields input, const PredictOptions& options = {}) const;
 
-  /// What `predict` takes in a folder, at any depth.
+  /// The inputs in a folder, at any depth, that `predict` accepts.
   std::vector<std::string> find_inputs(const std::filesystem::path& folder) const;
   /// Empty if the data only numbered its classes.
   const std::vector<std::string>& class_names() const;

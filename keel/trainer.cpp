@@ -9,7 +9,7 @@
 namespace keel {
 
 struct Trainer::Parts {
-  // Notes what a step brought. The callbacks wait until the run is in a state that can be saved.
+  // Records each step's results. The callbacks wait until the run is in a state that can be saved.
   struct Observer final : Hook {
     explicit Observer(Parts& owner) : parts(owner) {}
     bool allows_working_ahead() const override { return true; }
@@ -83,7 +83,7 @@ struct Trainer::Parts {
   std::function<void(const Status&)> on_validation;
   bool has_stepped = false;
   bool has_validated = false;
-  std::mutex mutex;  // Of the status.
+  std::mutex mutex;  // Guards `status`.
   Status status;
   std::optional<Runner> runner;
 };

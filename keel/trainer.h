@@ -13,11 +13,11 @@ namespace keel {
 
 /// Where a run stands.
 struct Status {
-  /// The steps done, of `max_steps`, and the epoch of the last, from 1.
+  /// The optimizer steps done, out of `max_steps`. `epoch` is the last step's epoch, from 1.
   std::int64_t step = 0;
   std::int64_t max_steps = 0;
   std::int64_t epoch = 0;
-  /// Whether the run has reached its end, or a hook's. A stopped one has not.
+  /// Whether the run has reached its end, or a hook has ended it. False after a requested stop.
   bool is_finished = false;
   /// False if a guard undid the last step.
   bool was_committed = true;
@@ -25,7 +25,7 @@ struct Status {
   Scalars values{};
   /// The scores of the last validation since this Trainer was made.
   Scalars metrics{};
-  /// A `Predictor` takes it for its newest checkpoint.
+  /// The run's work folder. Given this path, a `Predictor` loads the newest checkpoint.
   std::filesystem::path work_dir{};
 };
 
@@ -36,10 +36,11 @@ enum class Start : std::uint8_t {
   resume,
 };
 
-/// One run of training. Any thread may drive it, one at a time, and several may live at once.
+/// One training run. Any thread may drive it, one at a time, and several Trainers may exist at
+/// once.
 ///
-/// Failures are the five kinds of `Error`. The last sound state is saved before one leaves, and
-/// the run is then over. Once it is over in any way, its threads and its work folder are free.
+/// Failures are the five kinds of `Error`. The last sound state is saved before an error is thrown,
+/// and the run is then over. However the run ends, its threads and its work folder are released.
 class Trainer {
  public:
   /// Checks the config and the data, and initialises or resumes the model.
@@ -49,19 +50,19 @@ class Trainer {
   /// Saves a run that is under way.
   ~Trainer();
 
-  /// They are called between steps, on the driving thread. What they throw leaves `step` or `run`
-  /// as it is, and the run can go on.
+  /// Callbacks run between steps, on the thread that drives the run. An exception from a callback
+  /// passes unchanged out of `step` or `run`, and the run can go on.
   void on_step(std::function<void(const Status&)> callback);
   void on_validation(std::function<void(const Status&)> callback);
 
   /// Takes a step, with the validation and the checkpoint that are due after it. Returns whether
   /// there is more to do.
   bool step();
-  /// Steps until the run is over, or until `stop` asks what `request_stop` does.
+  /// Takes steps until the run is over. A request on `stop` acts like `request_stop`.
   Status run(const std::stop_token& stop = {});
 
-  /// The run saves and ends before its next step or batch of validation, on all ranks. Any thread
-  /// may call these two at any time.
+  /// Makes all ranks save and end before their next step or validation batch. Any thread may call
+  /// `request_stop` and `status` at any time.
   void request_stop();
   Status status() const;
 

@@ -18,7 +18,7 @@ constexpr const char* kFooter = R"(Examples:
 Exit status: 0 done; 2 bad config, data or usage; 3 halted by a numerical guard;
 4 device, memory or disk; 5 lost a peer; 1 internal error; 128+N stopped by signal N.)";
 
-// Older releases of CLI11 always do.
+// Older releases of CLI11 have no such setting, and never reformat the footer.
 void keep_footer_as_written(auto& formatter) {
   if constexpr (requires { formatter.enable_footer_formatting(false); }) {
     formatter.enable_footer_formatting(false);
@@ -107,7 +107,7 @@ class Parser {
     }
     arguments_.overrides.insert(arguments_.overrides.end(), flags_.begin(), flags_.end());
     arguments_.resume.enabled = app_.count("--resume") > 0;
-    // "auto" is upstream's word for the newest.
+    // "auto" is upstream's word for the newest checkpoint.
     if (resume_path_ != "auto") arguments_.resume.path = resume_path_;
     return arguments_;
   }

@@ -4,14 +4,14 @@
 #include <map>
 #include <set>
 
+#include "runtime/commands/checking.h"
+#include "runtime/commands/replay.h"
+#include "runtime/commands/scoring.h"
+#include "runtime/commands/testing.h"
 #include "runtime/config/load.h"
 #include "runtime/config/writer.h"
 #include "runtime/core/text.h"
-#include "runtime/commands/checking.h"
-#include "runtime/commands/replay.h"
 #include "runtime/engine/runner.h"
-#include "runtime/commands/scoring.h"
-#include "runtime/commands/testing.h"
 
 namespace keel {
 namespace {
@@ -36,7 +36,7 @@ Node load_for_run(const Arguments& arguments) {
   return config;
 }
 
-// It only shows the config, so what would stop a run is a warning here.
+// This command only shows the config, so what would stop a run is a warning here.
 void print_config(const Arguments& arguments) {
   const LoadedConfig config = load_config_file(arguments.config, arguments.overrides);
   fmt::print("{}", to_yaml(config.tree));
@@ -78,7 +78,7 @@ int run_command(const Arguments& arguments, const Host& host) {
       break;
     case Arguments::Command::check: {
       Node config = load_for_run(arguments);
-      // It may run on a login node, or beside a run that fills the GPU.
+      // The check may run on a login node, or beside a run that fills the GPU.
       apply_overrides(config, {{"runtime.device", {std::string("cpu"), Origin("trainer check")}}});
       check_data(config, host);
       break;

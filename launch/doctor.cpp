@@ -61,7 +61,7 @@ std::string describe_machine(fs::path folder) {
 
 std::string test_all_reduce(ProcessGroup& group, c10::Device device) {
   double seconds = 0;
-  for (int round = 0; round < 2; ++round) {  // The first also sets up the connections.
+  for (int round = 0; round < 2; ++round) {  // Round 0 also sets up the connections.
     const at::Tensor values =
         at::full({kTestValues}, group.rank() + 1, at::device(device).dtype(at::kFloat));
     const Stopwatch clock;
@@ -74,7 +74,7 @@ std::string test_all_reduce(ProcessGroup& group, c10::Device device) {
                      1000 * seconds);
 }
 
-// A run would go on without them, and slowly.
+// Fails if Keel's own kernels do not work on the device. A run would go on without them, slowly.
 void require_own_kernels(c10::Device device) {
   if (device.is_cpu()) return;
   for (const c10::ScalarType dtype : {at::kFloat, fastest_precision(device)}) {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "launch/commands.h"
-#include "runtime/weights/weights_file.h"
 #include "runtime/core/text.h"
 #include "runtime/data/dataset.h"
+#include "runtime/weights/weights_file.h"
 
 namespace keel {
 namespace {

@@ -67,7 +67,7 @@ class Reader {
  private:
   bool has(const Names& names) const { return !text(names).empty(); }
 
-  // The value of the first that is set.
+  // The value of the first of these environment variables that is set.
   std::string text(const Names& names, std::string fallback = {}) const {
     for (const char* name : names) {
       if (const char* value = environment_(name); value && *value != '\0') return value;

@@ -29,13 +29,13 @@ struct LaunchOptions {
 /// What a process learns from whoever started it.
 struct Launch {
   Job job{};
-  /// Whether it has to serve the job's store itself.
+  /// Whether this process has to serve the job's store itself.
   bool serves_store = false;
-  /// If the store's port is 0, rank 0 takes a free one. It announces that in torchrun's own store
-  /// if there is one, and otherwise on its machine under `local_name`.
+  /// If the store's port is 0, rank 0 takes a free port. It announces the port in torchrun's own
+  /// store if there is one, and otherwise on its machine under `local_name`.
   std::optional<Endpoint> agent_store{};
   std::string local_name{};
-  /// By Keel's supervisor.
+  /// Whether Keel's supervisor has restarted this rank.
   bool restarted = false;
 };
 
@@ -49,7 +49,7 @@ std::optional<Launch> read_launcher(const LaunchOptions& options, const Variable
 /// Whether Slurm or torchrun has started this job before, whichever launcher is the innermost.
 bool was_started_before(const Variables& environment);
 
-/// "gpu07" of Slurm's "gpu[07-09,12],login1".
+/// The first host in a Slurm host list: "gpu07" for "gpu[07-09,12],login1".
 std::string first_host(std::string_view host_list);
 
 }  // namespace keel

@@ -55,7 +55,7 @@ std::uint16_t await_port(const std::string& job_name, double seconds) {
       seconds);
 }
 
-// torchrun's store is open to anyone, so it holds nothing but the way to Keel's.
+// torchrun's store is open to anyone, so it holds nothing but the port of Keel's store.
 constexpr const char* kPortKey = "keel/port";
 
 c10::intrusive_ptr<c10d::Store> connect_to_agent(const Launch& launch) {
@@ -72,7 +72,7 @@ c10::intrusive_ptr<c10d::Store> connect_to_agent(const Launch& launch) {
   }
 }
 
-// After a restart, it gives the port of the attempt before until rank 0 is back.
+// After a restart, the finder gives the previous attempt's port until rank 0 is back.
 PortFinder port_from(const c10::intrusive_ptr<c10d::Store>& agent) {
   return [agent] {
     return parse_number<std::uint16_t>(agent->check({kPortKey}) ? agent->get_to_str(kPortKey) : "")

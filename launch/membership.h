@@ -8,7 +8,7 @@
 
 namespace keel {
 
-/// This process's part in a job of several, from joining to leaving.
+/// This process's part in a distributed job, from joining to leaving.
 class Membership {
  public:
   /// Returns once every rank has arrived.
@@ -20,13 +20,14 @@ class Membership {
   /// Waits for the others to finish too, so that the whole job ends with one status.
   void leave();
 
-  /// Tells the others why this rank ends. They may be blocked in calls that cannot be interrupted,
-  /// and so may its own threads, so the process must then exit without destroying this object.
+  /// Tells the other ranks why this rank ends. They may be blocked in calls that cannot be
+  /// interrupted, and so may this rank's threads, so the process must then exit without destroying
+  /// this object.
   void abandon(const Error& error) { watchdog_->conclude(error); }
 
  private:
-  /// Serves the store if that falls to this process. Returns the way to its port, if that is not
-  /// known.
+  /// Serves the store if that falls to this process. If the store's port is not known, returns a
+  /// function that finds it.
   PortFinder locate_store(Launch& launch);
 
   Progress& progress_;

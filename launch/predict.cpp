@@ -9,7 +9,7 @@
 namespace keel {
 namespace {
 
-// No input is likely to be named so, and so none is overwritten.
+// No input is likely to have this ending, so none is overwritten.
 constexpr std::string_view kPictureEnding = ".prediction.png";
 constexpr std::string_view kLabelsEnding = ".labels.png";
 
@@ -60,8 +60,8 @@ class Results {
   explicit Results(const fs::path& folder)
       : folder_(folder), partial_(prepare(folder)), lines_(partial_) {}
 
-  // Puts the lines in place of an earlier call's. If this one failed, it keeps those of them that
-  // it has no new one for.
+  // Replaces the predictions.jsonl of an earlier command. If this command failed, the earlier lines
+  // stay for the inputs that have no new line.
   void finish(bool has_failed) {
     const fs::path file = folder_ / "predictions.jsonl";
     if (inputs_.empty()) {
@@ -76,7 +76,7 @@ class Results {
     fs::rename(partial_, file);
   }
 
-  // Returns its line.
+  // Returns the input's line in predictions.jsonl.
   std::string add(const std::string& input, const Prediction& prediction) {
     Json line = prediction.summary;
     line["input"] = input;
@@ -101,7 +101,7 @@ class Results {
     return folder / "predictions.jsonl.partial";
   }
 
-  // Inputs from several folders may have one name.
+  // Inputs from different folders may have the same name.
   std::string unused_stem(const fs::path& input) {
     const std::string own = fs::weakly_canonical(input).stem().string().substr(0, 200);
     std::string stem = own;

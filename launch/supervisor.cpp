@@ -79,7 +79,7 @@ class Supervisor {
     }
   }
 
-  // A rank that only lost its peers is not the cause. Of those with the same fault, the lowest
+  // A rank that only lost its peers is not the cause. Among ranks with the same fault, the lowest
   // gives the fullest account, since it may be the leader.
   std::optional<Error> first_fault() const {
     const auto weight = [](const Worker& worker) {

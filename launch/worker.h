@@ -31,16 +31,17 @@ class Worker {
   bool is_running() const { return !status_; }
   void send(int signal) const;
 
-  /// Notes whether it has ended, and kills it if it has had no pulse for the heartbeat timeout.
-  /// `seconds` have passed since the last call.
+  /// Notes whether the process has ended, and kills it if it has had no pulse for the heartbeat
+  /// timeout. `seconds` have passed since the last call.
   void poll(double seconds);
 
-  /// Kills it if it is still waiting for the other ranks, where it would not hear of their failure.
+  /// Kills the process if it is still waiting for the other ranks to join, since it would not hear
+  /// of their failure there.
   void dismiss_if_joining();
 
   /// The status that a shell would report.
   int exit_status() const;
-  /// Whether a signal that it could not handle ended it.
+  /// Whether the process was ended by a signal that it could not handle.
   bool was_killed() const;
   /// Why it failed. A stop on request is no failure, and nor is a dismissal.
   std::optional<Error> failure() const;

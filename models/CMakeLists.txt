@@ -1,65 +1,72 @@
-add_subdirectory(ops/kernels)
-
-# What the tasks share.
-file(GLOB shared CONFIGURE_DEPENDS ops/*.cpp layers/*.cpp backbones/*.cpp necks/*.cpp
-  heads/*.cpp vision/*.cpp)
-list(FILTER shared EXCLUDE REGEX "(onednn|opencv)\\.cpp$")
-keel_library(keel_vision ${shared} LINK keel_runtime hwy::hwy JPEG::JPEG PNG::PNG
-  libexif::library simdjson::simdjson ZLIB::ZLIB)
-set_source_files_properties(ops/batch_norm_kernels.cpp ops/depthwise_kernels.cpp
-  ops/winograd_kernels.cpp vision/resize_kernels.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-if(dnnl_FOUND)
-  target_sources(keel_vision PRIVATE ops/onednn.cpp ops/convolution_onednn.cpp
-    ops/direct_onednn.cpp ops/winograd_onednn.cpp)
-  target_link_libraries(keel_vision PRIVATE DNNL::dnnl)
+# Each *_kernel.cpp has the CPU's form of a kernel and the GPU's, so with CUDA it is nvcc that
+# compiles it.
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ops/*_kernel.cpp ops/*.cu)
+if(KEEL_WITH_CUDA)
+  list(FILTER kernels EXCLUDE REGEX "/no_cuda_kernel\\.cpp$")
 else()
-  target_sources(keel_vision PRIVATE ops/convolution_no_onednn.cpp)
+  list(FILTER kernels EXCLUDE REGEX "\\.cu$")
 endif()
-keel_optional(keel_vision vision/opencv.cpp opencv_core opencv_imgcodecs opencv_imgproc)
+add_library(keel_kernels OBJECT ${kernels})
+target_include_directories(keel_kernels PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(keel_kernels PRIVATE torch)
+if(KEEL_WITH_CUDA)
+  set_source_files_properties(${kernels} PROPERTIES LANGUAGE CUDA)
+  set_target_properties(keel_kernels PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Shared)
+  # Under nvcc, c10::BFloat16 converts by a cast that GCC otherwise optimises into wrong values.
+  target_compile_options(keel_kernels PRIVATE --expt-relaxed-constexpr -Xcompiler=-fno-strict-aliasing)
+  # A fused multiply-add would round overlaps otherwise than the CPU does, and break ties otherwise.
+  set_source_files_properties(ops/boxes/matching_kernel.cpp ops/boxes/suppression_kernel.cpp
+    PROPERTIES COMPILE_OPTIONS --fmad=false)
+else()
+  target_compile_options(keel_kernels PRIVATE -Wall -Wextra -Wpedantic -Wshadow)
+endif()
+
+# What any task may use.
+keel_sources(toolkit ops nn backbones necks losses image augment data)
+list(FILTER toolkit EXCLUDE REGEX "(_kernel|onednn|opencv)\\.cpp$")
+keel_library(keel_toolkit ${toolkit} LINK keel_runtime hwy::hwy JPEG::JPEG PNG::PNG
+  libexif::library simdjson::simdjson ZLIB::ZLIB)
+if(dnnl_FOUND)
+  keel_add_sources(keel_toolkit ops/conv/onednn.cpp ops/conv/convolution_onednn.cpp
+    ops/conv/direct_onednn.cpp ops/conv/winograd_onednn.cpp)
+  target_link_libraries(keel_toolkit PRIVATE DNNL::dnnl)
+else()
+  keel_add_sources(keel_toolkit ops/conv/convolution_no_onednn.cpp)
+endif()
+keel_optional(keel_toolkit image/opencv.cpp opencv_core opencv_imgcodecs opencv_imgproc)
 
 # What the two tasks of text share.
-file(GLOB text CONFIGURE_DEPENDS text/*.cpp)
+keel_sources(text text)
 list(FILTER text EXCLUDE REGEX "(geos|lmdb)\\.cpp$")
-keel_library(keel_text ${text} LINK keel_vision)
+keel_library(keel_text ${text} LINK keel_toolkit)
 keel_optional(keel_text text/geos.cpp GEOS::geos_c)
 keel_optional(keel_text text/lmdb.cpp LMDB::library)
 
 # What video and sign recognition share.
-file(GLOB clips CONFIGURE_DEPENDS clips/*.cpp)
+keel_sources(clips clips)
 list(FILTER clips EXCLUDE REGEX "ffmpeg\\.cpp$")
-keel_library(keel_clips ${clips} LINK keel_vision libzip::library)
+keel_library(keel_clips ${clips} LINK keel_toolkit libzip::library)
 keel_optional(keel_clips clips/ffmpeg.cpp FFmpeg::libraries)
 
-# One library for each task. None links another.
-file(GLOB classification CONFIGURE_DEPENDS classification/*.cpp)
-keel_library(keel_classification ${classification} LINK keel_vision)
+# keel_task(name LIBRARIES...) makes a library of tasks/name. No task links another.
+set(tasks)
+macro(keel_task name)
+  keel_sources(sources tasks/${name})
+  list(FILTER sources EXCLUDE REGEX "contours\\.cpp$")
+  keel_library(keel_${name} ${sources} LINK ${ARGN})
+  list(APPEND tasks keel_${name})
+endmacro()
 
-file(GLOB_RECURSE detection CONFIGURE_DEPENDS detection/*.cpp)
-keel_library(keel_detection ${detection} LINK keel_vision pugixml::pugixml)
-
-file(GLOB_RECURSE segmentation CONFIGURE_DEPENDS segmentation/*.cpp)
-keel_library(keel_segmentation ${segmentation} LINK keel_vision)
-set_source_files_properties(segmentation/transforms/distortion_kernels.cpp
-  PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-
-file(GLOB text_detection CONFIGURE_DEPENDS text_detection/*.cpp)
-list(FILTER text_detection EXCLUDE REGEX "contours\\.cpp$")
-keel_library(keel_text_detection ${text_detection} LINK keel_text)
-keel_optional(keel_text_detection text_detection/contours.cpp opencv_imgproc
+keel_task(classification keel_toolkit)
+keel_task(detection keel_toolkit pugixml::pugixml)
+keel_task(detection3d keel_toolkit)
+keel_task(segmentation keel_toolkit)
+keel_task(sign keel_clips)
+keel_task(text_detection keel_text)
+keel_optional(keel_text_detection tasks/text_detection/networks/contours.cpp opencv_imgproc
   $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
+keel_task(text_recognition keel_text ICU::i18n ICU::uc)
+keel_task(video keel_clips)
 
-file(GLOB text_recognition CONFIGURE_DEPENDS text_recognition/*.cpp)
-keel_library(keel_text_recognition ${text_recognition} LINK keel_text ICU::i18n ICU::uc)
-
-foreach(task video sign)
-  file(GLOB sources CONFIGURE_DEPENDS ${task}/*.cpp)
-  keel_library(keel_${task} ${sources} LINK keel_clips)
-endforeach()
-
-file(GLOB_RECURSE detection3d CONFIGURE_DEPENDS detection3d/*.cpp)
-keel_library(keel_detection3d ${detection3d} LINK keel_vision)
-
-keel_shared(models models.cpp LINK keel_kernels keel_vision keel_text keel_clips keel_classification
-  keel_detection keel_segmentation keel_text_detection keel_text_recognition keel_video keel_sign
-  keel_detection3d)
+keel_shared(models ../keel/models.cpp LINK keel_kernels keel_toolkit keel_text keel_clips ${tasks})
 target_link_libraries(keel_models PUBLIC keel_runtime)

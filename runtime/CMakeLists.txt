@@ -1,5 +1,6 @@
 # The runtime knows no task and no image library.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ../keel/*.cpp)
+keel_sources(sources . ../keel)
+list(FILTER sources EXCLUDE REGEX "/keel/models\\.cpp$")
 if(KEEL_WITH_CUDA)
   list(FILTER sources EXCLUDE REGEX "/no_(cuda|nccl)\\.cpp$")
   set_source_files_properties(dist/nccl.cpp PROPERTIES COMPILE_DEFINITIONS USE_C10D_NCCL)

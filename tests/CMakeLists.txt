@@ -4,13 +4,9 @@ include(GoogleTest)
 # Tests run side by side, so an idle OpenMP thread that spins takes the core of one that has work.
 set(shared_cores OMP_WAIT_POLICY=passive)
 
-keel_library(keel_test_support support/scratch.cpp support/child.cpp support/trainer_test.cpp
-  support/mask_png.cpp LINK keel_runtime GTest::gmock_main PNG::PNG)
 add_library(test_plugin MODULE)
 set_target_properties(test_plugin PROPERTIES DEFINE_SYMBOL "")
 keel_configure(test_plugin support/test_plugin.cpp LINK keel_runtime)
-set_source_files_properties(support/trainer_test.cpp PROPERTIES COMPILE_DEFINITIONS
-  "KEEL_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";KEEL_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
 
 # trainer, with more components: those that make faults happen, those that watch a run, and a
 # simulated accelerator.
@@ -22,6 +18,20 @@ keel_executable(test_trainer support/test_trainer.cpp support/saboteur.cpp suppo
 keel_executable(print_configs support/print_configs.cpp LINK keel_runtime)
 keel_executable(golden_inputs support/golden_inputs.cpp support/golden_case.cpp LINK keel_models)
 set_target_properties(print_configs golden_inputs PROPERTIES EXCLUDE_FROM_ALL ON)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_subdirectory(fuzz)
+endif()
+
+# The tests themselves spend their time in the libraries, and compile far faster unoptimised.
+add_compile_options(-O0)
+keel_precompile(keel_precompiled_tests <gmock/gmock.h>)
+target_link_libraries(keel_precompiled_tests PRIVATE GTest::gmock)
+
+keel_library(keel_test_support support/scratch.cpp support/child.cpp support/trainer_test.cpp
+  support/mask_png.cpp LINK keel_runtime GTest::gmock_main PNG::PNG)
+set_source_files_properties(support/trainer_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  "KEEL_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";KEEL_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
 
 file(GLOB_RECURSE units CONFIGURE_DEPENDS keel/*.cpp runtime/*.cpp models/*.cpp launch/*.cpp)
 if(NOT TARGET FFmpeg::libraries)
@@ -59,7 +69,3 @@ foreach(shard RANGE 15)
   set_tests_properties(shard_${shard} PROPERTIES LABELS whole TIMEOUT 1200
     ENVIRONMENT "${shared_cores};GTEST_TOTAL_SHARDS=16;GTEST_SHARD_INDEX=${shard}")
 endforeach()
-
-if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  add_subdirectory(fuzz)
-endif()

@@ -8,8 +8,8 @@
 
 namespace keel {
 
-/// Calls `action` whatever the caller's mode of autograd, and lets only the five kinds of Error
-/// out.
+/// Calls `action` independently of the caller's autograd mode, and lets only the five kinds of
+/// Error out.
 auto enter(const auto& action) {
   try {
     const c10::InferenceMode ordinary(false);

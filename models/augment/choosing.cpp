@@ -13,20 +13,12 @@ namespace {
 class RandomChoice final : public Transform {
  public:
   RandomChoice(const Options& options, const Context& context) {
-    const Node* node = options.take("transforms");
-    if (!node) options.fail_missing("transforms");
-    const auto* branches = node->get_if<Node::List>();
-    if (!branches || branches->empty()) {
+    if (!options.has("transforms")) options.fail_missing("transforms");
+    for (const std::vector<Options>& branch : options.section_lists("transforms")) {
+      pipelines_.emplace_back(branch, context.registry);
+    }
+    if (pipelines_.empty())
       options.fail("transforms", "must list the transforms, or lists of them, to choose among");
-    }
-    for (const Node& branch : *branches) {
-      // Options reads no list of lists, so each branch is read as a config with one long key.
-      const std::string path = fmt::format("{}.{}", options.path("transforms"), pipelines_.size());
-      const Node holder{Node::Map{{path, branch}}, branch.origin};
-      const Options own(holder);
-      own.set_scope(options.scope());
-      pipelines_.emplace_back(own.one_or_many_sections(path), context.registry);
-    }
     const std::size_t count = pipelines_.size();
     limits_ = options.tuple("prob", std::vector(count, 1 / static_cast<double>(count)), kFraction);
     std::partial_sum(limits_.begin(), limits_.end(), limits_.begin());
@@ -41,7 +33,7 @@ class RandomChoice final : public Transform {
 
  private:
   std::vector<Pipeline> pipelines_;
-  std::vector<double> limits_;  // The draws at which one pipeline gives way to the next.
+  std::vector<double> limits_;  // The pipelines' cumulative probabilities, except the last.
 };
 
 class RandomApply final : public Transform {

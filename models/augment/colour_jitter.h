@@ -9,8 +9,8 @@
 
 namespace keel {
 
-/// The ranges of `brightness`, `contrast`, `saturation` and `hue`. Each key holds a range, or how
-/// far to stray from no change, and `defaults` are how far if it is absent.
+/// The ranges of `brightness`, `contrast`, `saturation` and `hue`. Each key holds a range, or the
+/// largest deviation from no change. `defaults` has the deviations for absent keys.
 std::array<Range, 4> read_jitter_ranges(const Options& options,
                                         const std::array<double, 4>& defaults);
 

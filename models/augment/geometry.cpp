@@ -2,59 +2,108 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numbers>
 
 #include <ATen/ATen.h>
 
 namespace keel {
 namespace {
 
-// MMCV's names, which every toolbox uses.
-constexpr const char* kBoxes = "gt_bboxes";
-constexpr const char* kPolygons = "gt_polygons";
 constexpr const char* kLabelMap = "gt_seg_map";
 constexpr const char* kScaleFactor = "scale_factor";
 
-// Where one coordinate goes.
-struct Motion {
-  double scale = 1;
-  double shift = 0;
-};
+Affine scaling(double x, double y) { return {x, 0, 0, 0, y, 0}; }
 
-Motion shift_by(std::int64_t distance) { return {1, static_cast<double>(distance)}; }
+Affine shift_by(std::int64_t right, std::int64_t down) {
+  return {1, 0, static_cast<double>(right), 0, 1, static_cast<double>(down)};
+}
 
 double ratio(std::int64_t a, std::int64_t b) {
   return static_cast<double>(a) / static_cast<double>(b);
 }
 
-// Moves two opposite sides, which lie two apart in a box. It is in float32, as upstream.
-void move_sides(float* sides, Motion motion, std::int64_t extent, Overhang overhang) {
-  for (float* side : {sides, sides + 2}) {
-    *side = *side * static_cast<float>(motion.scale) + static_cast<float>(motion.shift);
-    if (overhang == Overhang::clip) *side = std::clamp(*side, 0.0F, static_cast<float>(extent));
+// The arithmetic is in float32, as it is upstream.
+at::Tensor move_boxes(const at::Tensor& boxes, const Affine& motion, Size size, Overhang overhang) {
+  at::Tensor moved = boxes.clone(at::MemoryFormat::Contiguous);
+  auto* box = moved.data_ptr<float>();
+  for (std::int64_t i = 0; i < moved.size(0); ++i, box += 4) {
+    const std::array before{box[0], box[1], box[2], box[3]};
+    for (const std::size_t axis : {0, 1}) {
+      const auto at = [&](float x, float y) {
+        const auto entry = [&](std::size_t column) {
+          return static_cast<float>(motion[3 * axis + column]);
+        };
+        const float place = x * entry(0) + y * entry(1) + entry(2);
+        const auto extent = static_cast<float>(axis == 0 ? size.width : size.height);
+        return overhang == Overhang::clip ? std::clamp(place, 0.0F, extent) : place;
+      };
+      const auto [left, top, right, bottom] = before;
+      std::tie(box[axis], box[axis + 2]) =
+          std::minmax({at(left, top), at(right, top), at(left, bottom), at(right, bottom)});
+    }
   }
-  if (motion.scale < 0) std::swap(sides[0], sides[2]);
+  return moved;
 }
 
-// Called once the sample has its new image.
-void move_outlines(Sample& sample, Motion x, Motion y, Overhang overhang) {
-  if (at::Tensor* corners = sample.fields.find(kPolygons)) {
-    *corners = *corners * at::tensor({x.scale, y.scale}, at::kFloat) +
-               at::tensor({x.shift, y.shift}, at::kFloat);
+// Upstream scales and shifts points in float32, and turns them in float64.
+at::Tensor move_points(const at::Tensor& points, const Affine& motion) {
+  const bool is_upright = motion[1] == 0 && motion[3] == 0;
+  const at::Tensor columns =
+      at::tensor(motion).view({2, 3}).t().to(is_upright ? at::kFloat : at::kDouble);
+  return (points.narrow(-1, 0, 1) * columns[0] + points.narrow(-1, 1, 1) * columns[1] + columns[2])
+      .to(at::kFloat);
+}
+
+// Changes [H, W, C] pixels, which come from a field of that kind.
+using PixelChange = std::function<at::Tensor(const at::Tensor& pixels, FieldKind kind)>;
+
+// Every change of geometry comes down to this: `change` makes the new pixels, and `motion` says
+// where a place in the old image is in the new one.
+void move_sample(Sample& sample, const Affine& motion, Overhang overhang,
+                 const PixelChange& change) {
+  at::Tensor& image = image_of(sample);
+  image = change(image, FieldKind::image);
+  const Size size = size_of(image);
+  for (auto& [name, field] : sample.fields) {
+    const FieldKind kind = kind_of(name);
+    if (kind == FieldKind::boxes) {
+      field = move_boxes(field, motion, size, overhang);
+    } else if (kind == FieldKind::points) {
+      field = move_points(field, motion);
+    } else if (kind == FieldKind::projection) {
+      field = at::cat({at::tensor(motion), at::tensor({0.0, 0.0, 1.0})}).view({3, 3}).mm(field);
+    } else if (kind == FieldKind::label_map) {
+      field = change(field.unsqueeze(2), kind).squeeze(2);
+    } else if (kind == FieldKind::masks) {
+      const at::Tensor masks =
+          std::exchange(field, field.new_empty({field.size(0), size.height, size.width}));
+      for (std::int64_t i = 0; i < masks.size(0); ++i)
+        field[i].copy_(change(masks[i].unsqueeze(2), kind).squeeze(2));
+    }
   }
-  if (at::Tensor* projection = sample.fields.find(kProjection)) {
-    *projection = at::tensor({x.scale, 0.0, x.shift, 0.0, y.scale, y.shift, 0.0, 0.0, 1.0})
-                      .view({3, 3})
-                      .mm(*projection);
-  }
-  at::Tensor* boxes = sample.fields.find(kBoxes);
-  if (!boxes) return;
-  *boxes = boxes->clone(at::MemoryFormat::Contiguous);
-  const Size size = size_of(image_of(sample));
-  auto* box = boxes->data_ptr<float>();
-  for (std::int64_t i = 0; i < boxes->size(0); ++i, box += 4) {
-    move_sides(box, x, size.width, overhang);
-    move_sides(box + 1, y, size.height, overhang);
-  }
+}
+
+// Labels are never blended, so they take the nearest value.
+PixelChange resizing_to(Size size, const Resampling& resampling) {
+  return [=](const at::Tensor& pixels, FieldKind kind) {
+    const Resampling nearest{Resampling::Filter::nearest, resampling.like_pillow};
+    return resize(pixels, size, kind == FieldKind::image ? resampling : nearest);
+  };
+}
+
+Filling filling_for(FieldKind kind, const Filling& filling) {
+  if (kind == FieldKind::image) return filling;
+  return {{kind == FieldKind::label_map ? filling.label : 0.0}, filling.mode};
+}
+
+at::Tensor filled_like(const at::Tensor& image, Size size, const std::vector<double>& colour) {
+  check_image_size(size);
+  // Whole rows copy many times faster than single pixels.
+  const at::Tensor row = at::full({size.width, image.size(2)}, colour[0], image.options());
+  for (std::int64_t c = 1; c < std::min(std::ssize(colour), image.size(2)); ++c)
+    row.select(1, c).fill_(colour[c]);
+  return row.repeat({size.height, 1, 1});
 }
 
 // For each row or column of a padded image, the one of the original that it repeats.
@@ -68,7 +117,9 @@ at::Tensor repeated_lines(std::int64_t before, std::int64_t length, std::int64_t
   return phase.minimum((doubles_edge ? period - 1 : period) - phase);
 }
 
-at::Tensor pad(const at::Tensor& image, const Margins& margins, const Filling& filling) {
+}  // namespace
+
+at::Tensor pad_image(const at::Tensor& image, const Margins& margins, const Filling& filling) {
   const auto [height, width] = size_of(image);
   const Size size{margins.top + height + margins.bottom, margins.left + width + margins.right};
   check_image_size(size);
@@ -76,17 +127,10 @@ at::Tensor pad(const at::Tensor& image, const Margins& margins, const Filling& f
     return image.index_select(1, repeated_lines(margins.left, width, margins.right, filling.mode))
         .index_select(0, repeated_lines(margins.top, height, margins.bottom, filling.mode));
   }
-  // Whole rows copy many times faster than single pixels.
-  const at::Tensor row = at::full({size.width, image.size(2)}, filling.colour[0], image.options());
-  for (std::int64_t c = 1; c < std::min(std::ssize(filling.colour), image.size(2)); ++c) {
-    row.select(1, c).fill_(filling.colour[c]);
-  }
-  at::Tensor padded = row.repeat({size.height, 1, 1});
+  at::Tensor padded = filled_like(image, size, filling.colour);
   crop(padded, {margins.top, margins.left, {height, width}}).copy_(image);
   return padded;
 }
-
-}  // namespace
 
 at::Tensor* find_mask(Sample& sample) { return sample.fields.find(kLabelMap); }
 
@@ -103,19 +147,20 @@ at::Tensor* find_matching_mask(Sample& sample) {
 }
 
 void resize_sample(Sample& sample, Size size, const Resampling& resampling, Overhang overhang) {
-  at::Tensor& image = image_of(sample);
-  const Size before = size_of(image);
-  image = resize(image, size, resampling);
-  const double x = ratio(image.size(1), before.width);
-  const double y = ratio(image.size(0), before.height);
-  move_outlines(sample, {x}, {y}, overhang);
-  if (at::Tensor* mask = find_mask(sample)) {
-    const Resampling nearest{Resampling::Filter::nearest, resampling.like_pillow};
-    *mask = resize(mask->unsqueeze(2), size, nearest).squeeze(2);
-  }
+  const Size before = size_of(image_of(sample));
+  const double x = ratio(std::max(size.width, 1L), before.width);
+  const double y = ratio(std::max(size.height, 1L), before.height);
+  move_sample(sample, scaling(x, y), overhang, resizing_to(size, resampling));
   at::Tensor& total = sample.fields[kScaleFactor];
   const at::Tensor factors = at::tensor({x, y}, at::kDouble);
   total = total.defined() ? total * factors : factors;
+}
+
+void scale_sample(Sample& sample, double factor, Overhang overhang) {
+  const auto side = [&](int axis) {
+    return static_cast<std::int64_t>(static_cast<double>(image_of(sample).size(axis)) * factor);
+  };
+  move_sample(sample, scaling(factor, factor), overhang, resizing_to({side(0), side(1)}, {}));
 }
 
 Point scale_factor_of(const Sample& sample) {
@@ -124,33 +169,88 @@ Point scale_factor_of(const Sample& sample) {
 }
 
 void flip_sample(Sample& sample, Flip flip) {
-  at::Tensor& image = image_of(sample);
-  for (at::Tensor* pixels : {&image, find_mask(sample)}) {
-    if (pixels && flip.horizontal) *pixels = mirror(*pixels);
-    if (pixels && flip.vertical) *pixels = pixels->flip(0);
-  }
-  const auto turn = [&](bool wanted, int axis) {
-    return wanted ? Motion{-1, static_cast<double>(image.size(axis))} : Motion{};
-  };
-  move_outlines(sample, turn(flip.horizontal, 1), turn(flip.vertical, 0), Overhang::keep);
+  const auto [height, width] = size_of(image_of(sample));
+  Affine motion = shift_by(flip.horizontal ? width : 0, flip.vertical ? height : 0);
+  if (flip.horizontal) motion[0] = -1;
+  if (flip.vertical) motion[4] = -1;
+  move_sample(sample, motion, Overhang::keep, [&](const at::Tensor& pixels, FieldKind /*kind*/) {
+    const at::Tensor mirrored = flip.horizontal ? mirror(pixels) : pixels;
+    return flip.vertical ? mirrored.flip(0) : mirrored;
+  });
 }
 
 void crop_sample(Sample& sample, const Box& box, Overhang overhang) {
-  at::Tensor& image = image_of(sample);
-  if (at::Tensor* mask = find_matching_mask(sample)) *mask = crop(*mask, box);
-  image = crop(image, box);
-  move_outlines(sample, shift_by(-box.left), shift_by(-box.top), overhang);
+  find_matching_mask(sample);
+  move_sample(sample, shift_by(-box.left, -box.top), overhang,
+              [&](const at::Tensor& pixels, FieldKind /*kind*/) { return crop(pixels, box); });
 }
 
 void pad_sample(Sample& sample, const Margins& margins, const Filling& filling) {
-  at::Tensor& image = image_of(sample);
+  image_of(sample);
   if (margins == Margins{}) return;
-  if (at::Tensor* mask = find_matching_mask(sample)) {
-    const Filling label{{static_cast<double>(filling.label)}, filling.mode};
-    *mask = pad(mask->unsqueeze(2), margins, label).squeeze(2);
+  find_matching_mask(sample);
+  move_sample(sample, shift_by(margins.left, margins.top), Overhang::keep,
+              [&](const at::Tensor& pixels, FieldKind kind) {
+                return pad_image(pixels, margins, filling_for(kind, filling));
+              });
+}
+
+Affine rotation_about(Point centre, double degrees, double scale) {
+  const double cos = scale * std::cos(degrees * (std::numbers::pi / 180));
+  const double sin = scale * std::sin(degrees * (std::numbers::pi / 180));
+  return {cos, -sin, (1 - cos) * centre.x + sin * centre.y,  //
+          sin, cos,  (1 - cos) * centre.y - sin * centre.x};
+}
+
+Point middle_of(Size size) { return {ratio(size.width - 1, 2), ratio(size.height - 1, 2)}; }
+
+void require_warping(const Options& transform) {
+  if (!has_opencv())
+    transform.fail({}, "needs OpenCV\nRemove it, or build Keel where OpenCV is installed.");
+}
+
+void warp_sample(Sample& sample, const Warp& warp, const Filling& filling, Overhang overhang) {
+  find_matching_mask(sample);
+  Affine motion = warp.motion;
+  if (warp.minds_half_pixel) {
+    motion[2] += (1 - motion[0] - motion[1]) / 2;
+    motion[5] += (1 - motion[3] - motion[4]) / 2;
   }
-  image = pad(image, margins, filling);
-  move_outlines(sample, shift_by(margins.left), shift_by(margins.top), Overhang::keep);
+  move_sample(sample, motion, overhang, [&](const at::Tensor& pixels, FieldKind kind) {
+    return warp_image(pixels.contiguous(), warp.motion, warp.size,
+                      kind == FieldKind::image ? warp.filter : Resampling::Filter::nearest,
+                      filling_for(kind, filling).colour);
+  });
+}
+
+Sample blank_sample(Sample like, Size size, const Filling& filling) {
+  keep_instances(like, {});
+  move_sample(like, shift_by(0, 0), Overhang::keep, [&](const at::Tensor& pixels, FieldKind kind) {
+    return filled_like(pixels, size, filling_for(kind, filling).colour);
+  });
+  return like;
+}
+
+void paste_sample(Sample& canvas, Sample part, std::int64_t top, std::int64_t left,
+                  Overhang overhang) {
+  find_matching_mask(part);
+  const Size whole = size_of(image_of(canvas));
+  const Size size = size_of(image_of(part));
+  const std::int64_t first_row = std::clamp(top, 0L, whole.height);
+  const std::int64_t first_column = std::clamp(left, 0L, whole.width);
+  const Size shared{std::clamp(top + size.height, 0L, whole.height) - first_row,
+                    std::clamp(left + size.width, 0L, whole.width) - first_column};
+  move_sample(part, shift_by(left, top), overhang, [&](const at::Tensor& pixels, FieldKind kind) {
+    at::Tensor target = image_of(canvas);
+    if (kind == FieldKind::label_map) target = canvas.fields.at(kLabelMap).unsqueeze(2);
+    if (kind == FieldKind::masks) target = filled_like(pixels, whole, {0});
+    if (shared.height > 0 && shared.width > 0) {
+      crop(target, {first_row, first_column, shared})
+          .copy_(crop(pixels, {first_row - top, first_column - left, shared}));
+    }
+    return target;
+  });
+  append_instances(canvas, part);
 }
 
 Size scale_size(Size size, double vertical, double horizontal) {

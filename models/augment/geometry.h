@@ -1,32 +1,36 @@
-// The four changes of geometry that transforms are made of. Each replaces a sample's image, and
-// moves whatever annotations the sample has with it, so one transform serves every task.
+// The changes of geometry that transforms are made of. Each replaces a sample's image, and moves
+// the sample's other fields with it according to their kinds, so one transform serves every task.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
+#include "models/augment/field_kinds.h"
 #include "models/image/image.h"
+#include "models/image/opencv.h"
+#include "runtime/config/options.h"
 
 namespace keel {
 
-/// [3, 4] float64, of a sample with a point cloud: takes (x, y, z, 1) in the current cloud to
-/// (column, row, 1) in the current image, times the depth.
-inline constexpr const char* kProjection = "lidar2img";
-
-/// The sample's [height, width] labels, or null. It may be of another size than the image, since
-/// test pipelines load it after they resize.
+/// The sample's mask of [height, width] labels, or null. It may be of another size than the image,
+/// since test pipelines load it after they resize.
 at::Tensor* find_mask(Sample& sample);
-/// The same, for a change that would part the two if their sizes differed. Throws InputError then.
+/// Like `find_mask`, for a change that needs the mask and the image to have one size. Throws
+/// InputError if they do not.
 at::Tensor* find_matching_mask(Sample& sample);
 
 /// What becomes of the part of a box that is outside the new image. No box is removed, and
 /// no polygon is cut.
 enum class Overhang : std::uint8_t { clip, keep };
 
-/// A mask takes the nearest labels. Also multiplies the sample's scale factor, which leads back to
-/// the original image.
+/// Resizes the sample; a mask takes the nearest labels. Also updates the sample's scale factor,
+/// which leads back to the original image.
 void resize_sample(Sample& sample, Size size, const Resampling& resampling,
                    Overhang overhang = Overhang::clip);
+
+/// A bilinear resize to the size times `factor`, rounded down. Boxes and points move by the factor
+/// itself, as they do in upstream's transforms that mix samples.
+void scale_sample(Sample& sample, double factor, Overhang overhang);
 
 /// The width and height of the sample's image over those before it was resized.
 Point scale_factor_of(const Sample& sample);
@@ -53,17 +57,49 @@ struct Filling {
   /// One value for each channel, or one for all.
   std::vector<double> colour{0};
   Mode mode = Mode::constant;
-  /// What a mask gets in place of the colour.
+  /// The label that fills a mask, as `colour` fills the image.
   std::uint8_t label = 255;
 };
+at::Tensor pad_image(const at::Tensor& image, const Margins& margins, const Filling& filling);
 void pad_sample(Sample& sample, const Margins& margins, const Filling& filling);
+
+/// Any affine change. It needs OpenCV.
+struct Warp {
+  /// As in OpenCV, a pixel's coordinates are those of its centre.
+  Affine motion;
+  Size size;
+  Resampling::Filter filter = Resampling::Filter::bilinear;
+  /// The coordinates of boxes and points start at the image's corner, half a pixel away. Some of
+  /// upstream's transforms overlook that.
+  bool minds_half_pixel = true;
+};
+
+/// Turns clockwise about `centre`, and scales.
+Affine rotation_about(Point centre, double degrees, double scale = 1);
+/// The middle of an image, in the coordinates of `Warp::motion`.
+Point middle_of(Size size);
+
+/// Refuses a transform that warps, in a build without OpenCV.
+void require_warping(const Options& transform);
+
+/// Warps the sample. Each box becomes the bounding box of its four warped corners.
+void warp_sample(Sample& sample, const Warp& warp, const Filling& filling,
+                 Overhang overhang = Overhang::clip);
+
+/// A sample like `like`, but of that size, filled, and without instances.
+Sample blank_sample(Sample like, Size size, const Filling& filling);
+
+/// Writes `part` into a `canvas` from `blank_sample`, with its top left corner at that place, which
+/// may be outside. The canvas gains its instances.
+void paste_sample(Sample& canvas, Sample part, std::int64_t top, std::int64_t left,
+                  Overhang overhang);
 
 /// `size` times the factors, rounded as MMCV rounds it.
 Size scale_size(Size size, double vertical, double horizontal);
 /// The largest size of the same shape whose long and short sides are within those of `bounds`.
 Size fit_size(Size size, Size bounds);
 
-/// Any place for `size`, or as much of it as fits, within `whole`.
+/// A box of `size`, or of as much of it as fits, at a random place within `whole`.
 Box random_box(Size whole, Size size, Random& random);
 
 }  // namespace keel

@@ -5,6 +5,7 @@
 #include <ATen/Parallel.h>
 
 #include "models/image/image.h"
+#include "models/ops/resize/resample.h"
 #include "runtime/core/timeline.h"
 #include "runtime/device/transfer.h"
 
@@ -12,6 +13,10 @@ namespace keel {
 namespace {
 
 constexpr const char* kPadding = "padding";
+constexpr const char* kMixPartners = "mix_partners";
+constexpr const char* kMixShares = "mix_shares";
+// [H, W, 0]. The size is in the shape, which the host can read without waiting for the device.
+constexpr const char* kResizedShape = "resized_shape";
 constexpr std::int64_t kLevels = 256;
 
 }  // namespace
@@ -54,10 +59,11 @@ bool read_channel_swap(const Options& options) {
 }
 
 ImagePreprocessor read_image_preprocessor(const Options& model, const Model::Context& context,
-                                          const std::vector<std::string>& types) {
+                                          const std::vector<std::string>& types,
+                                          bool reads_batch_augments) {
   const Options options = preprocessor_section(model, context.data_preprocessor);
   options.one_of("type", types);
-  options.supports_only("batch_augments", "null");
+  if (!reads_batch_augments) options.supports_only("batch_augments", "null");
   PreprocessorSettings settings = PreprocessorSettings::read(options, image_channels(context.data));
   settings.swap_red_and_blue = read_channel_swap(options);
   return {settings, image_channels(context.data)};
@@ -103,6 +109,22 @@ Fields ImagePreprocessor::collate(std::span<const Sample> samples) const {
   return batch;
 }
 
+Size ImagePreprocessor::input_size(const Fields& batch) {
+  const at::Tensor* shape = batch.find(kResizedShape);
+  return size_of(shape ? *shape : batch.at(kImage).select(0, 0));
+}
+
+void ImagePreprocessor::plan_mix(Fields& batch, const at::Tensor& partners,
+                                 const at::Tensor& shares) {
+  batch[kMixPartners] = partners;
+  batch[kMixShares] = shares.unsqueeze(2);
+}
+
+void ImagePreprocessor::plan_resize(Fields& batch, Size size) {
+  check_image_size(size);
+  batch[kResizedShape] = at::empty({size.height, size.width, 0}, at::kByte);
+}
+
 at::Tensor ImagePreprocessor::forward(const Fields& batch, const Compute& compute) const {
   const at::Tensor& pixels = batch.at(kImage);
   at::Tensor input;
@@ -115,7 +137,15 @@ at::Tensor ImagePreprocessor::forward(const Fields& batch, const Compute& comput
   if (const at::Tensor* padding = batch.find(kPadding)) {
     input.masked_fill_(*padding, settings_.pad_value);
   }
+  if (const at::Tensor* partners = batch.find(kMixPartners)) {
+    const at::Tensor own = input.to(compute.weight_dtype());
+    input = own.index_select(0, *partners).lerp_(own, batch.at(kMixShares).to(own.dtype()));
+  }
   input = input.permute({0, 3, 1, 2});
+  if (const at::Tensor* shape = batch.find(kResizedShape)) {
+    input =
+        resize_bilinear(input, shape->sizes().slice(0, 2), /*align_corners=*/false, compute.tuned);
+  }
   return compute.tuned ? input : input.contiguous();
 }
 

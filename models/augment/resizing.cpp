@@ -51,7 +51,7 @@ class Resize final : public Resizer {
   std::optional<Size> scale_;
 };
 
-// One (width, height), or a list of them.
+// Reads one (width, height), or a list of them.
 std::vector<Size> read_scales(const Options& options, std::string_view key) {
   options.supports_only("resize_type", "Resize");
   const Node* node = options.take(key);

@@ -97,7 +97,7 @@ class CenterCrop final : public Transform {
   Overhang overhang_;
 };
 
-// At the bottom and right.
+// Pads at the bottom and right.
 class Pad final : public Transform {
  public:
   explicit Pad(const Options& options)
@@ -183,7 +183,7 @@ class RandomFlip final : public Transform {
 
   std::vector<double> probabilities_;
   std::vector<Flip> flips_;
-  std::vector<std::vector<std::int64_t>> swaps_;  // Such as left and right hand.
+  std::vector<std::vector<std::int64_t>> swaps_;  // Labels to swap, such as left and right hand.
 };
 
 }  // namespace
@@ -214,13 +214,16 @@ DecodeOptions read_decoding(const Options& options, std::string_view key) {
                                        {});
 }
 
-Resampling read_resampling(const Options& options) {
+Resampling::Filter read_filter(const Options& options, Resampling::Filter fallback) {
   using Filter = Resampling::Filter;
-  return {options.choice("interpolation",
-                         {{"nearest", Filter::nearest},
-                          {"bilinear", Filter::bilinear},
-                          {"bicubic", Filter::bicubic}},
-                         Filter::bilinear),
+  return options.choice(
+      "interpolation",
+      {{"nearest", Filter::nearest}, {"bilinear", Filter::bilinear}, {"bicubic", Filter::bicubic}},
+      fallback);
+}
+
+Resampling read_resampling(const Options& options) {
+  return {read_filter(options, Resampling::Filter::bilinear),
           options.one_of("backend", {"cv2", "pillow"}) == "pillow"};
 }
 
@@ -228,8 +231,8 @@ Overhang read_overhang(const Options& options, std::string_view key) {
   return options.get_or(key, true) ? Overhang::clip : Overhang::keep;
 }
 
-std::vector<double> read_colour(const Options& options, std::string_view key) {
-  auto colour = options.one_or_many<double>(key, {0}, {0, 255});
+std::vector<double> read_colour(const Options& options, std::string_view key, double fallback) {
+  auto colour = options.one_or_many<double>(key, {fallback}, {0, 255});
   if (colour.size() != 1 && colour.size() != 3) options.fail(key, "must be one number or three");
   return colour;
 }

@@ -4,33 +4,51 @@
 #include <string_view>
 #include <vector>
 
-#include "models/image/decode.h"
 #include "models/augment/geometry.h"
+#include "models/image/decode.h"
 #include "runtime/config/registry.h"
 
 namespace keel {
 
-/// MMCV's transforms, which every toolbox shares. The first calls the other two.
+/// These register MMCV's transforms, which every toolbox shares. The first calls the other two.
 void register_image_transforms(Registry& registry);
 void register_resizing_transforms(Registry& registry);
 void register_choosing_transforms(Registry& registry);
+
+/// Every toolbox's last step, such as PackDetInputs. Upstream needs it to wrap a sample for the
+/// model. Here a sample is ready as it is, so it only checks that the input has been loaded.
+class PackInputs final : public Transform {
+ public:
+  explicit PackInputs(const Options& options, at::Tensor& (*input_of)(Sample&) = image_of)
+      : input_of_(input_of) {
+    options.supports_only("input_key", kImage);
+    options.inapplicable({"meta_keys", "algorithm_keys"});
+  }
+
+  void apply(Sample& sample, Random& /*random*/) const override { input_of_(sample); }
+
+ private:
+  at::Tensor& (*input_of_)(Sample&);
+};
 
 inline constexpr Bounds kImageSide{1, 16384};
 inline constexpr Bounds kMaskLabel{0, 255};
 
 /// Upstream gives some sizes as (height, width) and others as (width, height).
 enum class Order : std::uint8_t { height_first, width_first };
-/// A size given as one number or as two.
+/// Reads a size given as one number or as two.
 Size read_size(const Options& options, std::string_view key, Order order);
-/// One of MMCV's colour types.
+/// Reads one of MMCV's colour types.
 DecodeOptions read_decoding(const Options& options, std::string_view key);
-/// `interpolation` and `backend`.
+/// Reads `interpolation` and `backend`.
 Resampling read_resampling(const Options& options);
-/// Clips unless the key is false.
+/// Reads `interpolation` alone.
+Resampling::Filter read_filter(const Options& options, Resampling::Filter fallback);
+/// Reads whether to clip boxes to the image. They are clipped unless the key is false.
 Overhang read_overhang(const Options& options, std::string_view key);
-/// One level from 0 to 255, or three. Black if the key is absent.
-std::vector<double> read_colour(const Options& options, std::string_view key);
-/// Its colour is the caller's to read, since toolboxes differ there.
+/// Reads a colour: one level from 0 to 255, or three.
+std::vector<double> read_colour(const Options& options, std::string_view key, double fallback = 0);
+/// Reads the padding mode. The caller reads the padding's colour, since toolboxes differ there.
 Filling::Mode read_padding_mode(const Options& options);
 
 struct Range {

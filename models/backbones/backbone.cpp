@@ -1,5 +1,7 @@
 #include "models/backbones/backbone.h"
 
+#include "models/nn/init_config.h"
+
 namespace keel {
 
 void read_backbone_basics(const Options& options, const Backbone::Context& context,

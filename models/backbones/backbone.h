@@ -5,11 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "models/nn/init_config.h"
 #include "runtime/config/registry.h"
 #include "runtime/model/layer.h"
 
 namespace keel {
+
+class InitConfig;
 
 /// Feature maps, from the finest to the coarsest.
 using Features = std::vector<at::Tensor>;
@@ -25,12 +26,13 @@ class Backbone : public Layer {
   };
 
   virtual std::vector<std::int64_t> out_channels() const = 0;
-  /// Throws InputError if it cannot take an image of that height and width.
+  /// Throws InputError if the backbone cannot take an image of that height and width.
   virtual void check_size(at::IntArrayRef /*size*/) const {}
   virtual Features forward(const at::Tensor& images, const ForwardContext& context) const = 0;
 };
 
-/// What every backbone reads alike: it checks `in_channels`, and hands `pretrained` to `init`.
+/// Reads the options that all backbones share: checks `in_channels`, and hands `pretrained` to
+/// `init`.
 void read_backbone_basics(const Options& options, const Backbone::Context& context,
                           InitConfig& init);
 

@@ -3,13 +3,55 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/backbones/position_bias.h"
 #include "models/nn/fill.h"
 #include "runtime/model/recompute.h"
 
 namespace keel {
 namespace {
 
-BeitShape read_beit_shape(const Options& options, std::int64_t patch_size) {
+// Adds a learnt bias for each offset between two patches. Queries and values may have a bias, and
+// keys never do.
+class BeitAttention final : public SelfAttention {
+ public:
+  BeitAttention(const TransformerShape& shape, PatchGrid window, bool has_bias)
+      : SelfAttention(shape), window_(window) {
+    if (has_bias) {
+      query_bias_ = register_parameter("q_bias", at::empty({shape.width}));
+      value_bias_ = register_parameter("v_bias", at::empty({shape.width}));
+    }
+    table_ = register_parameter("relative_position_bias_table",
+                                at::empty({table_rows(window), shape.heads}));
+    const std::int64_t tokens = window.rows * window.columns + 1;
+    index_ = register_buffer("relative_position_index", at::empty({tokens, tokens}, at::kLong));
+  }
+
+  void reset(RandomKey /*key*/) override {
+    for (const at::Tensor& parameter : parameters(/*recurse=*/false)) parameter.zero_();
+    index_.copy_(position_index(window_));
+  }
+
+ private:
+  at::Tensor project(const at::Tensor& tokens, const ForwardContext& context) const override {
+    const at::Tensor bias = query_bias_.defined()
+                                ? at::cat({query_bias_, at::zeros_like(value_bias_), value_bias_})
+                                : at::Tensor();
+    return qkv().forward(tokens, bias, context);
+  }
+
+  at::Tensor score_bias(PatchGrid grid) const override {
+    return spread_position_bias(table_, window_, grid);
+  }
+
+  PatchGrid window_;
+  at::Tensor query_bias_;
+  at::Tensor value_bias_;
+  at::Tensor table_;
+  // Keel never reads this index. Upstream's checkpoints have it, and upstream expects it in Keel's.
+  at::Tensor index_;
+};
+
+PatchGrid read_window(const Options& options, std::int64_t patch_size) {
   constexpr std::int64_t kMaxPatches = 128L * 128;
   const auto sides = options.one_or_many<std::int64_t>("img_size", {224},
                                                        {static_cast<double>(patch_size), 16384});
@@ -19,6 +61,10 @@ BeitShape read_beit_shape(const Options& options, std::int64_t patch_size) {
     options.fail("img_size", fmt::format("makes {} patches, and the limit is {}",
                                          window.rows * window.columns, kMaxPatches));
   }
+  return window;
+}
+
+TransformerShape read_beit_shape(const Options& options) {
   const auto width = options.get_or<std::int64_t>("embed_dims", 768, {1, 16384});
   const auto heads = options.get_or<std::int64_t>("num_heads", 12, kCount);
   if (width % heads != 0) {
@@ -30,17 +76,17 @@ BeitShape read_beit_shape(const Options& options, std::int64_t patch_size) {
   norm.one_of("type", {"LN"});
   norm.supports_only("requires_grad", "true");
   options.inapplicable({"norm_eval"});  // LayerNorm is the same in both modes.
-  return {.window = window,
-          .width = width,
+  return {.width = width,
           .heads = heads,
           .hidden_width = width * options.get_or<std::int64_t>("mlp_ratio", 4, {1, 64}),
-          .has_bias = options.get_or("qv_bias", true),
+          .has_qkv_bias = false,
           .norm_eps = norm.get_or("eps", 1e-5, kPositive),
-          .scale = options.get_or("init_values", 0.1),
+          .layer_scale = options.get_or("init_values", 0.1),
+          .scales_belong_to_block = true,
           .attention_dropout = options.get_or("attn_drop_rate", 0.0, {0, 0.99})};
 }
 
-// From the names in the files that BEiT's authors publish.
+// Turns a weight's name in the files that BEiT's authors publish into upstream's name.
 std::string in_upstream_words(std::string name) {
   for (const auto& [theirs, ours] :
        Named<std::string>{{"patch_embed.proj.", "patch_embed.projection."},
@@ -66,15 +112,16 @@ Beit::Beit(const Options& options, const Context& context)
     : init_(options),
       size_origin_(options.where("img_size")),
       patch_size_(options.get_or<std::int64_t>("patch_size", 16, {1, 256})),
-      shape_(read_beit_shape(options, patch_size_)),
-      class_token_(register_parameter("cls_token", at::empty({1, 1, shape_.width}))) {
+      window_(read_window(options, patch_size_)) {
+  TransformerShape shape = read_beit_shape(options);
+  class_token_ = register_parameter("cls_token", at::empty({1, 1, shape.width}));
   read_backbone_basics(options, context, init_);
   const auto patches = add<Layer>("patch_embed");
   embedding_ = patches->add<Conv2d>(
-      "projection", ConvShape{context.in_channels, shape_.width, patch_size_, patch_size_, 1, 0},
+      "projection", ConvShape{context.in_channels, shape.width, patch_size_, patch_size_, 1, 0},
       ConvStyle{.bias = true});
   if (options.get_or("patch_norm", false)) {
-    embedding_norm_ = patches->add<LayerNorm>("norm", shape_.width, shape_.norm_eps);
+    embedding_norm_ = patches->add<LayerNorm>("norm", shape.width, shape.norm_eps);
   }
 
   // The rate of stochastic depth rises evenly from the first block to the last, in float32.
@@ -82,11 +129,13 @@ Beit::Beit(const Options& options, const Context& context)
   const at::Tensor rates = at::linspace(0, options.get_or("drop_path_rate", 0.0, {0, 0.99}), depth);
   const auto layers = add<Layer>("layers");
   for (std::int64_t i = 0; i < depth; ++i) {
-    shape_.drop_path_rate = rates[i].item<double>();
-    blocks_.push_back(layers->add<BeitBlock>(std::to_string(i), shape_));
+    shape.drop_path_rate = rates[i].item<double>();
+    blocks_.push_back(layers->add<TransformerBlock>(
+        std::to_string(i), shape,
+        std::make_unique<BeitAttention>(shape, window_, options.get_or("qv_bias", true))));
   }
   if (options.get_or("final_norm", false)) {
-    final_norm_ = add<LayerNorm>("ln1", shape_.width, shape_.norm_eps);
+    final_norm_ = add<LayerNorm>("ln1", shape.width, shape.norm_eps);
   }
 
   out_indices_ =
@@ -96,13 +145,13 @@ Beit::Beit(const Options& options, const Context& context)
 }
 
 std::vector<std::int64_t> Beit::out_channels() const {
-  std::vector<std::int64_t> channels(out_indices_.size(), shape_.width);
+  std::vector<std::int64_t> channels(out_indices_.size(), class_token_.size(2));
   return channels;
 }
 
 PatchGrid Beit::grid_of(at::IntArrayRef size) const {
   const PatchGrid grid{size[0] / patch_size_, size[1] / patch_size_};
-  const auto [rows, columns] = shape_.window;
+  const auto [rows, columns] = window_;
   if (grid.rows > rows || grid.columns > columns || grid.rows * grid.columns == 0) {
     throw InputError(
         "{0}: BEiT takes images from {1} pixels a side up to its img_size of [{2}, {3}], and got "
@@ -162,15 +211,15 @@ TensorMap Beit::adapt(const TensorMap& file, Log& log) const {
   int resized = 0;
   for (auto& [name, tensor] : result) {
     if (!name.ends_with(kTable) || tensor.sizes().empty()) continue;
-    if (tensor.size(0) == shape_.window.table_rows()) continue;
-    if (const auto table = resize_position_table(tensor, shape_.window)) {
+    if (tensor.size(0) == table_rows(window_)) continue;
+    if (const auto table = resize_position_table(tensor, window_)) {
       tensor = *table;
       ++resized;
     }
   }
   if (resized > 0) {
-    log.info("Resized {} tables of position bias for {} by {} patches", resized, shape_.window.rows,
-             shape_.window.columns);
+    log.info("Resized {} tables of position bias for {} by {} patches", resized, window_.rows,
+             window_.columns);
   }
   return result;
 }

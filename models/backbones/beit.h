@@ -1,3 +1,5 @@
+// Bao et al., 2022, "BEiT: BERT Pre-Training of Image Transformers". It matches MMSegmentation's
+// BEiT.
 #pragma once
 
 #include <cstdint>
@@ -6,13 +8,13 @@
 #include <vector>
 
 #include "models/backbones/backbone.h"
-#include "models/backbones/beit_block.h"
 #include "models/nn/conv2d.h"
 #include "models/nn/init_config.h"
+#include "models/nn/transformer.h"
 
 namespace keel {
 
-/// MMSegmentation's BEiT. It takes images of `img_size`, or smaller ones.
+/// Takes images of `img_size`, or smaller ones.
 class Beit final : public Backbone {
  public:
   Beit(const Options& options, const Context& context);
@@ -31,12 +33,12 @@ class Beit final : public Backbone {
   InitConfig init_;
   std::string size_origin_;
   std::int64_t patch_size_;
-  BeitShape shape_;
+  PatchGrid window_;
   std::vector<std::int64_t> out_indices_;
   at::Tensor class_token_;
   std::shared_ptr<Conv2d> embedding_;
   std::shared_ptr<LayerNorm> embedding_norm_;
-  std::vector<std::shared_ptr<BeitBlock>> blocks_;
+  std::vector<std::shared_ptr<TransformerBlock>> blocks_;
   std::shared_ptr<LayerNorm> final_norm_;
 };
 

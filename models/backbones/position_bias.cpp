@@ -75,7 +75,7 @@ at::Tensor spread_position_bias(const at::Tensor& table, PatchGrid window, Patch
 }
 
 at::Tensor position_index(PatchGrid window) {
-  return spread_position_bias(at::arange(window.table_rows()).unsqueeze(1), window, window)[0];
+  return spread_position_bias(at::arange(table_rows(window)).unsqueeze(1), window, window)[0];
 }
 
 std::optional<at::Tensor> resize_position_table(const at::Tensor& table, PatchGrid window) {

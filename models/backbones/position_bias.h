@@ -8,24 +8,24 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "models/nn/transformer.h"
+
 namespace keel {
 
-struct PatchGrid {
-  std::int64_t rows;
-  std::int64_t columns;
+inline std::int64_t table_rows(PatchGrid grid) {
+  return (2 * grid.rows - 1) * (2 * grid.columns - 1) + 3;
+}
 
-  std::int64_t table_rows() const { return (2 * rows - 1) * (2 * columns - 1) + 3; }
-};
-
-/// [heads, tokens, tokens] for the class token and then the patches of `grid`, from a table that
-/// was made for `window`, which must be no smaller.
+/// The bias [heads, tokens, tokens] for the class token and then the patches of `grid`. The table
+/// was made for `window`, which must be no smaller than `grid`.
 at::Tensor spread_position_bias(const at::Tensor& table, PatchGrid window, PatchGrid grid);
 
 /// [tokens, tokens] int64: the row of the table for each pair.
 at::Tensor position_index(PatchGrid window);
 
-/// The table of a square grid for another `window`, by cubic splines whose knots spread out from
-/// the centre, so that near offsets keep their values. Nothing if `table` is of no such grid.
+/// Resizes the table of a square grid for another `window`, by cubic splines whose knots spread out
+/// from the centre, so that near offsets keep their values. Returns nothing if `table` is not a
+/// square grid's.
 std::optional<at::Tensor> resize_position_table(const at::Tensor& table, PatchGrid window);
 
 }  // namespace keel

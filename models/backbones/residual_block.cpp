@@ -22,7 +22,7 @@ ResidualBlock::ResidualBlock(const BlockShape& shape, const NormConfig& norm)
     : pool_size_(shape.avg_down ? shape.stride : 1), drop_path_rate_(shape.drop_path_rate) {
   for (const ConvShape& conv : branch_shapes(shape)) {
     const std::string number = std::to_string(branch_.size() + 1);
-    branch_.emplace_back(*this, "conv" + number, "bn" + number, conv, norm);
+    branch_.emplace_back(*this, "conv" + number, norm.abbreviation() + number, conv, norm);
   }
   if (shape.stride == 1 && shape.in_channels == shape.out_channels) return;
   // The pool is upstream's child 0.
@@ -35,11 +35,12 @@ ResidualBlock::ResidualBlock(const BlockShape& shape, const NormConfig& norm)
 at::Tensor ResidualBlock::forward(const at::Tensor& input, const ForwardContext& context) const {
   at::Tensor x = input;
   for (std::size_t i = 0; i + 1 < branch_.size(); ++i) {
-    x = branch_[i].forward(x, context, {.relu = true});
+    x = branch_[i].forward(x, context, {.activation = Activation::relu});
   }
   const at::Tensor identity = shortcut(input, context);
   if (drop_path_rate_ == 0 || !is_training()) {
-    return branch_.back().forward(x, context, {.residual = identity, .relu = true});
+    return branch_.back().forward(x, context,
+                                  {.residual = identity, .activation = Activation::relu});
   }
   x = drop_path(branch_.back().forward(x, context), drop_path_rate_, context.key.fold(path()));
   return context.output(*this, (x + identity).relu_());

@@ -19,7 +19,8 @@ struct BlockShape {
   bool caffe_style = false;
   /// The shortcut shrinks by average pooling, and not by striding.
   bool avg_down = false;
-  /// With `avg_down`, it has a pool even at stride 1, which only changes the names of its weights.
+  /// With `avg_down`, the shortcut has a pool even at stride 1, which only changes the names of its
+  /// weights.
   bool always_has_pool = false;
   double drop_path_rate = 0;
 };

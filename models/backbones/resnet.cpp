@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "models/nn/batch_norm.h"
 #include "runtime/model/recompute.h"
 
 namespace keel {
@@ -29,7 +30,7 @@ std::vector<std::int64_t> per_stage(const Options& options, std::string_view key
   return options.tuple(key, std::move(fallback), {1, 64});
 }
 
-// Outside MMPreTrain, an `init_cfg` of null is one that was left out.
+// Outside MMPreTrain, an `init_cfg` of null counts as left out.
 InitConfig read_init(const Options& options, ResNet::Toolbox toolbox) {
   constexpr const char* kRules = "{type: Kaiming, layer: Conv2d}";
   if (toolbox == ResNet::Toolbox::mmpretrain) return InitConfig(options, kRules);
@@ -39,7 +40,7 @@ InitConfig read_init(const Options& options, ResNet::Toolbox toolbox) {
   return options.has("init_cfg") ? InitConfig(options) : InitConfig::from_yaml(kRules);
 }
 
-// For each block of a stage.
+// The dilation of each block of a stage.
 std::vector<std::int64_t> block_dilations(const Options& options, ResNet::Toolbox toolbox,
                                           std::int64_t blocks, std::int64_t dilation, bool last) {
   std::vector<std::int64_t> dilations(blocks, dilation);
@@ -99,7 +100,7 @@ void ResNet::add_stem(std::int64_t in_channels, std::int64_t channels, Variant v
                       const NormConfig& norm) {
   if (variant == Variant::standard || variant == Variant::cifar) {
     const bool small = variant == Variant::cifar;
-    stem_.emplace_back(*this, "conv1", "bn1",
+    stem_.emplace_back(*this, "conv1", norm.abbreviation() + "1",
                        ConvShape{in_channels, channels, small ? 3 : 7, small ? 1 : 2}, norm);
     return;
   }
@@ -111,7 +112,8 @@ void ResNet::add_stem(std::int64_t in_channels, std::int64_t channels, Variant v
     if (toolbox_ != Toolbox::mmpretrain) {  // A flat list, in which every third is a ReLU.
       stem_.emplace_back(*stem, std::to_string(3 * i), std::to_string(3 * i + 1), shape, norm);
     } else {
-      stem_.emplace_back(*stem->add<Layer>(std::to_string(i)), "conv", "bn", shape, norm);
+      stem_.emplace_back(*stem->add<Layer>(std::to_string(i)), "conv", norm.abbreviation(), shape,
+                         norm);
     }
   }
 }
@@ -163,7 +165,7 @@ std::vector<std::int64_t> ResNet::out_channels() const {
 
 Features ResNet::forward(const at::Tensor& images, const ForwardContext& context) const {
   at::Tensor x = images;
-  for (const ConvNorm& pair : stem_) x = pair.forward(x, context, {.relu = true});
+  for (const ConvNorm& pair : stem_) x = pair.forward(x, context, {.activation = Activation::relu});
   if (pools_) x = at::max_pool2d(x, 3, 2, 1);
   Features features;
   for (std::int64_t i = 0; i < std::ssize(stages_); ++i) {

@@ -1,3 +1,5 @@
+// He et al., 2016, "Deep Residual Learning for Image Recognition". It matches the ResNet of
+// MMPreTrain, of MMDetection and of MMSegmentation.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +12,7 @@
 
 namespace keel {
 
-/// ResNet 18 to 152, with the options, defaults and parameter names of one of the toolboxes.
+/// A ResNet of 18 to 152 layers, with the options, defaults and parameter names of one toolbox.
 class ResNet final : public Backbone {
  public:
   /// `cifar` has one 3x3 convolution as its stem and no pooling; `v1c` has three; `v1d` also

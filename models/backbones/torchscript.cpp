@@ -6,13 +6,15 @@
 #include <torch/csrc/jit/serialization/import.h>
 
 #include "models/backbones/backbone.h"
+#include "models/nn/init_config.h"
 #include "runtime/core/files.h"
 #include "runtime/core/text.h"
 
 namespace keel {
 namespace {
 
-// The optimiser rewrites a graph after its first runs, so a resumed run would round otherwise.
+// TorchScript's optimiser rewrites a graph after its first runs, so a resumed run would round
+// differently.
 class Unoptimized {
  public:
   Unoptimized() { torch::jit::setGraphExecutorOptimize(false); }
@@ -84,7 +86,8 @@ class TorchScriptBackbone final : public Backbone {
         is_frozen_(options.get_or("frozen", false)) {
     read_backbone_basics(options, context, init_);
     mirror(script_, *this);
-    // A Layer's own weights are not kept, as those of the modules within it are.
+    // Keeps the starting values of this Layer's own weights, which are not kept as those of the
+    // modules within it are.
     for (const auto& own : {parameters(/*recurse=*/false), buffers(/*recurse=*/false)}) {
       for (const at::Tensor& live : own) starts_.emplace_back(live, live.detach().clone());
     }

@@ -13,17 +13,17 @@ namespace keel::clips {
 
 struct Clip {
   std::string name;
-  /// Its action, or its glosses in order.
+  /// The clip's action, or its glosses in order.
   std::vector<std::int64_t> labels{};
-  /// 0 if the annotations do not say.
+  /// The number of frames, or 0 if the annotations do not say.
   std::int64_t frames = 0;
-  /// Its glosses as they are written.
+  /// The clip's glosses as they are written.
   std::string sentence{};
-  /// Where it is annotated: "train.txt:12".
+  /// Where the clip is annotated, such as "train.txt:12".
   std::string place{};
 };
 
-/// From a `Sample::record`. Throws InputError if it is of another task's dataset.
+/// The clip in a `Sample::record`. Throws InputError if the record is from another task's dataset.
 const Clip& clip_of(const std::any& record);
 
 /// [clips, T] int64: the frames that a sampling step chose.
@@ -31,19 +31,19 @@ inline constexpr const char* kFrameNumbers = "frame_inds";
 /// [views * T, H, W, 3] bytes in RGB order. A view is a crop of a clip. With keypoints alone, there
 /// are no channels.
 inline constexpr const char* kFrames = "imgs";
-/// [frames, K, 2] float32, in pixels from the middle of the first. Until the frames are decoded,
-/// they are those of the whole video.
+/// [frames, K, 2] float32, in pixels from the centre of the top left pixel. Until the frames are
+/// decoded, the field has the keypoints of the whole video.
 inline constexpr const char* kKeypoints = "keypoint";
 /// [2] float32: how far the frames have been enlarged, along x and y.
 inline constexpr const char* kZoom = "scale_factor";
 
 /// The video that the dataset opened. Throws InputError if it has been decoded already.
 FrameSource& source_of(const Sample& sample);
-/// Throws InputError if they have not been decoded.
+/// The sample's frames. Throws InputError if they have not been decoded.
 at::Tensor& frames_of(Sample& sample);
 
 inline Size frame_size(const at::Tensor& frames) { return {frames.size(1), frames.size(2)}; }
-/// Throws InputError past 2^32 pixels.
+/// Allocates [frames, H, W, channels] bytes. Throws InputError past 2^32 pixels.
 at::Tensor allocate_clip(std::int64_t frames, Size size, std::int64_t channels);
 
 /// These change every frame alike, and move the keypoints.

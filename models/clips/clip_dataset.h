@@ -46,7 +46,8 @@ class ClipDataset : public Dataset {
                  std::vector<std::string> class_names);
   const Clip& listed(std::int64_t number) const { return clips_[number]; }
 
-  /// Of the clip with that number in the list. It may give the sample fields, such as keypoints.
+  /// Opens the clip with that number in the list. It may add fields, such as keypoints, to
+  /// `sample`.
   virtual std::unique_ptr<FrameSource> open(std::int64_t number, Sample& sample) const = 0;
   virtual std::string file_of(std::int64_t /*number*/) const { return {}; }
 

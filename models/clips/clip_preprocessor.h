@@ -1,12 +1,12 @@
 #pragma once
 
-#include "models/ops/conv/volumes.h"
-#include "models/image/image.h"
 #include "models/augment/preprocessor.h"
+#include "models/image/image.h"
+#include "models/ops/conv/volumes.h"
 
 namespace keel::clips {
 
-/// [N, T, H, W, C] bytes to a network's input of [N, C, T, H, W].
+/// Turns [N, T, H, W, C] bytes into a network's input of [N, C, T, H, W].
 inline at::Tensor normalize_clips(const ImagePreprocessor& preprocessor, const at::Tensor& pixels,
                                   const Compute& compute) {
   const at::Tensor clips =

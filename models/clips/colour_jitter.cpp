@@ -4,14 +4,14 @@
 
 #include <ATen/ATen.h>
 
+#include "models/augment/colour_jitter.h"
 #include "models/clips/clip.h"
 #include "models/image/colour.h"
-#include "models/augment/colour_jitter.h"
 
 namespace keel::clips {
 namespace {
 
-// Each takes one frame of RGB floats, which it may write into.
+// A change takes one frame of RGB floats, which it may overwrite.
 using Change = at::Tensor (*)(const at::Tensor& frame, double factor);
 
 at::Tensor grey_of(const at::Tensor& frame) {
@@ -32,7 +32,7 @@ at::Tensor saturate(const at::Tensor& frame, double factor) {
   return frame.mul_(factor).add_(grey, 1 - factor);
 }
 
-// In RGB the circle runs the other way round than in the BGR that `adjust_hue` takes.
+// In RGB the hue circle runs the other way round than in the BGR that `adjust_hue` takes.
 at::Tensor turn_hue(const at::Tensor& frame, double factor) {
   return adjust_hue(to_bytes(frame), -std::trunc(factor * 255) / 180).to(at::kFloat);
 }

@@ -16,7 +16,7 @@ class ClipColorJitter final : public Transform {
   void apply(Sample& sample, Random& random) const override;
 
  private:
-  /// For brightness, contrast, saturation and hue.
+  /// The ranges of brightness, contrast, saturation and hue.
   std::array<Range, 4> ranges_;
 };
 

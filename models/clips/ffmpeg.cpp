@@ -22,10 +22,11 @@ extern "C" {
 namespace keel::clips {
 namespace {
 
-// Those that hold their own data. Playlists, which name other files and hosts, are not among them.
+// The container formats that hold their own data. Playlists, which name other files and hosts, are
+// not among them.
 constexpr const char* kContainers =
     "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,yuv4mpegpipe,h264,hevc,m4v";
-// For opening a file, and then for each frame.
+// The time limit for opening a file, and then for each frame.
 constexpr double kPatienceSeconds = 60;
 // A decoder may give this many fewer frames than the container lists, as with packed B-frames.
 constexpr std::int64_t kMostSwallowed = 2;
@@ -52,7 +53,8 @@ class Decoder {
     check(avformat_open_input(&file, ("file:" + path).c_str(), nullptr, nullptr),
           "not a video, or one that is cut short");
     file_.reset(file);
-    // These two state all that a decoder needs. For the others FFmpeg must look ahead.
+    // MOV and Matroska headers state all that a decoder needs. For other formats FFmpeg must look
+    // ahead.
     if (const std::string_view kind = file->iformat->name;
         !kind.starts_with("mov") && !kind.starts_with("matroska")) {
       check(avformat_find_stream_info(file, nullptr), "the video is damaged");
@@ -63,14 +65,14 @@ class Decoder {
     stream_ = file->streams[number];
     codec_.reset(avcodec_alloc_context3(codec));
     check(avcodec_parameters_to_context(codec_.get(), stream_->codecpar), "the video is damaged");
-    codec_->thread_count = 1;  // The loader has the threads.
+    codec_->thread_count = 1;  // The data loader has its own threads.
     codec_->max_pixels = kMaxPixels;
     check(avcodec_open2(codec_.get(), codec, nullptr), "its decoder cannot start");
   }
 
   void restart_clock() { clock_.restart(); }
 
-  // Null at the end.
+  // The next packet, or null at the end.
   const AVPacket* next_packet() {
     for (;;) {
       av_packet_unref(packet_.get());
@@ -91,8 +93,8 @@ class Decoder {
     return av_seek_frame(file_.get(), stream_->index, time, AVSEEK_FLAG_BACKWARD) >= 0;
   }
 
-  // Null at the end. A frame that is not `wanted`, by its time, is skipped if no other depends on
-  // it.
+  // The next frame, or null at the end. A frame that is not `wanted`, by its time, is skipped if no
+  // other frame depends on it.
   const AVFrame* next_frame(const auto& wanted) {
     for (;;) {
       const int status = avcodec_receive_frame(codec_.get(), frame_.get());
@@ -132,8 +134,8 @@ class Decoder {
   Owned<AVFrame, av_frame_free> frame_{av_frame_alloc()};
 };
 
-// It lists the packets once, without decoding. If each has a time of its own, it then seeks to the
-// keyframe before each frame. Otherwise it decodes from the start, and counts.
+// Lists the packets once, without decoding. If each packet has a timestamp of its own, reading
+// seeks to the keyframe before each frame. Otherwise it decodes from the start, and counts frames.
 class Video final : public FrameSource {
  public:
   explicit Video(std::string path) : path_(std::move(path)) {
@@ -162,7 +164,8 @@ class Video final : public FrameSource {
       decoder_.emplace(path_);
       next_ = 0;
     }
-    // The last few are converted whether or not they are wanted, since one may have to stand in.
+    // The last few frames are converted whether or not they are wanted, since one may have to stand
+    // in for a missing frame.
     for (; next_ <= later.front(); ++next_) {
       const AVFrame* frame = decoder_->next_frame([](std::int64_t /*time*/) { return true; });
       if (!frame && (next_ == 0 || next_ < count() - kMostSwallowed)) {
@@ -205,7 +208,7 @@ class Video final : public FrameSource {
       sws_setColorspaceDetails(scaler_.get(), matrix, frame.color_range == AVCOL_RANGE_JPEG, matrix,
                                1, 0, 1 << 16, 1 << 16);
     }
-    // Its vector code writes past the end of a row.
+    // The vector code of sws_scale writes past the end of a row.
     const at::Tensor padded =
         at::empty({height + 1, (std::int64_t{width} / 64 + 2) * 64, 3}, at::kByte);
     const std::array<std::uint8_t*, 4> planes{padded.data_ptr<std::uint8_t>()};

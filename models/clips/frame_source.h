@@ -17,20 +17,20 @@ class FrameSource {
  public:
   virtual ~FrameSource() = default;
 
-  /// At least 1.
+  /// The number of frames, which is at least 1.
   virtual std::int64_t count() const = 0;
-  /// [n, H, W, 3] bytes in RGB order, as upstream. `frames` count from 0, and may repeat and come
-  /// in any order. Throws InputError if one cannot be read.
+  /// Reads frames as [n, H, W, 3] bytes in RGB order, as upstream does. `frames` count from 0, and
+  /// may repeat and come in any order. Throws InputError if a frame cannot be read.
   at::Tensor read(std::span<const std::int64_t> frames);
 
  protected:
-  /// [H, W, 3], valid until the next call. Within a `read`, the frames only rise, and `later` lists
-  /// those still to come, starting with this one.
+  /// Reads one frame as [H, W, 3], valid until the next call. Within a `read`, the frame numbers
+  /// only rise, and `later` lists those still to come, starting with this one.
   virtual at::Tensor read_next(std::span<const std::int64_t> later) = 0;
 };
 
-/// Through FFmpeg, which gets only this file: no playlist, and no network. Throws InputError. A
-/// build without FFmpeg has no_ffmpeg.cpp.
+/// Opens a video through FFmpeg, which gets only this file: no playlist, and no network. Throws
+/// InputError. A build without FFmpeg has no_ffmpeg.cpp.
 std::unique_ptr<FrameSource> open_video(const std::string& path);
 
 }  // namespace keel::clips

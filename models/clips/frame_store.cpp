@@ -104,7 +104,7 @@ class ZipStore final : public FrameStore {
   fs::path path_;
   std::string inner_;
   std::unique_ptr<zip_t, decltype(&zip_discard)> archive_;
-  std::vector<std::string_view> names_;  // The archive holds them.
+  std::vector<std::string_view> names_;  // The archive owns the strings.
   mutable std::mutex mutex_;
 };
 

@@ -27,14 +27,14 @@ class FrameStore {
                                       std::function<std::string(std::int64_t)> name_of) const;
 
   virtual bool has(const std::string& name) const = 0;
-  /// Throws InputError.
+  /// The bytes of an image file. Throws InputError.
   virtual std::string read(const std::string& name) const = 0;
-  /// What to look for on the disk.
+  /// The file to look for on the disk, for the image of that name.
   virtual fs::path file_of(const std::string& name) const = 0;
 
  protected:
-  /// Those directly in a folder, whose name is empty or ends with a slash. There may be no such
-  /// folder.
+  /// The entries directly in `folder`, whose name is empty or ends with a slash. The folder may not
+  /// exist.
   virtual std::vector<std::string> names_in(const std::string& folder) const = 0;
 };
 

@@ -16,11 +16,12 @@ std::vector<std::string> move_names();
 
 struct MovingShape {
   std::unique_ptr<FrameSource> frames;
-  /// [frames, 1, 2]: its middle.
+  /// [frames, 1, 2]: the shape's centre in each frame.
   at::Tensor keypoints;
 };
 
-/// A square video of `side` pixels. For each of `moves` the shape crosses it, in `frames_per_move`.
+/// A square video of `side` pixels. The shape crosses it once for each of `moves`, in
+/// `frames_per_move` frames.
 MovingShape move_shape(const std::vector<std::int64_t>& moves, std::int64_t frames_per_move,
                        std::int64_t side, RandomKey key);
 

@@ -5,9 +5,9 @@
 
 #include <ATen/ATen.h>
 
+#include "models/augment/transforms.h"
 #include "models/clips/clip.h"
 #include "models/clips/clips.h"
-#include "models/augment/transforms.h"
 #include "runtime/core/timeline.h"
 #include "runtime/data/transform.h"
 

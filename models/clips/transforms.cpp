@@ -151,13 +151,12 @@ class FlipClip final : public ClipTransform {
   bool horizontal_;
 };
 
-// Upstream needs these two to shape and wrap a sample for the model. Here it is ready as it is.
-class PackClip final : public Transform {
+// Upstream needs this step to order a clip's dimensions. In Keel the model orders them.
+class FormatShape final : public Transform {
  public:
-  explicit PackClip(const Options& options) {
+  explicit FormatShape(const Options& options) {
     options.supports_only("input_format", "NCTHW");
     options.supports_only("collapse", "false");
-    options.inapplicable({"meta_keys", "algorithm_keys"});
   }
 
   void apply(Sample& sample, Random& /*random*/) const override { frames_of(sample); }
@@ -175,6 +174,9 @@ void keel::register_clip_transforms(Registry& registry) {
   registry.add<Transform, clips::ThreeCrop>("mmaction.ThreeCrop");
   registry.add<Transform, clips::FlipClip>("mmaction.Flip");
   registry.add<Transform, clips::ClipColorJitter>("mmaction.ColorJitter");
-  registry.add<Transform, clips::PackClip>("mmaction.FormatShape");
-  registry.add<Transform, clips::PackClip>("mmaction.PackActionInputs");
+  registry.add<Transform, clips::FormatShape>("mmaction.FormatShape");
+  registry.add<Transform>("mmaction.PackActionInputs",
+                          [](const Options& options, const Transform::Context& /*context*/) {
+                            return std::make_unique<PackInputs>(options, clips::frames_of);
+                          });
 }

@@ -7,17 +7,17 @@
 
 namespace keel {
 
-/// A separator within a quoted cell parts nothing. The cells keep their quotes and spaces.
+/// Splits a line at each separator outside quotes. The cells keep their quotes and spaces.
 std::vector<std::string_view> split_cells(std::string_view line, char separator);
 /// The first of `candidates` in the line, or if it has none, the first candidate.
 char find_separator(std::string_view line, std::string_view candidates);
-/// Whether it has only separators, as a spreadsheet's empty row does.
+/// Whether the line has only separators, as a spreadsheet's empty row does.
 bool is_empty_row(std::string_view line);
 
-/// Whether it is in double quotes, once it is trimmed.
+/// Whether the cell is in double quotes, once it is trimmed.
 bool is_quoted(std::string_view cell);
-/// What such a cell holds, where a quote is written twice or after a backslash. Any other is as it
-/// is.
+/// The text of a quoted cell, in which a quote is written twice or after a backslash. A cell
+/// without quotes is returned unchanged.
 std::string unquoted(std::string_view cell);
 
 }  // namespace keel

@@ -19,7 +19,7 @@ Names without(Names names, const Names& others) {
   return names;
 }
 
-// Such as "Car" and "car", or "cars".
+// Whether two names are spellings of one class, such as "Car", "car" and "cars".
 bool are_spellings_of_one(const std::string& a, const std::string& b) {
   return share_a_class({a}, {b, b + "s"}) || share_a_class({a + "s"}, {b});
 }

@@ -12,7 +12,8 @@ struct AnnotatedClasses {
   /// What messages call the annotations.
   std::string source;
   std::vector<std::string> names;
-  /// Whether their order outranks the config's, as in MMDetection's CocoDataset.
+  /// Whether the annotations' order of classes outranks the config's, as in MMDetection's
+  /// CocoDataset.
   bool keep_order = false;
 };
 

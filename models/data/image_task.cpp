@@ -3,9 +3,9 @@
 #include <ATen/ATen.h>
 
 #include "models/augment/geometry.h"
-#include "models/image/image_files.h"
 #include "models/augment/preprocessor.h"
 #include "models/augment/transforms.h"
+#include "models/image/image_files.h"
 
 namespace keel {
 
@@ -19,15 +19,44 @@ std::vector<Options> ImageTask::prepare(const Options& /*dataset*/, std::vector<
     decoding_ = read_decoding(loading, "color_type");
     reads_files_ = true;
   }
-  // That step makes images grey in a way of its own.
+  // LoadImageFromNDArray makes images grey in a way of its own.
   if (auto copy = steps; !remove_steps(copy, {"LoadImageFromNDArray"}).empty()) decoding_ = {};
   return steps;
 }
 
 std::vector<std::string_view> ImageTask::augmentations() const {
-  return {"RandomFlip",         "RandomApply",  "RandomRotate", "RandomCrop",
-          "MinIoURandomCrop",   "Expand",       "ColorJitter",  "PhotoMetricDistortion",
-          "TorchVisionWrapper", "ImgAugWrapper"};
+  return {"RandomFlip",
+          "RandomApply",
+          "RandomRotate",
+          "RandomCrop",
+          "MinIoURandomCrop",
+          "Expand",
+          "ColorJitter",
+          "PhotoMetricDistortion",
+          "TorchVisionWrapper",
+          "ImgAugWrapper",
+          "RandomAffine",
+          "Mosaic",
+          "MixUp",
+          "CachedMosaic",
+          "CachedMixUp",
+          "AutoAugment",
+          "RandAugment",
+          "RandomErasing",
+          "AutoContrast",
+          "Equalize",
+          "Invert",
+          "Posterize",
+          "Solarize",
+          "SolarizeAdd",
+          "ColorTransform",
+          "Contrast",
+          "Brightness",
+          "Sharpness",
+          "Shear",
+          "Translate",
+          "Rotate",
+          "Cutout"};
 }
 
 std::vector<std::string> ImageTask::find_inputs(const fs::path& folder) const {

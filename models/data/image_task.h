@@ -28,7 +28,7 @@ class ImageTask : public Task {
   bool reads_files_ = false;
 };
 
-/// Of one image, clip or detection.
+/// The label, class name and score of one image, clip or detection, as JSON.
 Json describe_class(const Task& task, std::int64_t label, const at::Tensor& score);
 /// The best class of `scores` [classes], and the best five.
 Json describe_ranking(const Task& task, const at::Tensor& scores);

@@ -25,7 +25,7 @@ class JsonReader {
   using Value = simdjson::ondemand::value;
 
   explicit JsonReader(const fs::path& path);
-  /// Of one line of a file.
+  /// Reads `text`, which is one line of the file at `path`.
   JsonReader(std::string_view text, const fs::path& path, std::int64_t line);
 
   /// Calls `visit(root)`. `shape` is what the file should be, which opens with `bracket`.
@@ -68,11 +68,12 @@ class JsonReader {
     lists_.pop_back();
   }
 
-  /// Also takes a number in quotes, true, false, and the NaN and Infinity that Python writes.
+  /// Reads a number. Also takes one in quotes, true, false, and the NaN and Infinity that Python
+  /// writes.
   double number(Value value);
   /// Fills `numbers` from a list of exactly that length. Returns false for an empty list.
   bool numbers(Value list, std::span<double> numbers);
-  /// Of a list of at most `most` numbers, or of lists of them.
+  /// Reads a list of at most `most` numbers, which may be in nested lists, into one flat list.
   std::vector<double> flat_numbers(Value list, std::size_t most);
   std::string_view text(Value value);
   JsonId id(Value value);
@@ -86,7 +87,7 @@ class JsonReader {
   simdjson::ondemand::json_type enter(Value& value);
   void expect(Value& value, simdjson::ondemand::json_type type, std::string_view name);
   std::string place() const;
-  /// "data_list[3].instances[0]".
+  /// The path of the current entry, such as "data_list[3].instances[0]".
   std::string entry_path() const;
   [[noreturn]] void fail_syntax(simdjson::error_code code);
 

@@ -18,7 +18,7 @@ namespace keel {
 namespace {
 
 constexpr std::uintmax_t kMaxPickle = 16 * kGibibyte;
-// Annotations shrink by ten or twenty, and a file that is made to fill memory by a thousand.
+// Annotations compress by a factor of ten or twenty, and a decompression bomb by a thousand.
 constexpr std::uintmax_t kMaxInflation = 200;
 
 std::string first_bytes(const fs::path& path) {

@@ -5,8 +5,8 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "runtime/weights/pickle.h"
 #include "runtime/core/files.h"
+#include "runtime/weights/pickle.h"
 
 namespace keel {
 
@@ -16,7 +16,7 @@ class PickleFile {
   /// Throws InputError, which names the file.
   explicit PickleFile(const fs::path& path);
 
-  /// By its first bytes.
+  /// Whether the file looks like a pickle, by its first bytes.
   static bool seems_one(const fs::path& path);
   const PickleValue& root() const { return pickle_->root(); }
 

@@ -7,7 +7,7 @@
 namespace keel {
 
 std::string why_pixels_are_blank(const at::Tensor& pixels, const std::string& file) {
-  // What a camera's 12 bits come to, in a file of 16.
+  // The brightest 12-bit camera value in a 16-bit file, once it is scaled to 8 bits.
   constexpr double kBrightestOf12Bits = 16;
   if (pixels.numel() == 0) return {};
   const auto [darkest, brightest] = pixels.aminmax();

@@ -8,6 +8,7 @@
 #include <ATen/ATen.h>
 
 #include "models/image/decode.h"
+#include "models/image/tones.h"
 
 namespace keel {
 namespace {
@@ -30,14 +31,9 @@ std::uint8_t blend(std::uint8_t anchor, std::uint8_t value, float factor) {
 }
 
 at::Tensor blend_with_level(const at::Tensor& image, std::uint8_t level, double factor) {
-  std::array<std::uint8_t, 256> table{};
-  for (int value = 0; std::uint8_t& entry : table) {
-    entry = blend(level, static_cast<std::uint8_t>(value++), static_cast<float>(factor));
-  }
-  at::Tensor result = image.clone(at::MemoryFormat::Contiguous);
-  for (auto& value : std::span(result.data_ptr<std::uint8_t>(), result.numel()))
-    value = table[value];
-  return result;
+  return map_levels(image, [&](int value) {
+    return blend(level, static_cast<std::uint8_t>(value), static_cast<float>(factor));
+  });
 }
 
 void rotate_hue(const std::uint8_t* in, std::uint8_t* out, float sixths) {

@@ -24,7 +24,7 @@ at::Tensor decode_image(std::string_view bytes, const DecodeOptions& options = {
 /// start does not tell, or cannot be read.
 std::optional<Size> peek_image_size(const std::string& path);
 
-/// Whether it is a PNG or TIFF file of 16 bits a channel.
+/// Whether the file is a PNG or TIFF of 16 bits a channel.
 bool has_16_bits(const std::string& path);
 
 /// The pixels as they are stored, and the file's EXIF orientation from 1 to 8.

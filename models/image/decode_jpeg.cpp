@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include <jpeglib.h>
-// After jpeglib.h, whose settings decide how it numbers the messages.
+// This comes after jpeglib.h, whose settings decide how jerror.h numbers the messages.
 #include <jerror.h>
 
 #include "models/image/decode.h"

@@ -27,21 +27,21 @@ struct StoredMask {
 
   Kind kind = Kind::grey;
   Size size{};
-  /// Row by row.
+  /// The pixels' values, row by row.
   std::vector<std::uint16_t> values{};
-  /// No value is greater. Of a grey file it is white: 1, 3, 15, 255 or 65535.
+  /// The upper bound of the values. In a grey file it is white: 1, 3, 15, 255 or 65535.
   std::int64_t most = 255;
   /// What each value looks like, unless the file is grey.
   std::vector<Rgb> colours{};
-  /// Its compression has changed the values. They are those of each pixel's brightest channel.
+  /// Whether compression has changed the values. Each value is then its pixel's brightest channel.
   bool is_lossy = false;
 
-  /// Of a value's brightest channel, from 0 to 255. Only black is 0.
+  /// The level of a value's brightest channel, from 0 to 255. Only black is 0.
   int brightness(std::int64_t value) const;
 };
 
-/// Of any format that `decode_image` reads. Alpha and EXIF orientation are passed over. Throws
-/// InputError for a damaged file, and for one of more than 65,536 colours.
+/// Decodes a mask in any format that `decode_image` reads. Alpha and EXIF orientation are ignored.
+/// Throws InputError for a damaged file, and for one of more than 65,536 colours.
 StoredMask decode_mask(std::string_view bytes);
 
 /// Like `decode_mask`, but an RGB file is left with three values for each pixel.

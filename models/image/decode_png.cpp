@@ -37,7 +37,7 @@ class PngReader {
       png_set_expand(png_);
       png_set_scale_16(png_);
       if (grey) {
-        // As OpenCV has it done: in linear light, if the file states its gamma.
+        // Converts to grey as OpenCV does: in linear light, if the file states its gamma.
         png_set_rgb_to_gray(png_, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
       } else {
         png_set_gray_to_rgb(png_);

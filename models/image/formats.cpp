@@ -35,7 +35,7 @@ Size size_from(std::uint64_t height, std::uint64_t width) {
 
 struct TiffValue {
   std::uint64_t number = 0;
-  std::uint64_t low_byte = 0;  // Its place in the file.
+  std::uint64_t low_byte = 0;  // The byte's offset in the file.
 };
 
 // A tag's first value, in the first directory of a TIFF or BigTIFF file. 0 if there is none.

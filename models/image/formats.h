@@ -17,13 +17,13 @@ struct ImageHeader {
   Size size;
   /// The value that stands for full brightness, where that is not the largest that fits.
   std::optional<std::int64_t> white{};
-  /// Of a TIFF whose colours are not multiplied by its alpha: the place of the byte that says so.
+  /// In a TIFF whose colours are not premultiplied by alpha, the offset of the byte that says so.
   std::optional<std::size_t> straight_alpha_mark{};
-  /// Of each channel of a PNG or TIFF file.
+  /// The bits of each channel of a PNG or TIFF file.
   std::uint64_t bits = 8;
 };
-/// Of any format but JPEG. Throws InputError if the header is cut short, or the values are signed
-/// or floats.
+/// Reads the header of any format but JPEG. Throws InputError if the header is cut short, or the
+/// values are signed or floats.
 ImageHeader read_image_header(std::string_view bytes);
 
 /// The orientation in an EXIF block that starts at its TIFF header; 1 if it has no valid one.

@@ -29,7 +29,7 @@ std::vector<std::int64_t> nearest_lines(std::int64_t length, std::int64_t count,
 
 at::Tensor pick_nearest(const at::Tensor& image, Size size, bool like_pillow) {
   const std::int64_t pixel_bytes = image.size(2) * image.element_size();
-  std::vector<std::int64_t> offsets;  // Of each byte of a new row, in an old one.
+  std::vector<std::int64_t> offsets;  // Where each byte of a new row is in an old row.
   for (const std::int64_t column : nearest_lines(image.size(1), size.width, like_pillow)) {
     for (std::int64_t i = 0; i < pixel_bytes; ++i) offsets.push_back(column * pixel_bytes + i);
   }
@@ -47,7 +47,7 @@ at::Tensor pick_nearest(const at::Tensor& image, Size size, bool like_pillow) {
   return result;
 }
 
-// Each row is dense, as in a crop of a dense image.
+// The image with each row contiguous, as in a crop of a contiguous image.
 at::Tensor with_dense_rows(const at::Tensor& image) {
   return image.stride(2) == 1 && image.stride(1) == image.size(2) ? image : image.contiguous();
 }
@@ -60,7 +60,7 @@ double cubic_weight(double distance) {
 }
 
 std::vector<resize_simd::Taps> taps_along(const at::Tensor& image, int axis, std::int64_t count,
-                                             bool cubic) {
+                                          bool cubic) {
   const std::int64_t length = image.size(axis);
   const std::int64_t stride = image.stride(axis);
   const double step = static_cast<double>(length) / static_cast<double>(count);

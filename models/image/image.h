@@ -41,14 +41,14 @@ struct Box {
 
 inline Size size_of(const at::Tensor& image) { return {image.size(0), image.size(1)}; }
 
-/// Throws InputError if no earlier step of the pipeline loaded one.
+/// The sample's image. Throws InputError if no earlier step of the pipeline loaded one.
 at::Tensor& image_of(Sample& sample);
 
 /// These two throw InputError for a size past kMaxPixels.
 void check_image_size(Size size);
 at::Tensor allocate_image(Size size, std::int64_t channels);
 
-/// A view, not a copy.
+/// The part of the image in `box`, as a view and not a copy.
 at::Tensor crop(const at::Tensor& image, const Box& box);
 
 /// `flip(1)` of an image or a mask. ATen's is slow on pixels of three bytes.

@@ -9,13 +9,14 @@
 
 namespace keel {
 
-/// Keeps decoded images until it is full, and then keeps those that it has. Epochs visit every
-/// image once, in a new order, so no rule for replacing them would find more.
+/// Keeps decoded images until it is full, and never evicts one. Epochs visit every image once, in a
+/// new order, so no eviction rule would give more hits.
 class ImageCache {
  public:
   explicit ImageCache(std::uintmax_t bytes) : room_(bytes) {}
 
-  /// Any thread may call these. The first gives an undefined tensor for an image that is not kept.
+  /// Any thread may call `find` and `offer`. `find` gives an undefined tensor for an image that is
+  /// not kept.
   at::Tensor find(const std::string& path) {
     const std::scoped_lock lock(mutex_);
     const auto found = images_.find(path);

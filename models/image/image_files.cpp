@@ -23,7 +23,7 @@ bool is_image_file(const std::string& path) {
   std::string start(16, '\0');
   std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
   try {
-    // A text file may well start as these two do.
+    // A text file may well start as a BMP or PNM file does.
     const std::string_view format = image_format(start);
     return format != "BMP" && format != "PNM";
   } catch (const InputError&) {

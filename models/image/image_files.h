@@ -8,14 +8,15 @@
 
 namespace keel {
 
-/// In lower case. They include those of HEIC and AVIF, which Keel does not read: such a file is a
-/// bad sample, and not a stray.
+/// The extensions of image files, in lower case. They include HEIC's and AVIF's, which Keel does
+/// not read: such a file is a bad sample, and not a stray file.
 const std::vector<std::string>& image_extensions();
 
-/// By its extension, or failing that by its first bytes. A backup or a partial download is not one.
+/// Whether the file is an image, by its extension or else by its first bytes. A backup or a partial
+/// download is not an image.
 bool is_image_file(const std::string& path);
 
-/// At any depth.
+/// The image files in a folder, at any depth.
 std::vector<std::string> find_images(const fs::path& folder);
 
 }  // namespace keel

@@ -18,8 +18,8 @@ at::Tensor decode_unscaled_with_opencv(std::string_view bytes) {
   return decode_with_opencv(bytes, false);
 }
 
-at::Tensor warp(const at::Tensor& /*image*/, const Affine& /*motion*/, Size /*size*/,
-                Resampling::Filter /*filter*/, const std::vector<double>& /*colour*/) {
+at::Tensor warp_image(const at::Tensor& /*image*/, const Affine& /*motion*/, Size /*size*/,
+                      Resampling::Filter /*filter*/, const std::vector<double>& /*colour*/) {
   throw InternalError("internal error: this build of Keel has no OpenCV to warp an image with");
 }
 

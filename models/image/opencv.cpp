@@ -16,7 +16,8 @@
 namespace keel {
 namespace {
 
-// The loader has the threads, and Keel reports the errors.
+// Turns off OpenCV's threads and log: the data loader has its own threads, and Keel reports the
+// errors.
 void set_up_opencv() {
   if (!Process::is_keels()) return;
   static std::once_flag once;
@@ -28,10 +29,12 @@ void set_up_opencv() {
 
 cv::Mat view_of(const at::Tensor& image) {
   return {static_cast<int>(image.size(0)), static_cast<int>(image.size(1)),
-          CV_8UC(static_cast<int>(image.size(2))), image.data_ptr()};
+          CV_MAKETYPE(image.scalar_type() == at::kFloat ? CV_32F : CV_8U,
+                      static_cast<int>(image.size(2))),
+          image.data_ptr()};
 }
 
-// Empty if it fails, which OpenCV reports in either of two ways.
+// Returns an empty matrix if decoding fails, which OpenCV reports in either of two ways.
 cv::Mat try_decoding(std::string_view bytes, int flags) {
   try {
     return cv::imdecode(
@@ -42,7 +45,8 @@ cv::Mat try_decoding(std::string_view bytes, int flags) {
   }
 }
 
-// For an image whose colours alone show nothing. Undefined if it has no alpha channel.
+// Decodes an image whose colours show nothing without alpha. The result is undefined if there is no
+// alpha channel.
 at::Tensor decode_with_alpha(std::string_view bytes, Size size) {
   const cv::Mat decoded = try_decoding(bytes, cv::IMREAD_UNCHANGED);
   if (decoded.type() != CV_8UC4 || Size{decoded.rows, decoded.cols} != size) return {};
@@ -51,7 +55,7 @@ at::Tensor decode_with_alpha(std::string_view bytes, Size size) {
   return remove_alpha(image);
 }
 
-// BGR of 8 or 16 bits.
+// Decodes to BGR of 8 or 16 bits.
 cv::Mat decode_at_depth(std::string_view bytes, const ImageHeader& header, bool orient) {
   set_up_opencv();
   // OpenCV allocates whatever the header asks for, without a chance to refuse.
@@ -96,11 +100,12 @@ at::Tensor decode_unscaled_with_opencv(std::string_view bytes) {
   return image;
 }
 
-at::Tensor warp(const at::Tensor& image, const Affine& motion, Size size, Resampling::Filter filter,
-                const std::vector<double>& colour) {
+at::Tensor warp_image(const at::Tensor& image, const Affine& motion, Size size,
+                      Resampling::Filter filter, const std::vector<double>& colour) {
   constexpr std::array kFilters{cv::INTER_NEAREST, cv::INTER_LINEAR, cv::INTER_CUBIC};
   set_up_opencv();
-  at::Tensor result = allocate_image(size, image.size(2));
+  check_image_size(size);
+  at::Tensor result = image.new_empty({size.height, size.width, image.size(2)});
   const cv::Mat target = view_of(result);
   cv::warpAffine(view_of(image), target, cv::Matx23d(motion.data()), target.size(),
                  kFilters[static_cast<int>(filter)], cv::BORDER_CONSTANT,

@@ -16,15 +16,15 @@ bool has_opencv();
 /// A BMP, GIF, TIFF, WebP or PNM file as BGR, or its first frame. Throws InputError if it is
 /// damaged, or if the build has no OpenCV.
 at::Tensor decode_with_opencv(std::string_view bytes, bool orient);
-/// The same with the values as they are stored: uint8 or uint16.
+/// Like `decode_with_opencv`, but keeps the values as they are stored: uint8 or uint16.
 at::Tensor decode_unscaled_with_opencv(std::string_view bytes);
 
 /// The two rows of a matrix that takes (x, y, 1) to a new x and y.
 using Affine = std::array<double, 6>;
-/// A contiguous image of bytes, moved onto one of `size` that starts as `colour`: one level, or one
-/// for each channel. Only for a build with OpenCV.
-at::Tensor warp(const at::Tensor& image, const Affine& motion, Size size, Resampling::Filter filter,
-                const std::vector<double>& colour);
+/// Moves a contiguous image of bytes or floats onto one of `size` that starts as `colour`: one
+/// level, or one for each channel. Only a build with OpenCV can call it.
+at::Tensor warp_image(const at::Tensor& image, const Affine& motion, Size size,
+                      Resampling::Filter filter, const std::vector<double>& colour);
 
 /// A line of ASCII as [height, width, 1] bytes, which say how much ink each pixel has. Without
 /// OpenCV it has no width.

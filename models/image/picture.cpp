@@ -18,7 +18,8 @@ namespace {
 constexpr std::int64_t kLeastSide = 400;
 constexpr std::int64_t kLineWidth = 2;
 
-// Light enough for black writing. Steps of the golden ratio keep any few hues far apart.
+// A class's colour, light enough for black writing. Steps of the golden ratio keep any few hues far
+// apart.
 at::Tensor colour_of(std::int64_t label, bool ignored) {
   if (ignored) return at::full({1, 1, 3}, 190, at::kByte);
   const double turns = std::remainder(0.618 * static_cast<double>(label), 1);

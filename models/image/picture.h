@@ -14,7 +14,7 @@ namespace keel {
 /// The sides of a loaded sample's image: in its file, if it has one, and as the model's input.
 Measurements measure_image(const Sample& sample);
 
-/// Of a grey or BGR image of bytes.
+/// The bytes of a PNG file, from a grey or BGR image of bytes.
 std::string png_file_of(const at::Tensor& pixels);
 
 /// A copy of a sample's image to draw on, for people to look at. A small one is enlarged by a whole
@@ -26,15 +26,15 @@ class Picture {
   Picture(const at::Tensor& image, std::vector<std::string> class_names,
           std::int64_t longest_side = kMaxPixels);
 
-  /// A rectangle in the colour of the class, or in grey if it is `ignored`.
+  /// Draws a rectangle in the colour of the class, or in grey if it is `ignored`.
   void frame(Point top_left, Point bottom_right, std::int64_t label, bool ignored = false);
-  /// The same for a polygon.
+  /// Draws a polygon, in the colours that `frame` uses.
   void outline(std::span<const Point> corners, std::int64_t label, bool ignored = false);
   /// Tints each pixel with the colour of its class, and stripes those of `ignored`, and names
   /// the larger regions. `labels` is [H, W] uint8, and is stretched over the image.
   void tint(const at::Tensor& labels, std::int64_t ignored);
-  /// The name of the class, moved into the picture if need be. A build without OpenCV has no font,
-  /// and draws nothing.
+  /// Draws the name of the class, moved into the picture if need be. A build without OpenCV has no
+  /// font, and draws nothing.
   void caption(Point bottom_left, std::int64_t label, bool ignored = false);
   void caption_with_score(Point bottom_left, std::int64_t label, double score);
   /// Adds a strip at the bottom with that text, in which `?` stands for what is not ASCII.

@@ -15,7 +15,7 @@ struct Taps {
 
 struct Task {
   const std::uint8_t* image;
-  /// Of an old row, whose pixels are dense.
+  /// The number of values in a row of the old image, whose pixels are contiguous.
   std::int64_t row_values;
   std::int64_t channels;
   /// Whether all four taps count, or the first two.
@@ -24,7 +24,7 @@ struct Task {
   std::span<const Taps> columns;
 };
 
-/// It rounds once, after both passes. `out` is dense.
+/// Resizes the image, rounding once, after both passes. `out` is contiguous.
 void interpolate(const Task& task, std::uint8_t* out);
 
 }  // namespace keel::resize_simd

@@ -16,7 +16,7 @@ struct Shape {
 
   /// Whether a pixel of `box` is inside, for a shape that fills the box.
   bool covers(const Box& box, std::int64_t row, std::int64_t column) const;
-  /// In a noisy shade of its colour.
+  /// Paints the shape in a noisy shade of its colour.
   void paint(const at::Tensor& image, const Box& box, Random& random) const;
 };
 

@@ -1,8 +1,12 @@
+// MMDetection's box losses. GIoULoss is from Rezatofighi et al., 2019, "Generalized Intersection
+// over Union: A Metric and A Loss for Bounding Box Regression". DIoULoss and CIoULoss are from
+// Zheng et al., 2020, "Distance-IoU Loss: Faster and Better Learning for Bounding Box Regression".
 #include <numbers>
 
 #include <ATen/ATen.h>
 
 #include "models/losses/head_losses.h"
+#include "models/ops/boxes/measures.h"
 
 namespace keel {
 namespace {
@@ -30,23 +34,17 @@ class SmoothL1Loss final : public BoxLoss {
   double beta_;
 };
 
-at::Tensor first(const at::Tensor& boxes) { return boxes.narrow(-1, 0, 2); }
-at::Tensor second(const at::Tensor& boxes) { return boxes.narrow(-1, 2, 2); }
-at::Tensor sides_of(const at::Tensor& boxes) { return second(boxes) - first(boxes); }
-at::Tensor area_of(const at::Tensor& size) { return size.narrow(-1, 0, 1) * size.narrow(-1, 1, 1); }
-
 // Two boxes, and the measures that the losses of overlap are made of.
 struct Pair {
   at::Tensor found;
   at::Tensor wanted;
   double eps;
-  at::Tensor shared = area_of(
-      (at::minimum(second(found), second(wanted)) - at::maximum(first(found), first(wanted)))
-          .clamp_min(0));
+  at::Tensor shared = intersection_of(found, wanted);
   at::Tensor joint = area_of(sides_of(found)) + area_of(sides_of(wanted)) - shared;
 
   at::Tensor hull_size() const {
-    return (at::maximum(second(found), second(wanted)) - at::minimum(first(found), first(wanted)))
+    return (at::maximum(bottom_right(found), bottom_right(wanted)) -
+            at::minimum(top_left(found), top_left(wanted)))
         .clamp_min(0);
   }
 
@@ -56,10 +54,11 @@ struct Pair {
     return shared / both - (hull - both) / hull;
   }
 
-  // The overlap, less the squared distance of the centres over that of the hull's corners.
+  // DIoU: the IoU, minus the squared distance of the centres over the enclosing box's squared
+  // diagonal.
   at::Tensor with_distance() const {
     const auto squared = [](const at::Tensor& offset) { return offset.square().sum(-1, true); };
-    const at::Tensor apart = (first(wanted) + second(wanted) - (first(found) + second(found))) / 2;
+    const at::Tensor apart = centres_of(wanted) - centres_of(found);
     return shared / (joint + eps) - squared(apart) / (squared(hull_size()) + eps);
   }
 
@@ -77,7 +76,7 @@ struct Pair {
   }
 };
 
-// One less a measure of overlap.
+// The loss 1 - overlap, for a measure of overlap such as GIoU.
 template <at::Tensor (Pair::*kMeasure)() const>
 class OverlapLoss final : public BoxLoss {
  public:
@@ -107,8 +106,7 @@ class IouLoss final : public BoxLoss {
 
  private:
   at::Tensor each(const at::Tensor& found, const at::Tensor& wanted) const override {
-    const Pair pair{found, wanted, eps_};
-    const at::Tensor overlap = (pair.shared / pair.joint.clamp_min(1e-6)).clamp_min(eps_);
+    const at::Tensor overlap = iou_of(found, wanted).clamp_min(eps_);
     return power_ == 0 ? -overlap.log() : 1 - overlap.pow(power_);
   }
 

@@ -3,9 +3,9 @@
 #include <ATen/ATen.h>
 #include <ATen/OpMathType.h>
 
+#include "models/losses/cross_entropy.h"
 #include "models/losses/head_losses.h"
 #include "models/ops/loss/focal_loss.h"
-#include "runtime/device/transfer.h"
 
 namespace keel {
 namespace {
@@ -21,8 +21,8 @@ class FocalLoss final : public ClassLoss {
     options.supports_only("activated", "false");
   }
 
-  // Unless the config says so, upstream's heads add a logit for the background, and its weights
-  // have one.
+  // Unless the config sets `use_sigmoid`, upstream's heads add a logit for the background, and so
+  // upstream's weights have one.
   bool uses_sigmoid() const override { return says_sigmoid_; }
 
  private:
@@ -36,17 +36,19 @@ class FocalLoss final : public ClassLoss {
   bool says_sigmoid_;
 };
 
+void read_plain_cross_entropy(const Options& options) {
+  options.supports_only("use_mask", "false");
+  options.supports_only("ignore_index", "null");
+  options.inapplicable({"avg_non_ignore"});
+}
+
 class CrossEntropyLoss final : public ClassLoss {
  public:
   CrossEntropyLoss(const Options& options, const Context& context)
-      : ClassLoss(options), sigmoid_(options.get_or("use_sigmoid", false)) {
-    options.supports_only("use_mask", "false");
-    options.supports_only("ignore_index", "null");
-    options.inapplicable({"avg_non_ignore"});
-    if (!options.has("class_weight")) return;
-    const bool background = context.always_has_background || !sigmoid_;
-    const std::vector<double> each(context.classes + (background ? 1 : 0));
-    class_weights_ = at::tensor(options.tuple("class_weight", each, kNonNegative));
+      : ClassLoss(options),
+        sigmoid_(options.get_or("use_sigmoid", false)),
+        entropy_(options, context.classes + (context.always_has_background || !sigmoid_ ? 1 : 0)) {
+    read_plain_cross_entropy(options);
   }
 
   bool uses_sigmoid() const override { return sigmoid_; }
@@ -55,20 +57,32 @@ class CrossEntropyLoss final : public ClassLoss {
   at::Tensor sum(const at::Tensor& logits, const at::Tensor& labels,
                  const at::Tensor& weights) const override {
     const at::Tensor exact = logits.to(at::toOpMathType(logits.scalar_type()));
-    const at::Tensor by_class = class_weights_.defined()
-                                    ? upload(class_weights_.to(exact.dtype()), exact.device())
-                                    : at::Tensor();
-    if (!sigmoid_) {
-      return (at::cross_entropy_loss(exact, labels, by_class, at::Reduction::None) * weights).sum();
-    }
+    if (!sigmoid_) return (entropy_.softmax(exact, labels) * weights).sum();
     const at::Tensor wanted =
         labels.unsqueeze(1).eq(at::arange(exact.size(1), labels.options())).to(exact.dtype());
-    return at::binary_cross_entropy_with_logits(exact, wanted, weights.unsqueeze(1), by_class,
-                                                at::Reduction::Sum);
+    return (entropy_.sigmoid(exact, wanted) * weights.unsqueeze(1)).sum();
   }
 
   bool sigmoid_;
-  at::Tensor class_weights_;
+  CrossEntropy entropy_;
+};
+
+class BinaryCrossEntropyLoss final : public ScoreLoss {
+ public:
+  explicit BinaryCrossEntropyLoss(const Options& options)
+      : ScoreLoss(options), entropy_(options, 1) {
+    read_plain_cross_entropy(options);
+    if (!options.get_or("use_sigmoid", false)) {
+      options.fail("use_sigmoid", "must be true, since the head gives one score");
+    }
+  }
+
+ private:
+  at::Tensor each(const at::Tensor& logits, const at::Tensor& wanted) const override {
+    return entropy_.sigmoid(logits, wanted);
+  }
+
+  CrossEntropy entropy_;
 };
 
 }  // namespace
@@ -85,6 +99,7 @@ at::Tensor HeadLoss::average(const at::Tensor& sum, const at::Tensor& count) con
 void register_class_losses(Registry& registry) {
   registry.add<ClassLoss, FocalLoss>("mmdet.FocalLoss");
   registry.add<ClassLoss, CrossEntropyLoss>("mmdet.CrossEntropyLoss");
+  registry.add<ScoreLoss, BinaryCrossEntropyLoss>("mmdet.CrossEntropyLoss");
 }
 
 }  // namespace keel

@@ -1,9 +1,10 @@
 #include "models/losses/matching_rules.h"
 
 namespace keel {
-namespace {
-
-MatchingRules read_rules(const Options& options) {
+MatchingRules read_matching_rules(const Options& options, std::string_view iou_calculator) {
+  options.supports_only("iou_calculator", iou_calculator);
+  options.supports_only("perm_repeat_gt_cfg", "null");
+  options.inapplicable({"gpu_assign_thr"});
   const auto share = [&](std::string_view key, double fallback, const Bounds& bounds) {
     return static_cast<float>(options.get_or(key, fallback, bounds));
   };
@@ -18,14 +19,6 @@ MatchingRules read_rules(const Options& options) {
           .claims_ties = options.get_or("gt_max_assign_all", true),
           .ignored_above = share("ignore_iof_thr", -1, {-1, 1}),
           .share_of_region = !options.get_or("ignore_wrt_candidates", true)};
-}
-
-}  // namespace
-
-Assigner::Assigner(const Options& options, std::string_view overlaps) : rules(read_rules(options)) {
-  options.supports_only("iou_calculator", overlaps);
-  options.supports_only("perm_repeat_gt_cfg", "null");
-  options.inapplicable({"gpu_assign_thr"});
 }
 
 }  // namespace keel

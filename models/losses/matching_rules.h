@@ -3,19 +3,12 @@
 #include <string_view>
 
 #include "models/ops/boxes/matching_kernel.h"
-#include "runtime/config/registry.h"
+#include "runtime/config/options.h"
 
 namespace keel {
 
-/// MaxIoUAssigner, and its form for boxes in space.
-struct Assigner {
-  static constexpr std::string_view kKind = "assigner";
-  using Context = NoContext;
-
-  /// `overlaps` is the one `iou_calculator`, in YAML, that it takes.
-  explicit Assigner(const Options& options, std::string_view overlaps = "{type: BboxOverlaps2D}");
-
-  MatchingRules rules;
-};
+/// Reads the options of MaxIoUAssigner, or of its form for boxes in space. `iou_calculator` is the
+/// one value, in YAML, that the key of that name may have.
+MatchingRules read_matching_rules(const Options& options, std::string_view iou_calculator);
 
 }  // namespace keel

@@ -18,8 +18,9 @@ FeaturePyramid::FeaturePyramid(const Options& options, const Context& context)
                                          channels_.size()));
   }
   const std::int64_t channels = read_shared_channels(options, "embed_dim", channels_);
-  const NormConfig norm = options.has("norm_cfg") ? NormConfig::read(options.section("norm_cfg"))
-                                                  : NormConfig{.synchronized = true};
+  const NormConfig norm = options.has("norm_cfg")
+                              ? NormConfig::read_batch_norm(options.section("norm_cfg"))
+                              : NormConfig{.synchronized = true};
   if (factors_.front() == 4) {
     const auto steps = add<Layer>("upsample_4x");
     first_of_four_ = steps->add<UpConv>("0", channels, channels);
@@ -39,8 +40,9 @@ Features FeaturePyramid::forward(Features features, const ForwardContext& contex
 at::Tensor FeaturePyramid::rescale(const at::Tensor& map, double factor,
                                    const ForwardContext& context) const {
   if (factor == 4) {
-    const at::Tensor middle = norm_->forward(first_of_four_->forward(map, context), context);
-    return second_of_four_->forward(at::gelu(middle), context);
+    const at::Tensor middle = norm_->forward(first_of_four_->forward(map, context), context,
+                                             {.activation = Activation::gelu});
+    return second_of_four_->forward(middle, context);
   }
   if (factor == 2) return twice_->forward(map, context);
   return factor == 1 ? map : at::max_pool2d(map, std::lround(1 / factor));

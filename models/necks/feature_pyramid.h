@@ -4,9 +4,9 @@
 #include <memory>
 #include <vector>
 
+#include "models/necks/neck.h"
 #include "models/nn/batch_norm.h"
 #include "models/nn/upconv.h"
-#include "models/necks/neck.h"
 
 namespace keel {
 

@@ -19,7 +19,6 @@ Fpn::Fpn(const Options& options, const Context& context)
     options.fail("in_channels",
                  fmt::format("must be {}, as the backbone gives\nIt may be left out.", inputs));
   }
-  options.supports_only("act_cfg", "null");
   options.supports_only("upsample_cfg", "{mode: nearest}");
   auto last =
       options.get_or<std::int64_t>("end_level", -1, {-1, static_cast<double>(inputs.size() - 1)});
@@ -32,16 +31,18 @@ Fpn::Fpn(const Options& options, const Context& context)
 
   const auto norm = ConvModule::read_norm(options);
   const auto lateral_norm = options.get_or("no_norm_on_lateral", false) ? std::nullopt : norm;
+  const Activation activation = read_activation(options, Activation::none);
   const auto laterals = add<Layer>("lateral_convs");
   const auto outputs = add<Layer>("fpn_convs");
   const auto add_output = [&](std::int64_t in_channels, std::int64_t stride) {
     outputs_.push_back(outputs->add<ConvModule>(std::to_string(outputs_.size()),
                                                 ConvShape{in_channels, channels_, 3, stride}, norm,
-                                                false));
+                                                activation));
   };
   for (std::int64_t i = first_input_; i <= last; ++i) {
-    laterals_.push_back(laterals->add<ConvModule>(
-        std::to_string(laterals_.size()), ConvShape{inputs[i], channels_, 1}, lateral_norm, false));
+    laterals_.push_back(laterals->add<ConvModule>(std::to_string(laterals_.size()),
+                                                  ConvShape{inputs[i], channels_, 1}, lateral_norm,
+                                                  activation));
     add_output(channels_, 1);
   }
   while (extra_ != Extra::subsampled && std::ssize(outputs_) < levels_) {

@@ -1,16 +1,17 @@
+// Lin et al., 2017, "Feature Pyramid Networks for Object Detection". It matches MMDetection's FPN.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 #include <vector>
 
+#include "models/necks/neck.h"
 #include "models/nn/conv_module.h"
 #include "models/nn/init_config.h"
-#include "models/necks/neck.h"
 
 namespace keel {
 
-/// The feature pyramid network: each map gains the coarser ones, and more levels may follow.
+/// Adds the coarser maps to each finer one. Extra levels may follow.
 class Fpn final : public Neck {
  public:
   Fpn(const Options& options, const Context& context);

@@ -5,26 +5,15 @@
 
 namespace keel {
 
-NormConfig NormConfig::read(const Options& options) {
-  return {
-      .eps = options.get_or("eps", 1e-5, kPositive),
-      .momentum = options.get_or("momentum", 0.1, kFraction),
-      .requires_grad = options.get_or("requires_grad", true),
-      .synchronized = options.one_of("type", {"BN", "BN1d", "BN2d", "BN3d", "SyncBN"}) == "SyncBN"};
-}
-
 BatchNorm::BatchNorm(std::int64_t channels, const NormConfig& config)
-    : eps_(config.eps),
+    : FeatureNorm(channels, config),
       synchronized_(config.synchronized),
-      weight_(register_parameter("weight", at::empty({channels}), config.requires_grad)),
-      bias_(register_parameter("bias", at::empty({channels}), config.requires_grad)),
       running_{register_buffer("running_mean", at::empty({channels})),
                register_buffer("running_var", at::empty({channels})),
                register_buffer("num_batches_tracked", at::empty({}, at::kLong)), config.momentum} {}
 
-void BatchNorm::reset(RandomKey /*key*/) {
-  weight_.fill_(1);
-  bias_.zero_();
+void BatchNorm::reset(RandomKey key) {
+  FeatureNorm::reset(key);
   running_.mean.zero_();
   running_.variance.fill_(1);
   running_.updates.zero_();
@@ -38,7 +27,8 @@ at::Tensor BatchNorm::forward(const at::Tensor& input, const ForwardContext& con
     return is_clip && x.defined() ? x.flatten(2, 3) : x;
   };
   BatchNormArguments arguments{
-      as_images(input), weight_, bias_, eps_, {}, {}, as_images(epilogue.residual), epilogue.relu};
+      as_images(input),   weight(), bias(), eps(), {}, {}, as_images(epilogue.residual),
+      epilogue.activation};
   const bool shared = shares_statistics(context);
   if (!is_training() || (!shared && input.numel() <= input.size(1))) {
     arguments.mean = running_.mean;
@@ -59,16 +49,19 @@ at::Tensor BatchNorm::forward(const at::Tensor& input, const ForwardContext& con
 at::Tensor BatchNorm::forward_rows(const at::Tensor& rows, const ForwardContext& context,
                                    bool relu) const {
   const at::Tensor column = rows.view({1, rows.size(0), 1, rows.size(1)}).permute({0, 3, 1, 2});
-  return forward(column, context, {.relu = relu}).permute({0, 2, 3, 1}).reshape(rows.sizes());
+  return forward(column, context, {.activation = relu ? Activation::relu : Activation::none})
+      .permute({0, 2, 3, 1})
+      .reshape(rows.sizes());
 }
 
 at::Tensor BatchNorm::forward_masked(const at::Tensor& input, const at::Tensor& is_real,
                                      const ForwardContext& context) const {
-  const at::Tensor rows = input.to(weight_.dtype()).flatten(0, 1);
-  if (!is_training()) return forward(rows, context).view_as(input);
+  const at::Tensor rows = input.to(weight().dtype()).flatten(0, 1);
+  if (!is_training()) return forward(rows, context, {}).view_as(input);
   const at::Tensor counts = is_real.flatten().bitwise_and(!context.is_filler);
-  const BatchNormResult result = batch_norm_masked(
-      {rows, weight_, bias_, eps_}, counts, shares_statistics(context) ? context.group : nullptr);
+  const BatchNormResult result =
+      batch_norm_masked({rows, weight(), bias(), eps()}, counts,
+                        shares_statistics(context) ? context.group : nullptr);
   if (context.statistics) context.statistics->record(*this, result.mean, result.variance);
   return context.output(*this, result.output.view_as(input));
 }

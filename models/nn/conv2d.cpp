@@ -7,12 +7,15 @@
 namespace keel {
 
 Conv2d::Conv2d(const ConvShape& shape, const ConvStyle& style)
-    : geometry_{shape.stride, shape.padding.value_or(shape.kernel_size / 2 * shape.dilation),
-                shape.dilation},
+    : geometry_{shape.stride,
+                shape.padding.value_or(Sides(shape.kernel_size.height / 2 * shape.dilation,
+                                             shape.kernel_size.width / 2 * shape.dilation)),
+                shape.dilation, shape.groups},
       kaiming_(style.kaiming),
-      weight_(register_parameter("weight", at::empty({shape.out_channels, shape.in_channels,
-                                                      shape.kernel_size, shape.kernel_size}))),
-      epilogue_{.relu = style.relu} {
+      weight_(register_parameter("weight",
+                                 at::empty({shape.out_channels, shape.in_channels / shape.groups,
+                                            shape.kernel_size.height, shape.kernel_size.width}))),
+      epilogue_{.activation = style.activation} {
   if (style.bias) epilogue_.bias = register_parameter("bias", at::empty({shape.out_channels}));
 }
 
@@ -30,8 +33,9 @@ at::Tensor Conv2d::forward(const at::Tensor& input, const ForwardContext& contex
 }
 
 at::Tensor Conv2d::forward(const JoinedMaps& input, const ForwardContext& context) const {
-  const bool is_usual = geometry_.stride == 1 && 2 * geometry_.padding + 1 == weight_.size(2) &&
-                        geometry_.dilation == 1;
+  const std::int64_t taps = weight_.size(2);
+  const bool is_usual = taps % 2 == 1 && weight_.size(3) == taps && geometry_.padding == taps / 2 &&
+                        geometry_.stride == 1 && geometry_.dilation == 1 && geometry_.groups == 1;
   if (!context.compute.tuned || !is_usual) {
     return forward(input.join(context.compute.tuned), context);
   }

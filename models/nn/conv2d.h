@@ -11,21 +11,21 @@ namespace keel {
 struct ConvShape {
   std::int64_t in_channels;
   std::int64_t out_channels;
-  std::int64_t kernel_size;
-  std::int64_t stride = 1;
+  Sides kernel_size;
+  Sides stride = 1;
   std::int64_t dilation = 1;
-  /// By default, what keeps the size at stride 1.
-  std::optional<std::int64_t> padding{};
+  /// The default padding keeps the map's size at stride 1.
+  std::optional<Sides> padding{};
+  std::int64_t groups = 1;
 };
 
 struct ConvStyle {
   bool bias = false;
-  bool relu = false;
+  Activation activation = Activation::none;
   /// Starts from Kaiming's normal distribution and no bias, as in MMCV's ConvModule.
   bool kaiming = false;
 };
 
-/// A square convolution.
 class Conv2d final : public Layer {
  public:
   explicit Conv2d(const ConvShape& shape, const ConvStyle& style = {});

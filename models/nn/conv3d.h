@@ -25,7 +25,8 @@ class Conv3d final : public Layer {
 
   void reset(RandomKey key) override;
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const;
-  /// Of a transposed one, whose input leaves its output's `size` open.
+  /// The forward pass of a transposed convolution, whose input does not determine the output's
+  /// `size`.
   at::Tensor forward(const at::Tensor& input, const Triple& size,
                      const ForwardContext& context) const;
 
@@ -43,7 +44,7 @@ struct Conv3dNorm {
         norm(owner.add<BatchNorm>("bn" + suffix, shape.out_channels, config)) {}
 
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context,
-                     const Epilogue& epilogue = {.relu = true}) const {
+                     const Epilogue& epilogue = {.activation = Activation::relu}) const {
     return norm->forward(conv->forward(input, context), context, epilogue);
   }
 

@@ -2,13 +2,15 @@
 
 namespace keel {
 
-ConvModule::ConvModule(const ConvShape& shape, const std::optional<NormConfig>& norm, bool relu,
-                       std::optional<bool> bias)
-    : relu_(relu),
-      conv_(add<Conv2d>(
-          "conv", shape,
-          ConvStyle{.bias = bias.value_or(!norm), .relu = relu && !norm, .kaiming = true})),
-      norm_(norm ? add<BatchNorm>("bn", shape.out_channels, *norm) : nullptr) {}
+ConvModule::ConvModule(const ConvShape& shape, const std::optional<NormConfig>& norm,
+                       Activation activation, std::optional<bool> bias)
+    : activation_(activation),
+      conv_(add<Conv2d>("conv", shape,
+                        ConvStyle{.bias = bias.value_or(!norm),
+                                  .activation = norm ? Activation::none : activation,
+                                  .kaiming = true})),
+      norm_(norm ? adopt(norm->abbreviation(), FeatureNorm::make(shape.out_channels, *norm))
+                 : nullptr) {}
 
 std::optional<NormConfig> ConvModule::read_norm(const Options& component) {
   component.supports_only("conv_cfg", "null");

@@ -7,8 +7,8 @@
 
 namespace keel {
 
-/// Stand-ins, in YAML, for whole sections that a component's config leaves out. As upstream, a
-/// section that is given takes nothing from its stand-in.
+/// Defaults, in YAML, for whole sections that a component's config leaves out. As in upstream, a
+/// section that is given takes nothing from its default.
 class Defaults {
  public:
   explicit Defaults(std::string_view yaml) : root_(parse_yaml_config(std::string(yaml), {})) {}

@@ -8,11 +8,11 @@ namespace keel {
 /// depend on its device, layout or precision.
 void fill_uniform(const at::Tensor& parameter, double low, double high, RandomKey key);
 void fill_normal(const at::Tensor& parameter, double mean, double std, RandomKey key);
-/// A normal distribution cut to [low, high].
+/// Fills a parameter from a normal distribution truncated to [low, high].
 void fill_truncated_normal(const at::Tensor& parameter, double mean, double std, double low,
                            double high, RandomKey key);
 
-/// PyTorch's default for a linear layer or a convolution. `bias` may be undefined.
+/// PyTorch's default initialisation of a linear layer or a convolution. `bias` may be undefined.
 void fill_like_pytorch(const at::Tensor& weight, const at::Tensor& bias, RandomKey key);
 
 /// The inputs to one output, and the outputs of one input, for a [out, in, ...] weight.

@@ -8,7 +8,6 @@
 #include "models/nn/conv2d.h"
 #include "models/nn/conv3d.h"
 #include "models/nn/fill.h"
-#include "models/nn/layer_norm.h"
 #include "models/nn/linear.h"
 #include "models/nn/upconv.h"
 #include "runtime/config/yaml_reader.h"
@@ -38,7 +37,7 @@ const Named<bool (*)(const Layer&)>& layer_kinds() {
                                                    {"Conv1d", kNone},
                                                    {"Conv3d", is_a<Conv3d>},
                                                    {"BatchNorm3d", is_a<BatchNorm>},
-                                                   {"GroupNorm", kNone},
+                                                   {"GroupNorm", is_a<GroupNorm>},
                                                    {"LayerNorm", is_a<LayerNorm>},
                                                    {"ConvTranspose2d", is_a<UpConv>}};
   return kinds;

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/weights/weights.h"
 #include "runtime/config/options.h"
 #include "runtime/model/layer.h"
+#include "runtime/weights/weights.h"
 
 namespace keel {
 
@@ -27,7 +27,8 @@ class InitConfig {
 
  private:
   struct Rule {
-    /// The kinds of layer that it applies to, or else the child to all of whose layers it does.
+    /// The kinds of layer that the rule applies to, or else the child to all of whose layers it
+    /// applies.
     std::vector<std::string> layers;
     std::string child;
     std::string where;

@@ -12,7 +12,7 @@ class Linear final : public Layer {
 
   void reset(RandomKey key) override;
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const;
-  /// With another bias than its own, or with none.
+  /// The forward pass with `bias`, which may be undefined, in place of the layer's own.
   at::Tensor forward(const at::Tensor& input, const at::Tensor& bias,
                      const ForwardContext& context) const;
 

@@ -1,3 +1,4 @@
+// Hochreiter and Schmidhuber, 1997, "Long Short-Term Memory". It matches PyTorch's LSTM.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,6 @@
-#include <ATen/Parallel.h>
-
 #include "models/ops/launch.h"
+
+#include <ATen/Parallel.h>
 
 namespace keel::kernels {
 

@@ -16,7 +16,7 @@
 
 namespace keel::kernels {
 
-/// at::parallel_for, which nvcc need not see.
+/// Wraps at::parallel_for, so that nvcc need not compile its header.
 void for_ranges(std::int64_t count, std::int64_t grain,
                 c10::function_ref<void(std::int64_t, std::int64_t)> run);
 
@@ -24,7 +24,7 @@ void for_ranges(std::int64_t count, std::int64_t grain,
 template <class T>
 using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
-/// Calls `run` with a zero of the floating-point type.
+/// Calls `run` with a zero of the C++ floating-point type that `dtype` names.
 template <class Run>
 void with_type(c10::ScalarType dtype, const Run& run) {
   if (dtype == c10::kDouble) return run(double{});

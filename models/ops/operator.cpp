@@ -42,7 +42,7 @@ std::string form_of(const c10::Stack& arguments) {
   return form;
 }
 
-// By the coarsest type that goes in.
+// The tolerance that suits the least precise type among `tensors`.
 double tolerance_for(const std::vector<at::Tensor>& tensors) {
   double tolerance = 1e-8;
   for (const at::Tensor& tensor : tensors) {

@@ -10,9 +10,9 @@
 
 namespace keel {
 
-/// Runs an operator on an accelerator. The first call of each form, which is its types and flags,
-/// also runs on the CPU. If the results differ, or the kernel cannot start, the CPU serves from
-/// then on.
+/// Runs an operator on an accelerator. The first call with each combination of types and flags also
+/// runs on the CPU. If the results differ, or the kernel cannot start, the operator runs on the CPU
+/// from then on.
 class KernelTrial {
  public:
   /// Replaces the arguments on `stack` by the results.

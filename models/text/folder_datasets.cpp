@@ -4,12 +4,12 @@
 #include <functional>
 #include <map>
 
+#include "models/data/cells.h"
+#include "models/image/image_files.h"
 #include "models/text/icdar_lines.h"
 #include "models/text/parts.h"
 #include "models/text/reading.h"
 #include "models/text/text_images.h"
-#include "models/data/cells.h"
-#include "models/image/image_files.h"
 #include "runtime/core/text.h"
 
 namespace keel::text {

@@ -5,16 +5,16 @@
 
 #include <ATen/ATen.h>
 
+#include "models/augment/geometry.h"
+#include "models/image/decode.h"
+#include "models/image/shapes.h"
 #include "models/text/parts.h"
 #include "models/text/text_images.h"
-#include "models/image/decode.h"
-#include "models/augment/geometry.h"
-#include "models/image/shapes.h"
 
 namespace keel::text {
 namespace {
 
-// In a cell of 4 x 7 strokes, which includes the gap to the next digit.
+// A digit is drawn in a cell of 4 x 7 strokes, which includes the gap to the next digit.
 constexpr std::int64_t kCellWidth = 4;
 constexpr std::int64_t kCellHeight = 7;
 constexpr std::array<Box, 7> kSegments{{{0, 0, {1, 3}},

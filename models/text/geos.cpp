@@ -43,7 +43,7 @@ double measure(const GEOSGeometry* geometry) {
   return area;
 }
 
-// Without its holes. Anything but one polygon gives no corners.
+// A GEOS polygon's outline, without its holes. Anything but one polygon gives no corners.
 Polygon from_geos(const GEOSGeometry* geometry) {
   if (!is_one_polygon(geometry) || measure(geometry) == 0) return {};
   const GEOSGeometry* outline = GEOSGetExteriorRing_r(geos(), geometry);

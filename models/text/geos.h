@@ -5,9 +5,9 @@
 
 namespace keel::text {
 
-/// Whether it has an area, and neither crosses nor touches itself.
+/// Whether the polygon has an area, and neither crosses nor touches itself.
 bool is_simple(const Polygon& polygon);
-/// It has no corners if the points lie in a line.
+/// The convex hull, which has no corners if the points lie in a line.
 Polygon convex_hull(const Polygon& polygon);
 
 /// The largest piece of a simple polygon that is in an image. It has no corners if there is none.

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <span>
 
+#include "models/data/cells.h"
 #include "models/text/geos.h"
 #include "models/text/reading.h"
-#include "models/data/cells.h"
 #include "runtime/core/text.h"
 
 namespace keel::text {
@@ -20,7 +20,8 @@ bool has_leading_zero(std::string_view cell) {
   return cell.size() > 1 && cell[0] == '0' && cell[1] != '.';
 }
 
-// Whether it does not cross itself, and goes on from its first four corners in steps like theirs.
+// Whether the outline does not cross itself, and goes on from its first four corners in steps like
+// theirs.
 bool is_plausible(const Polygon& outline) {
   const auto step = [&](std::size_t i) {
     return std::hypot(outline[i].x - outline[i - 1].x, outline[i].y - outline[i - 1].y);
@@ -98,7 +99,7 @@ Region parse_icdar_line(std::string_view line, CornerCount count) {
   }
   const std::string text = unquoted(without_script(rest));
   if (const char* flaw = flaw_of_label(text)) throw InputError("the text {}", flaw);
-  // Whatever columns come before it, this marks a text that cannot be read.
+  // A last cell of "###" marks an illegible text, whatever columns come before it.
   const bool is_illegible = cells.size() > coordinates && unquoted(cells.back()) == "###";
   return {polygon_from(std::span(numbers).first(coordinates)), text, is_illegible};
 }

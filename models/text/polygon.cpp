@@ -21,7 +21,8 @@ double sum_over_sides(const Polygon& polygon, double (*term)(Point, Point)) {
 Polygon polygon_from(std::span<const double> coordinates) {
   Polygon polygon(coordinates.size() / 2);
   for (std::size_t i = 0; i < polygon.size(); ++i) {
-    // Upstream holds them in float32, and a score must not depend on which runtime read them.
+    // Upstream holds coordinates in float32, and a score must not depend on which runtime read
+    // them.
     polygon[i] = {static_cast<float>(coordinates[2 * i]),
                   static_cast<float>(coordinates[2 * i + 1])};
   }

@@ -8,16 +8,16 @@
 
 namespace keel::text {
 
-/// Its corners in order, either way round. The last joins the first.
+/// A polygon's corners in order, either way round. The last joins the first.
 using Polygon = std::vector<Point>;
 
 /// Far more than any outline of a word has.
 inline constexpr std::size_t kMaxCorners = 4096;
 
-/// From x, y, x, y and so on.
+/// The polygon with the coordinates x, y, x, y and so on.
 Polygon polygon_from(std::span<const double> coordinates);
 Polygon rectangle(Point top_left, Point bottom_right);
-/// With its corners on whole pixels, rounded towards zero.
+/// The polygon with its corners on whole pixels, rounded towards zero.
 Polygon truncated(Polygon polygon);
 
 double area_of(const Polygon& polygon);

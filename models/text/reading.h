@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "models/text/polygon.h"
 #include "models/data/json_reader.h"
+#include "models/text/polygon.h"
 
 namespace keel::text {
 
@@ -15,15 +15,15 @@ inline constexpr std::size_t kMaxLabelBytes = 4096;
 
 /// Why a text cannot be a label, or null.
 const char* flaw_of_label(std::string_view text);
-/// Without the differences that no image can show: accents that are stored apart from their
-/// letters, spaces that do not break, and spaces at the ends.
+/// The label without the differences that no image can show: accents that are stored apart from
+/// their letters, spaces that do not break, and spaces at the ends.
 std::string visible_label(std::string_view text);
 
 std::string read_label(JsonReader& reader, JsonReader::Value value);
 
-/// From a list of x, y, x, y and so on, or a list of pairs.
+/// Reads a polygon from a list of x, y, x, y and so on, or from a list of pairs.
 Polygon read_polygon(JsonReader& reader, JsonReader::Value list);
-/// A side of an image.
+/// Reads an image's height or width.
 std::int64_t read_side(JsonReader& reader, JsonReader::Value value);
 
 }  // namespace keel::text

@@ -13,32 +13,33 @@ namespace keel::text {
 struct Region {
   Polygon polygon{};
   std::string text{};
-  /// It is illegible: neither taught, nor background, nor scored.
+  /// Whether the text is illegible. It is then neither a target nor background, and is not scored.
   bool ignored = false;
   float score = 1;
-  /// Of an outline in several pieces, MMOCR takes the first.
+  /// How many pieces of the outline were dropped: MMOCR takes only the first of several.
   std::int32_t pieces_left_out = 0;
 };
 
 struct TextImage {
   std::string name;
-  /// Zero if the annotations do not say.
+  /// The image's size, or zero if the annotations do not say.
   Size size{0, 0};
   std::vector<Region> regions{};
 };
 
-/// From a `Sample::record`. Throws InputError if it is of another task's dataset.
+/// The annotations in a `Sample::record`. Throws InputError if the record is from another task's
+/// dataset.
 const TextImage& text_image_of(const std::any& record);
 /// What an image of one word or line says. Throws InputError for any other image.
 const std::string& label_of(const TextImage& image);
 
-/// Of a sample, from LoadOCRAnnotations on: simple polygons in the current image, as `to_tensor`
-/// holds them, and [n] bool.
+/// A sample's fields from LoadOCRAnnotations on: simple polygons in the current image, as
+/// `to_tensor` holds them, and [n] bool for which are ignored.
 inline constexpr const char* kPolygons = "gt_polygons";
 inline constexpr const char* kIgnored = "gt_ignored";
 
 std::vector<Region> regions_of(const Sample& sample);
-/// Leaves out those without corners.
+/// Sets the sample's polygons and their ignore flags. Regions without corners are left out.
 void set_regions(Sample& sample, const std::vector<Region>& regions);
 
 }  // namespace keel::text

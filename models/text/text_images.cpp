@@ -5,10 +5,10 @@
 
 #include <ATen/ATen.h>
 
-#include "models/text/geos.h"
-#include "models/text/reading.h"
 #include "models/image/blank.h"
 #include "models/image/picture.h"
+#include "models/text/geos.h"
+#include "models/text/reading.h"
 #include "runtime/core/checksum.h"
 #include "runtime/core/text.h"
 #include "runtime/core/unicode.h"

@@ -41,7 +41,7 @@ class TextImages : public Dataset {
   /// The path of an image that the annotations name, with either kind of slash.
   std::string locate(std::string_view name) const;
 
-  /// Checks its polygons, and keeps it unless `filter_cfg` does not.
+  /// Checks the image's polygons, and keeps the image unless `filter_cfg` drops it.
   void add_image(TextImage image);
   void report(DataProblem problem) { problems_.push_back(std::move(problem)); }
   /// Ends a subclass's constructor.

@@ -47,7 +47,8 @@ PredictionsByName read_predictions(const fs::path& path) {
   return images;
 }
 
-// By the whole path, or else by as many of its last parts as will match.
+// Finds an image's prediction by its whole path, or else by as many of the path's last parts as
+// will match.
 const TextImage* find_prediction(const PredictionsByName& images, std::string_view name) {
   for (;;) {
     if (const auto found = images.find(name); found != images.end()) return &found->second;

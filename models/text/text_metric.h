@@ -16,8 +16,8 @@ class TextMetric : public Metric {
   void clear() final { sums_.assign(sum_count(), 0); }
   void process(const Batch& batch, const Fields& predictions) final;
   Scalars compute(ProcessGroup& group) final;
-  /// A JSON list with an object for each image: its `img_path`, and its `text`, or its `polygons`
-  /// and their `scores`.
+  /// Scores a JSON list with an object for each image: its `img_path`, and its `text`, or its
+  /// `polygons` and their `scores`.
   Scalars score_file(const fs::path& predictions) final;
 
  protected:

@@ -4,10 +4,11 @@
 
 #include <ATen/ATen.h>
 
+#include "models/augment/colour_jitter.h"
+#include "models/augment/transforms.h"
 #include "models/text/geos.h"
 #include "models/text/parts.h"
 #include "models/text/record.h"
-#include "models/augment/colour_jitter.h"
 #include "runtime/data/transform.h"
 
 namespace keel::text {
@@ -41,7 +42,7 @@ class LoadOcrAnnotations final : public Transform {
   bool with_polygon_;
 };
 
-// For a dataset that has decoded the image itself.
+// The loading step for a dataset that has decoded the image itself.
 class LoadImageFromArray final : public Transform {
  public:
   explicit LoadImageFromArray(const Options& options)
@@ -59,21 +60,13 @@ class LoadImageFromArray final : public Transform {
   bool grey_;
 };
 
-// Upstream needs it to wrap a sample for the model. Here a sample is ready as it is.
-class PackTextInputs final : public Transform {
- public:
-  explicit PackTextInputs(const Options& options) { options.inapplicable({"meta_keys"}); }
-
-  void apply(Sample& sample, Random& /*random*/) const override { image_of(sample); }
-};
-
 }  // namespace
 
 void register_transforms(Registry& registry) {
   registry.add<Transform, LoadOcrAnnotations>("mmocr.LoadOCRAnnotations");
   registry.add<Transform, LoadImageFromArray>("mmocr.LoadImageFromNDArray");
-  registry.add<Transform, PackTextInputs>("mmocr.PackTextDetInputs");
-  registry.add<Transform, PackTextInputs>("mmocr.PackTextRecogInputs");
+  registry.add<Transform, PackInputs>("mmocr.PackTextDetInputs");
+  registry.add<Transform, PackInputs>("mmocr.PackTextRecogInputs");
   registry.add<Transform>("mmocr.TorchVisionWrapper",
                           [](const Options& options, const Transform::Context& /*context*/) {
                             if (!options.has("op")) options.fail_missing("op");

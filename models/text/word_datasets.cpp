@@ -4,12 +4,12 @@
 
 #include <ATen/ATen.h>
 
+#include "models/augment/transforms.h"
 #include "models/text/lmdb_file.h"
 #include "models/text/parts.h"
 #include "models/text/reading.h"
 #include "models/text/text_images.h"
 #include "models/text/word_list.h"
-#include "models/augment/transforms.h"
 #include "runtime/core/text.h"
 
 namespace keel::text {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "models/text/reading.h"
 #include "models/data/cells.h"
+#include "models/text/reading.h"
 #include "runtime/core/text.h"
 
 namespace keel::text {
@@ -31,7 +31,7 @@ class WordListReader {
     drop_headings();
     drop_empty_columns();
     refuse_further_columns();
-    // Between spaces or tabs, quotes are the label's own, unless all have them.
+    // If spaces or tabs part the columns, quotes belong to the label, unless every label is quoted.
     if (!is_blank() || std::ranges::all_of(words_, is_quoted, &ListedWord::label)) {
       for (ListedWord& word : words_) word.label = unquoted(word.label);
     }

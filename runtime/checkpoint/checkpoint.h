@@ -9,12 +9,16 @@
 
 namespace keel {
 
+/// Link names, such as "best", and the steps that they point to.
+using Links = std::map<std::string, std::int64_t>;
+
 /// Everything that a run needs to continue. docs/checkpoints.md describes its folder.
 struct Checkpoint {
   static constexpr int kFormatVersion = 1;
   /// The part whose tensors are the weights to evaluate and deploy.
   static constexpr const char* kModel = "model";
-  /// Among that part's values: the names of its outputs, where they are not the data's classes.
+  /// A key in the model part's values: the names of the model's outputs, where they are not the
+  /// data's classes.
   static constexpr const char* kOutputNames = "output_names";
   /// The reasons for saving that do not count against `max_keep_ckpts`.
   static constexpr const char* kSavedAsBest = "best";
@@ -38,10 +42,11 @@ class NewerFormatError : public InputError {
   using InputError::InputError;
 };
 
-/// Replaces its tensors by copies on the host, so that training can go on while it is written.
+/// Replaces the checkpoint's tensors by copies on the host, so that training can go on while it is
+/// written.
 void snapshot_tensors(Checkpoint& checkpoint);
 
-/// What marks a folder that is being written or deleted.
+/// The suffix of a folder that is being written or deleted.
 inline constexpr const char* kPartialSuffix = ".partial";
 
 /// Writes a new folder under another name, syncs it and renames it. Throws ResourceError, and then
@@ -52,7 +57,7 @@ void write_checkpoint(const Checkpoint& checkpoint, const fs::path& folder);
 /// InputError naming the file at fault.
 Checkpoint read_checkpoint(const fs::path& folder, const std::string& only_part = {});
 
-/// The verified manifest alone.
+/// Reads and verifies only the folder's manifest.
 Json read_manifest(const fs::path& folder);
 
 }  // namespace keel

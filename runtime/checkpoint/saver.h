@@ -21,8 +21,8 @@ class Saver {
   Saver(CheckpointStore store, fs::path companion, Log& log);
 
   /// Saves `step` unless it is saved already, then updates the links and keeps `keep` checkpoints.
-  /// It returns once the tensors from `capture` are copied, or with Wait::yes once they are
-  /// durable, and then a failure is thrown.
+  /// It returns once the tensors from `capture` are copied. With Wait::yes it returns once they are
+  /// on disk, and throws if the save failed.
   void save(std::int64_t step, const std::function<Checkpoint()>& capture, const Links& links,
             std::int64_t keep, Wait wait_for_it = Wait::no);
 

@@ -5,7 +5,7 @@
 namespace keel {
 namespace {
 
-// All of it but the tensors.
+// The checkpoint without its tensors.
 Json outline_of(const LoadedCheckpoint& loaded) {
   const Checkpoint& checkpoint = loaded.checkpoint;
   Json parts = Json::object();

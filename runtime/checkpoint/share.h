@@ -7,8 +7,8 @@
 
 namespace keel {
 
-/// Gives every rank the checkpoint that rank `source` has read, or its lack of one, so that no disk
-/// needs to be shared. All ranks must call it.
+/// Gives every rank the checkpoint that rank `source` has read, or nothing if it has none, so that
+/// the ranks need no shared disk. All ranks must call it.
 std::optional<LoadedCheckpoint> share_checkpoint(std::optional<LoadedCheckpoint> loaded, int source,
                                                  ProcessGroup& group);
 

@@ -23,7 +23,7 @@ std::optional<std::int64_t> step_named(const std::string& name) {
   return step && name == folder_name(*step) ? step : std::nullopt;
 }
 
-// Whether it is a link as the store makes them.
+// Whether `entry` is a link of the kind that the store makes.
 bool is_own_link(const fs::path& entry) {
   const std::string name = entry.filename();
   return (name.starts_with("last") || name.starts_with("best")) && fs::is_symlink(entry) &&

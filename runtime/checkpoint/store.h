@@ -11,9 +11,6 @@
 
 namespace keel {
 
-/// Link names, such as "best", and the steps that they point to.
-using Links = std::map<std::string, std::int64_t>;
-
 struct LoadedCheckpoint {
   fs::path folder;
   Checkpoint checkpoint;
@@ -26,24 +23,26 @@ class CheckpointStore {
   explicit CheckpointStore(fs::path folder) : folder_(std::move(folder)) {}
 
   fs::path path_of(std::int64_t step) const;
-  /// In ascending order.
+  /// The saved steps, in ascending order.
   std::vector<std::int64_t> steps() const;
 
   /// Whether it has a checkpoint, under its step or as a copy of the link `last`.
   bool holds_a_run() const;
-  /// Copying a link often makes a folder of it. This gives such a folder its step's name, and makes
-  /// the link again. It takes `last`, or `best` if there is nothing else.
+  /// Copying a run often turns a link into a folder. This renames such a folder after its step, and
+  /// makes the link again. It adopts `last`, or `best` if there is nothing else.
   void adopt_copy(Log& log) const;
 
   /// Points `last` at the newest step, and each of `links` at its step if that is still there.
   void link(const Links& links, Log& log) const;
-  /// Deletes all but the newest `keep`, if that is positive, and any that was saved only for being
-  /// the best. A save at a halt may hold diverged weights, so it is not one of the `keep`. These
-  /// stay: the newest, those that a link points to, and those that hold files of the user's.
+  /// Deletes all but the newest `keep` checkpoints, if `keep` is positive, and any that was saved
+  /// only for being the best. A checkpoint saved at a halt may hold diverged weights, so it does
+  /// not count towards `keep`. It never deletes the newest, a link's target, or a checkpoint that
+  /// holds the user's files.
   void prune(std::int64_t keep, const Links& links) const;
 
-  /// The newest that reads back whole, with a warning for each one passed over. Nothing if there
-  /// are none at all; an InputError if there are some and none is sound.
+  /// The newest checkpoint that reads back whole, with a warning for each one passed over. Returns
+  /// nothing if there are no checkpoints, and throws InputError if there are some and none is
+  /// sound.
   std::optional<LoadedCheckpoint> newest_sound(Log& log) const;
   /// Prepares to go on from `step`: moves later checkpoints into `set_aside/`, and deletes what
   /// an interrupted save left behind. If it moves any, it puts a copy of `companion` beside them.
@@ -61,8 +60,8 @@ class CheckpointStore {
 /// a work folder. Throws InputError if there is none.
 fs::path locate_checkpoint(const fs::path& path);
 
-/// The same, for using its weights. If `path` is a work folder that has a better checkpoint than
-/// its last, it says so.
+/// Like `locate_checkpoint`, for a caller that uses the weights. If `path` is a work folder that
+/// has a better checkpoint than its last, the log says so.
 fs::path choose_checkpoint(const fs::path& path, Log& log);
 
 }  // namespace keel

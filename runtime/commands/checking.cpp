@@ -4,11 +4,11 @@
 #include <array>
 #include <limits>
 
+#include "runtime/commands/rehearsal.h"
 #include "runtime/config/writer.h"
 #include "runtime/core/text.h"
 #include "runtime/data/spot_check.h"
 #include "runtime/data/survey_report.h"
-#include "runtime/commands/rehearsal.h"
 #include "runtime/engine/requirements.h"
 #include "runtime/engine/training.h"
 #include "runtime/session/work_folder.h"
@@ -21,7 +21,7 @@ constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
 constexpr std::size_t kClassesPrinted = 20;
 constexpr std::size_t kProblemsPrinted = 10;
 
-// What is said of one dataset, with its long lists cut to the given lengths.
+// The report on one dataset, with its long lists cut to the given lengths.
 std::string describe_split(const std::string& key, const Dataset& dataset, const Survey& survey,
                            std::size_t most_classes, std::size_t most_problems) {
   std::string text = fmt::format(
@@ -90,7 +90,8 @@ class Checker {
     }
   }
 
-  // What a run checks while it is built. Its warnings would repeat the report.
+  // Makes the checks that a run makes while it is built, without the warnings, which would repeat
+  // the report.
   void build_run() {
     require_training_components(config_, host_.registry);
     Log silent;
@@ -159,7 +160,7 @@ class Checker {
 
   void conclude() {
     if (failures_.empty()) say("Nothing was found that would stop a run.\n");
-    // A config that leads to no data leaves the report of an earlier check.
+    // If the config leads to no data, the report of an earlier check stays.
     if (has_surveyed_) write_report();
     std::fflush(stdout);
     if (!failures_.empty()) throw InputError("a run would fail\n{}", fmt::join(failures_, "\n"));
@@ -202,19 +203,5 @@ class Checker {
 }  // namespace
 
 void check_data(const Node& config, const Host& host) { Checker(config, host).run(); }
-
-void check_dataset(const Model* model, std::string_view key, const Dataset& dataset,
-                   const Host& host, bool resumed) {
-  const DataCheck check{.key = key,
-                        .is_training = key == "train_dataloader",
-                        .decode = !resumed && host.group.is_leader(),
-                        .threads = host.process.cpus(1),
-                        .log = host.log};
-  if (model) model->check_data(dataset, check);
-  if (!check.decode) return;
-  require_a_sound_sample(key, dataset, [&](std::int64_t index, const Sample& sample) {
-    return dataset.why_blank(index, sample);
-  });
-}
 
 }  // namespace keel

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <string_view>
-
 #include "runtime/session/host.h"
-#include "runtime/model/model.h"
 
 namespace keel {
 
@@ -14,11 +11,5 @@ namespace keel {
 ///
 /// Throws InputError, once all is printed, if training or testing would fail.
 void check_data(const Node& config, const Host& host);
-
-/// Refuses the dataset of the section `key` if its samples are blank, and lets the model, if there
-/// is one, refuse it. Only the leader of a run that is not `resumed` decodes files for that, on all
-/// the CPUs that the other ranks leave idle meanwhile.
-void check_dataset(const Model* model, std::string_view key, const Dataset& dataset,
-                   const Host& host, bool resumed = false);
 
 }  // namespace keel

@@ -10,7 +10,7 @@
 namespace keel {
 namespace {
 
-// The saved config, less what tied it to the machine that it was trained on.
+// The saved config, without the settings that tied it to the machine that it was trained on.
 Node portable_config(const Checkpoint& checkpoint, const std::string& source) {
   Node config = parse_resolved_config(checkpoint.config, source);
   const Origin origin(source);

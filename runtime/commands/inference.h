@@ -21,8 +21,8 @@ class Inference {
   const Task& task() const { return *task_; }
   const Classes& classes() const { return data_.classes; }
 
-  /// Runs a sample that the task has opened through the pipeline, and returns its prediction. Any
-  /// threads may call it at once.
+  /// Runs a sample that the task has opened through the pipeline, and returns its prediction. It is
+  /// thread-safe.
   Fields predict(Sample& sample) const;
 
  private:

@@ -4,8 +4,8 @@
 
 #include "runtime/config/load.h"
 #include "runtime/core/text.h"
-#include "runtime/session/settings.h"
 #include "runtime/guards/incident.h"
+#include "runtime/session/settings.h"
 
 namespace keel {
 namespace {

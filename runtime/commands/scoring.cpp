@@ -11,8 +11,8 @@
 namespace keel {
 namespace {
 
-// The dataset narrows the images and classes as it does in `trainer test`. If it does not, metrics
-// that have a file of annotations can do without it.
+// The dataset narrows the images and classes as it does in `trainer test`. If it cannot be built
+// and would narrow nothing, metrics that have their own `ann_file` do without it.
 std::unique_ptr<Dataset> open_dataset(const Options& loader, const std::vector<Options>& metrics,
                                       const Host& host) {
   if (!loader.has("dataset")) return nullptr;

@@ -4,17 +4,16 @@
 
 #include <unistd.h>
 
+#include "runtime/core/text.h"
+#include "runtime/engine/evaluator.h"
+#include "runtime/engine/requirements.h"
+#include "runtime/engine/training.h"
+#include "runtime/session/agreement.h"
+#include "runtime/session/settings.h"
+#include "runtime/session/work_folder.h"
 #include "runtime/weights/hub.h"
 #include "runtime/weights/stored_classes.h"
 #include "runtime/weights/weights_file.h"
-#include "runtime/core/text.h"
-#include "runtime/session/agreement.h"
-#include "runtime/commands/checking.h"
-#include "runtime/engine/evaluator.h"
-#include "runtime/engine/requirements.h"
-#include "runtime/session/settings.h"
-#include "runtime/engine/training.h"
-#include "runtime/session/work_folder.h"
 
 namespace keel {
 namespace {
@@ -58,7 +57,8 @@ fs::path choose_folder(const Options& config, const fs::path& work_dir, const fs
   return beside;
 }
 
-// The data numbers its classes as the weights do, and has even those that it has no sample of.
+// Opens the data with its classes numbered as in the weights, including classes that it has no
+// sample of.
 DataSource open_data(const Options& loader, const Provenance& saved, Weights& weights,
                      const WeightSource& source, const Host& host) {
   const auto open = [&](const std::vector<std::string>& class_names) {
@@ -110,13 +110,13 @@ std::optional<Scalars> test_weights(const Node& config, const fs::path& weights,
   const Timeline timeline;
   HookList hooks(options, host.registry,
                  {timeline, std::nullopt, options.section("log_processor")});
-  // The rest is about training.
+  // The unread keys are about training.
   for (const std::string& key : options.unread_keys()) options.take(key);
   const Options wrapper = options.section("optim_wrapper");
   for (const std::string& key : wrapper.unread_keys()) wrapper.take(key);
   finish_config(options, host.log);
   check_dataset(model.get(), name + "_dataloader", evaluator.dataset(), host);
-  load_weights(model->weights(), file, origin, {Match::all, host.log, class_outputs(*model, data)});
+  load_weights(model->weights(), file, origin, {Match::all, host.log, fitting_of(*model, data)});
   file = {};
   require_same_weights(model->weights(), 0, host.group);
 

@@ -15,7 +15,7 @@ bool same_value(const Node& a, const Node& b) {
   return to_inline_yaml(a) == to_inline_yaml(b);
 }
 
-// The keys to compare the two by, or nothing if they must be compared whole.
+// The keys by which to compare `a` and `b`, or nothing if they must be compared whole.
 std::optional<std::vector<std::string>> parts_of(const Node& a, const Node& b) {
   const auto* first = a.get_if<Node::List>();
   const auto* second = b.get_if<Node::List>();

@@ -9,7 +9,7 @@ namespace keel {
 
 struct Difference {
   std::string path;
-  /// As YAML on one line; "null" for an absent value.
+  /// The two values as YAML on one line; "null" for an absent value.
   std::string before;
   std::string after;
 };

@@ -47,7 +47,7 @@ std::optional<std::string_view> setting_meant_by(std::string_view key) {
   return std::nullopt;
 }
 
-// Upstream's configs define these for its other tools, or by habit.
+// Upstream's configs define these keys for its other tools, or by habit.
 bool is_customary(std::string_view key) {
   static constexpr auto kNames = std::to_array<std::string_view>(
       {"tta_model", "tta_pipeline", "test_pipeline", "val_pipeline", "eval_pipeline",
@@ -103,8 +103,8 @@ std::string describe_unused(const std::string& path, const Node& value, const Pa
                      advice);
 }
 
-// A config that a program wrote out has its variables filled in, so their values are in its
-// sections. Those of a variable that was edited afterwards are not.
+// A config that a program wrote out has its variables filled in, so each variable's value also
+// appears in a section, unless the variable was edited afterwards.
 class WrittenOut {
  public:
   explicit WrittenOut(const Node& root) : root_(root) {
@@ -115,7 +115,7 @@ class WrittenOut {
   }
 
   bool explains(const std::string& key, const Node& value) const {
-    // The rest of its variables may have been computed with, and so left no trace.
+    // The config's other variables may have been used in computations, and so left no trace.
     return is_in_effect(key, value) ||
            (is_certain_ && !setting_meant_by(key) && key != "data_root");
   }
@@ -146,7 +146,8 @@ bool is_any_under(const Paths& paths, const std::string& parent) {
                              [&](const std::string& path) { return is_under(path, parent); });
 }
 
-// For a variable of which only parts are referred to: adds the others, if they are the user's own.
+// For a variable that is only partly referred to: adds a message for each unused part that the user
+// wrote.
 void find_unused_parts(const std::string& path, const Node& node, const Paths& references,
                        const Origin& file, std::vector<std::string>& messages) {
   const auto holds_it = [&](const std::string& reference) { return is_under(path, reference); };

@@ -1,6 +1,6 @@
-// Helper variables are the top-level keys that are no section. One that takes no effect is nearly
-// always a setting in the wrong place, but upstream's configs and generated ones have harmless
-// ones.
+// Helper variables are the top-level keys that are not sections. A variable that has no effect is
+// nearly always a setting in the wrong place, but in upstream's configs and in generated configs
+// some are harmless.
 #pragma once
 
 #include <set>
@@ -15,8 +15,8 @@ namespace keel {
 /// What loading a config has seen of its helper variables.
 class HelperVariables {
  public:
-  /// Notes one file, after its bases. `inherited` is what those gave it, `result` is what it made
-  /// of that, and `used` are the keys that it computed with or aliased.
+  /// Records one file, after its bases. `inherited` is the tree that the bases gave, `result` is
+  /// the tree after the file, and `used` are the keys that the file computed with or aliased.
   void note_file(const Node& inherited, const Node& result, const std::set<std::string>& used);
   /// The file belongs to a toolbox, so the user is not the one to mend it.
   void excuse_file(const Origin& file) { excused_.push_back(file); }
@@ -31,9 +31,9 @@ class HelperVariables {
   std::vector<std::string> find_idle(const Expansion& expansion, const Origin& file) const;
 
  private:
-  /// Those whose present values some file has used.
+  /// The variables whose present values some file has used.
   std::set<std::string> used_;
-  /// Those that were set again after a file had used them, with the values that it used.
+  /// The variables that were set again after a file had used them, with the values that it used.
   Node::Map spent_;
   /// The `${paths}` that stood for their present values in some file, though a later file or an
   /// override may have replaced the settings that held them.

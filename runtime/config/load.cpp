@@ -35,7 +35,8 @@ bool is_in_installed_toolbox(const fs::path& path) {
   return std::ranges::count(fs::weakly_canonical(path), ".mim") > 0;
 }
 
-// Whether it is the config of a checkpoint, or the same as that of its work folder's last one.
+// Whether the file is a checkpoint's config, or equals the config of its work folder's last
+// checkpoint.
 bool is_record_of_a_run(const fs::path& path) {
   const fs::path folder = path.parent_path();
   const fs::path record =
@@ -164,7 +165,8 @@ LoadedConfig load_config_file(const fs::path& path, const std::vector<Override>&
     throw InputError("{}: the config is empty", path.string());
   }
   LoadedConfig config = inheritance.resolve(written, file, overrides);
-  // A record of format 1 may have variables that overrides had outdated. Nobody means them.
+  // A config saved in format 1 may have variables that overrides had outdated. They are no mistake
+  // of the user's.
   if (!config.idle_variables.empty() && is_record_of_a_run(file)) config.idle_variables.clear();
   return config;
 }

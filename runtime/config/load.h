@@ -22,7 +22,7 @@ struct LoadedConfig {
 /// Reads YAML, JSON or Python. `keel::NAME` is a shipped config. Throws InputError.
 LoadedConfig load_config_file(const std::filesystem::path& path,
                               const std::vector<Override>& overrides = {});
-/// Its tree alone.
+/// Like `load_config_file`, but returns only the tree.
 Node load_config(const std::filesystem::path& path, const std::vector<Override>& overrides = {});
 
 /// Reads YAML that is in no file. Messages call it `source`.

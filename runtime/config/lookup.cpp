@@ -9,8 +9,8 @@ bool is_shared_scope(std::string_view scope) {
   return scope.empty() || scope == "mmengine" || scope == "mmcv" || scope == "keel";
 }
 
-// A config without a scope must keep its meaning when a further toolbox takes up one of these
-// names.
+// These toolboxes take precedence, so that a config without a scope keeps its meaning when another
+// toolbox registers one of their names.
 bool comes_first(const Registry::Entry* entry) {
   return entry->scope == "mmpretrain" || entry->scope == "mmdet";
 }

@@ -12,11 +12,11 @@ namespace keel {
 struct Lookup {
   /// Null if the type does not resolve.
   const Registry::Entry* entry = nullptr;
-  /// That of the component's parts, or if there is no entry, the one that was searched.
+  /// The scope for the component's parts or, if there is no entry, the scope that was searched.
   std::string scope{};
-  /// In full, the names that it would resolve to in other scopes.
+  /// The full names that the type would resolve to in other scopes.
   std::vector<std::string> elsewhere{};
-  /// Every name of the kind.
+  /// Every registered name of this kind of component.
   std::vector<std::string> names{};
 };
 
@@ -24,7 +24,7 @@ struct Lookup {
 Lookup look_up(const Registry& registry, std::string_view kind, std::string_view type,
                std::string_view scope);
 
-/// "mmdet" of "mmdet.ResNet".
+/// The scope in a type's name: "mmdet" for "mmdet.ResNet".
 std::string_view scope_of(std::string_view type);
 
 }  // namespace keel

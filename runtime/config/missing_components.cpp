@@ -16,12 +16,12 @@ const std::string* text_at(const Node& node, std::string_view key) {
   return value ? value->get_if<std::string>() : nullptr;
 }
 
-// "head" of "dense head".
+// A kind's last word: "head" for "dense head".
 std::string_view noun_of(std::string_view kind) { return kind.substr(kind.rfind(' ') + 1); }
 
-class Survey {
+class ComponentSearch {
  public:
-  explicit Survey(const Registry& registry) : registry_(registry) {
+  explicit ComponentSearch(const Registry& registry) : registry_(registry) {
     for (const Registry::Entry& entry : registry.entries()) {
       kinds_[noun_of(entry.kind)].insert(entry.kind);
     }
@@ -90,7 +90,7 @@ class Survey {
   Named<std::string> missing_;  // A line for the first use of each type.
 };
 
-// That of the mappings on the way to `path`.
+// The scope at `path`: the innermost `_scope_` on the way there, or else `default_scope`.
 std::string scope_at(const Node& config, std::string_view path) {
   const std::string* scope = text_at(config, "default_scope");
   const Node* node = &config;
@@ -105,12 +105,12 @@ std::string scope_at(const Node& config, std::string_view path) {
 
 void require_components(const Node& config, const std::vector<Slot>& slots,
                         const Registry& registry) {
-  Survey survey(registry);
+  ComponentSearch search(registry);
   for (const auto& [path, kind] : slots) {
     const Node* node = config.find(path);
-    if (node) survey.visit(*node, path, noun_of(kind), scope_at(config, path));
+    if (node) search.visit(*node, path, noun_of(kind), scope_at(config, path));
   }
-  const Named<std::string>& missing = survey.missing();
+  const Named<std::string>& missing = search.missing();
   if (missing.empty()) return;
 
   std::string lines;

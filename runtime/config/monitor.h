@@ -17,8 +17,8 @@ struct Monitor {
   double merit(double value) const { return greater_is_better ? value : -value; }
 };
 
-/// Checks `metric`, which `options` names under `key`, against those that validation reports.
-/// `rule` is "greater" or "less"; without one, it follows from the name as upstream.
+/// Checks that validation reports `metric`, which `options` names under `key`. `rule` is "greater"
+/// or "less". Without a rule, the metric's name decides, as it does upstream.
 Monitor make_monitor(const Options& options, std::string_view key, const std::string& metric,
                      const std::optional<std::string>& rule,
                      const std::vector<std::string>& available);

@@ -59,7 +59,7 @@ struct Node {
   /// A mapping's value by key or a list's item by index; null if there is none.
   const Node* child(std::string_view key) const;
   Node* child(std::string_view key);
-  /// The same along a dotted path, such as "model.backbone.depth" or "custom_hooks.0".
+  /// Like `child`, along a dotted path such as "model.backbone.depth" or "custom_hooks.0".
   const Node* find(std::string_view path) const;
 };
 

@@ -90,6 +90,24 @@ std::vector<Options> Options::one_or_many_sections(std::string_view key) const {
   return node && node->get_if<Node::Map>() ? std::vector{section(key)} : sections(key);
 }
 
+std::vector<std::vector<Options>> Options::section_lists(std::string_view key) const {
+  std::vector<std::vector<Options>> lists;
+  const Node* node = take(key);
+  if (!node) return lists;
+  for (const Node& entry : items_of(*node, path(key))) {
+    const std::string place = fmt::format("{}.{}", path(key), lists.size());
+    std::vector<Options>& list = lists.emplace_back();
+    if (entry.get_if<Node::Map>()) {
+      list.push_back(open(entry, place));
+    } else if (!entry.is_null()) {
+      for (const Node& item : items_of(entry, place)) {
+        list.push_back(open(item, fmt::format("{}.{}", place, list.size())));
+      }
+    }
+  }
+  return lists;
+}
+
 const Node* Options::take(std::string_view key) const {
   add_once(state_->asked, key);
   const Node* node = state_->find(key);

@@ -29,7 +29,8 @@ inline constexpr Bounds kCountOrZero{.low = 0, .high = 2e9};
 /// Reads one mapping of a config by key and type, and remembers what was asked for, so that
 /// `finish` can refuse the rest. Every error is an InputError with the file, line and path.
 ///
-/// A null value counts as absent. Copies share their record. The tree must outlive them.
+/// A null value counts as absent. Copies share the record of which keys were read. The config's
+/// tree must outlive every copy.
 class Options {
  public:
   explicit Options(const Node& root);
@@ -97,8 +98,11 @@ class Options {
   Options required_section(std::string_view key) const;
   /// A list of mappings.
   std::vector<Options> sections(std::string_view key) const;
-  /// The same, for keys that upstream also lets hold a single mapping.
+  /// Like `sections`, for keys that upstream also lets hold a single mapping.
   std::vector<Options> one_or_many_sections(std::string_view key) const;
+
+  /// A list of lists of mappings. An entry that is a single mapping counts as a list of one.
+  std::vector<std::vector<Options>> section_lists(std::string_view key) const;
 
   /// The value as written, or null. Like every read, it marks the key as known.
   const Node* take(std::string_view key) const;
@@ -125,7 +129,7 @@ class Options {
 
   /// "configs/a.yaml:12": where the key is set, or else where this mapping is.
   std::string where(std::string_view key = {}) const;
-  /// "model.backbone.depth".
+  /// The key's dotted path, such as "model.backbone.depth".
   std::string path(std::string_view key = {}) const;
   /// Throws "... is missing", or names the key that seems to be its misspelling.
   [[noreturn]] void fail_missing(std::string_view key) const;

@@ -53,14 +53,23 @@ class Registry {
   template <class Base>
   std::unique_ptr<Base> build(const Options& options, const typename Base::Context& context,
                               std::string_view default_type = {}) const {
-    const Entry& entry = resolve(Base::kKind, options, default_type);
-    auto component = std::any_cast<const Factory<Base>&>(entry.factory)(options, context);
+    auto component = build_named<Base>(options, "type", context, default_type);
     options.finish();
     return component;
   }
 
-  /// Marks the last one added as running code from a file that its options name. A config cannot
-  /// use such a component until the user has called `allow_code_from_files`.
+  /// Builds the component that `key` names, as `ema_type` does. It shares `options` with its owner,
+  /// so keys that it does not read are not refused here.
+  template <class Base>
+  std::unique_ptr<Base> build_named(const Options& options, std::string_view key,
+                                    const typename Base::Context& context,
+                                    std::string_view default_type = {}) const {
+    const Entry& entry = resolve(Base::kKind, options, key, default_type);
+    return std::any_cast<const Factory<Base>&>(entry.factory)(options, context);
+  }
+
+  /// Marks the last component added as running code from a file that its options name. A config
+  /// cannot use such a component until the user has called `allow_code_from_files`.
   void mark_as_running_code() { entries_.back().runs_code = true; }
   void allow_code_from_files() { allows_code_ = true; }
 
@@ -68,7 +77,7 @@ class Registry {
 
  private:
   void add_entry(std::string_view kind, std::string_view name, std::any factory);
-  const Entry& resolve(std::string_view kind, const Options& options,
+  const Entry& resolve(std::string_view kind, const Options& options, std::string_view key,
                        std::string_view default_type) const;
 
   std::vector<Entry> entries_;
@@ -78,7 +87,7 @@ class Registry {
 /// The Context of components that need none.
 struct NoContext {};
 
-/// "ResNet" of "mmdet.ResNet".
+/// A type's name without its scope: "ResNet" for "mmdet.ResNet".
 std::string_view unscoped(std::string_view type);
 
 }  // namespace keel

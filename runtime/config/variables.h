@@ -13,7 +13,7 @@ struct Expansion {
   Node root;
   /// The top-level keys that some variable refers to.
   std::set<std::string> referenced;
-  /// The whole paths that they refer to.
+  /// The full dotted paths that variables refer to.
   std::set<std::string> paths;
 };
 

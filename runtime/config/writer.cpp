@@ -21,7 +21,8 @@ std::string real_text(double value) {
   return text;
 }
 
-// Whether Keel or PyYAML, which also knows `yes`, `0x1f` and dates, could take it for a non-text.
+// Whether Keel or PyYAML, which also knows `yes`, `0x1f` and dates, could read the unquoted text as
+// something other than a string.
 bool needs_quotes(const std::string& text) {
   const std::string word = lower_case(text);
   if (word == "yes" || word == "no" || word == "on" || word == "off") return true;

@@ -9,7 +9,7 @@ namespace keel {
 /// YAML that Keel and MMEngine both read back as the same tree, but for the secrets in its URLs.
 std::string to_yaml(const Node& node);
 
-/// The same on one line.
+/// Like `to_yaml`, on one line.
 std::string to_inline_yaml(const Node& node);
 
 }  // namespace keel

@@ -13,7 +13,7 @@ namespace keel {
 /// XXH3, 64 bits. It detects damage, not tampering.
 std::uint64_t hash_bytes(std::string_view bytes);
 
-/// The same hash over bytes that arrive in pieces.
+/// Computes `hash_bytes` over bytes that arrive in pieces.
 class Checksum {
  public:
   Checksum();

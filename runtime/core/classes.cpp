@@ -15,7 +15,7 @@ using ClassNames = std::vector<std::string>;
 
 std::string loose_spelling(const std::string& name) {
   std::string folded = fold_case(name);
-  // A name of one such character is a symbol of a dictionary.
+  // A lone space, underscore or hyphen is a symbol of a dictionary, and stays.
   if (name.size() > 1)
     std::erase_if(folded, [](char c) { return c == ' ' || c == '_' || c == '-'; });
   return folded;

@@ -12,9 +12,9 @@ struct Classes {
   /// Empty where the data only numbers its classes.
   std::vector<std::string> names{};
   std::int64_t count = 0;
-  /// Not public API. A toolbox stores the config's list of classes with its weights, and for some
-  /// datasets it numbers them in another order. For those, this is that order, and `listed` is the
-  /// config's list if `names` is how the toolbox would number it.
+  /// Not public API. A toolbox stores the config's list of classes with its weights, but for some
+  /// datasets it numbers the classes in another order. For those datasets, `toolbox_order` is that
+  /// order, and `listed` is the config's list if `names` is how the toolbox would number it.
   std::vector<std::string> toolbox_order{};
   std::vector<std::string> listed{};
 };
@@ -33,7 +33,7 @@ std::vector<std::string> absent_classes(const std::vector<std::string>& names,
 
 bool share_a_class(const std::vector<std::string>& first, const std::vector<std::string>& second);
 
-/// Whether they are only numbers, or WordNet's ids, and so say nothing about classes with real
+/// Whether the names are only numbers or WordNet ids, and so say nothing about classes with real
 /// names.
 bool are_class_ids(const std::vector<std::string>& names);
 

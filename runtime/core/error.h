@@ -54,13 +54,13 @@ auto blame(std::string_view name, const Action& action) {
 /// An exception's message, without the stack trace that LibTorch puts in its own.
 std::string_view plain_message(const std::exception& exception);
 
-/// The first line of that message.
+/// The first line of `plain_message`.
 std::string headline_of(const std::exception& exception);
 
 /// Classifies any exception, and explains it where Keel can.
 Error as_error(const std::exception& exception);
 
-/// Throws it as the kind that its fault names, such as InputError.
+/// Throws `error` as the type that its fault names, such as InputError.
 [[noreturn]] void throw_typed(const Error& error);
 
 }  // namespace keel

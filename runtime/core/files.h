@@ -25,7 +25,7 @@ class Descriptor {
 
   int number() const { return number_; }
   bool is_open() const { return number_ >= 0; }
-  /// Hands it over to a new owner.
+  /// Hands the descriptor over to a new owner.
   int release() { return std::exchange(number_, -1); }
 
  private:
@@ -41,8 +41,8 @@ fs::path unused_path(const fs::path& path);
 /// Whether `path` is `folder` or lies below it, once links are followed.
 bool is_within(const fs::path& path, const fs::path& folder);
 
-/// The path of a file that annotations name. If they were written on Windows, its backslashes part
-/// folders.
+/// The path of a file that annotations name. If they were written on Windows, backslashes separate
+/// its folders.
 fs::path locate_listed(const fs::path& folder, std::string name);
 
 /// A whole file. Throws InputError if it cannot be read or is larger than `limit` bytes.
@@ -54,7 +54,7 @@ std::string read_text_file(const fs::path& path, std::uintmax_t limit);
 /// The lines of a UTF-8 file of up to 4 GiB: trimmed, and without the blank ones.
 std::vector<std::string> read_lines(const fs::path& path);
 
-/// Calls `visit` with each of those lines, and its number.
+/// Calls `visit` with each line that `read_lines` would return, and its line number.
 using LineVisitor = std::function<void(std::string_view, std::int64_t)>;
 void for_each_line(const fs::path& path, const LineVisitor& visit);
 void for_each_untrimmed_line(const fs::path& path, const LineVisitor& visit);

@@ -8,8 +8,8 @@
 
 namespace keel {
 
-/// Without what editors and archivers leave among images, such as .DS_Store and __MACOSX. Throws
-/// InputError if the folder cannot be read.
+/// A folder's entries, sorted, without what editors and archivers leave among images, such as
+/// .DS_Store and __MACOSX. Throws InputError if the folder cannot be read.
 std::vector<fs::directory_entry> sorted_entries(const fs::path& folder);
 
 /// Whether the name has one of the `endings`, in either case.

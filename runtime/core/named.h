@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <list>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -11,7 +12,8 @@
 
 namespace keel {
 
-/// A small map from names to values that keeps the order of insertion.
+/// A small map from names to values that keeps the order of insertion. A reference to a value stays
+/// valid until that value is erased.
 template <class T>
 class Named {
  public:
@@ -21,8 +23,10 @@ class Named {
   Named(std::initializer_list<Entry> entries) : entries_(entries) {}
 
   const T* find(std::string_view name) const {
-    const auto entry = std::ranges::find(entries_, name, &Entry::first);
-    return entry == entries_.end() ? nullptr : &entry->second;
+    for (const Entry& entry : entries_) {
+      if (entry.first == name) return &entry.second;
+    }
+    return nullptr;
   }
   T* find(std::string_view name) { return const_cast<T*>(std::as_const(*this).find(name)); }
   bool contains(std::string_view name) const { return find(name) != nullptr; }
@@ -40,7 +44,7 @@ class Named {
   }
 
   void erase(std::string_view name) {
-    std::erase_if(entries_, [&](const Entry& entry) { return entry.first == name; });
+    entries_.remove_if([&](const Entry& entry) { return entry.first == name; });
   }
 
   std::vector<std::string> names() const {
@@ -58,7 +62,7 @@ class Named {
   bool empty() const { return entries_.empty(); }
 
  private:
-  std::vector<Entry> entries_;
+  std::list<Entry> entries_;
 };
 
 /// Losses, metrics and whatever else is logged.

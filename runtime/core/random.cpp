@@ -1,5 +1,7 @@
 #include "runtime/core/random.h"
 
+#include <cmath>
+#include <numbers>
 #include <numeric>
 #include <utility>
 
@@ -72,10 +74,34 @@ double Random::uniform(double low, double high) {
   return low + (high - low) * static_cast<double>(bits() >> 11) * 0x1p-53;
 }
 
+// The Box-Muller transform.
+double Random::normal(double mean, double deviation) {
+  if (is_middle_) return mean;
+  const double radius = std::sqrt(-2 * std::log(1 - uniform()));
+  return mean + deviation * radius * std::cos(2 * std::numbers::pi * uniform());
+}
+
 std::int64_t Random::below(std::int64_t count) {
   if (is_middle_) return count / 2;
   // The bias is count / 2^64: far too small to matter.
   return static_cast<std::int64_t>(bits() % static_cast<std::uint64_t>(count));
+}
+
+// A beta variate is x / (x + y) for two gamma variates. These come from Marsaglia and Tsang, 2000,
+// "A Simple Method for Generating Gamma Variables", as logarithms, which small shapes need.
+double Random::beta(double a, double b) {
+  const auto log_gamma_variate = [this](double shape) {
+    const double d = shape + 2.0 / 3;
+    while (true) {
+      const double z = normal();
+      const double v = std::pow(1 + z / std::sqrt(9 * d), 3);
+      if (v > 0 && std::log(1 - uniform()) < z * z / 2 + d * (1 - v + std::log(v))) {
+        return std::log(d * v) + std::log(1 - uniform()) / shape;
+      }
+    }
+  };
+  const double x = log_gamma_variate(a);
+  return 1 / (1 + std::exp(log_gamma_variate(b) - x));
 }
 
 std::vector<std::int64_t> Random::permutation(std::int64_t count) {

@@ -38,8 +38,8 @@ class RandomKey {
   std::uint64_t bits_;
 };
 
-/// Notes how this thread folds its keys while it lives, so that the same can be done to another
-/// key.
+/// While it lives, records how this thread folds its keys, so that the same folds can be applied to
+/// another key.
 class FoldJournal {
  public:
   using Path = std::vector<std::int64_t>;
@@ -49,7 +49,7 @@ class FoldJournal {
   FoldJournal& operator=(const FoldJournal&) = delete;
   ~FoldJournal();
 
-  /// The numbers that were folded into `from` to make `to`, if that is where it comes from.
+  /// The numbers that were folded into `from` to make `to`, if `to` derives from `from`.
   std::optional<Path> path(RandomKey from, RandomKey to) const;
 
  private:
@@ -74,6 +74,8 @@ class Random {
   double uniform(double low = 0, double high = 1);
   /// In [0, count).
   std::int64_t below(std::int64_t count);
+  double normal(double mean = 0, double deviation = 1);
+  double beta(double a, double b);
   bool chance(double probability) { return uniform() < probability; }
   std::vector<std::int64_t> permutation(std::int64_t count);
 

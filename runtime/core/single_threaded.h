@@ -6,7 +6,7 @@
 
 namespace keel {
 
-/// While it lives, ATen calls on this thread use that many threads.
+/// While it lives, ATen calls on this thread use `count` threads.
 class ThreadCount {
  public:
   explicit ThreadCount(int count) { omp_set_num_threads(count); }
@@ -18,7 +18,7 @@ class ThreadCount {
   int before_ = at::get_num_threads();  // Also runs ATen's once-per-thread set-up.
 };
 
-/// For a thread that must start no team of its own beside the compute threads.
+/// For a thread that must not start an OpenMP team of its own beside the compute threads.
 struct SingleThreaded : ThreadCount {
   SingleThreaded() : ThreadCount(1) {}
 };

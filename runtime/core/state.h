@@ -13,7 +13,8 @@ struct State {
   int version = 1;
 };
 
-/// Copies `saved` into `live`, in place. Throws InputError unless each has a namesake of its shape.
+/// Copies `saved` into `live`, in place. Throws InputError unless each live tensor has a saved one
+/// of the same name and shape.
 void restore_tensors(const TensorMap& live, const TensorMap& saved);
 
 }  // namespace keel

@@ -10,7 +10,7 @@ struct Table {
   /// The first row has the headings, and each row starts with its name.
   std::vector<std::vector<std::string>> rows;
 
-  /// For the log: the first column on the left, and the others on the right.
+  /// The table as text for the log, with the first column aligned left and the others right.
   std::string text() const;
 };
 

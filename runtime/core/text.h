@@ -13,7 +13,8 @@
 namespace keel {
 
 std::string_view trim(std::string_view text);
-/// For keywords and file extensions: it changes ASCII alone. unicode.h has the one for users' text.
+/// For keywords and file extensions: it changes only ASCII. For users' text, see `to_lower` in
+/// unicode.h.
 std::string lower_case(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 
@@ -51,7 +52,7 @@ std::string shell_quoted(std::string_view text);
 
 /// Four decimals, or an exponent where those would hide the value.
 std::string format_scalar(double value);
-/// "loss: 0.6931  lr: 1.0000e-04". Of over a hundred, it gives the first and counts the rest.
+/// "loss: 0.6931  lr: 1.0000e-04". With over 100 values, it shows the first and counts the rest.
 std::string format_scalars(const Scalars& scalars);
 
 /// "0:42" or "3:07:09".
@@ -59,7 +60,7 @@ std::string format_duration(double seconds);
 
 /// "812 B" or "97.5 MiB".
 std::string format_bytes(std::uintmax_t bytes);
-/// Of a positive size with its unit, from "B" to "TB" and "TiB".
+/// Parses a positive size with its unit, from "B" to "TB" and "TiB".
 std::optional<std::uintmax_t> parse_bytes(std::string_view text);
 
 }  // namespace keel

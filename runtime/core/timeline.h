@@ -11,7 +11,7 @@ inline std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 
 struct Timeline {
   bool by_epoch = true;
   std::int64_t max_steps = 0;
-  /// One pass over the data, in either kind of loop.
+  /// The steps in one pass over the data, in an epoch-based or an iteration-based loop.
   std::int64_t steps_per_epoch = 1;
   /// `accumulative_counts`. A config counts MMEngine's iterations, which are micro-batches.
   std::int64_t iterations_per_step = 1;

@@ -4,10 +4,10 @@
 
 namespace keel {
 
-/// Names a stretch of this thread's work in a profile. Without a profiler it costs one look.
+/// Names a stretch of this thread's work in a profile. Without a profiler it costs one check.
 class TraceSpan {
  public:
-  /// The parts of a step that the profiler's verdict tells from computing.
+  /// The spans that the profiler's verdict counts as waiting, not as computing.
   static constexpr const char* kData = "waiting for data";
   static constexpr const char* kCommunication = "waiting for other ranks";
 

@@ -28,14 +28,14 @@ std::optional<std::string> to_utf8(std::string_view bytes, const std::string& en
 /// The encoding that a leading byte-order mark names, or else "UTF-8".
 std::string marked_encoding(std::string_view bytes);
 
-/// As in Python, so "ß" becomes "SS".
+/// Case conversion as in Python, so `to_upper` turns "ß" into "SS".
 std::string to_lower(std::string_view text);
 std::string to_upper(std::string_view text);
 /// A form that is equal for texts that differ only in case, or in how their accents are encoded.
 std::string fold_case(std::string_view text);
 
-/// With accents as part of their letters (NFC), if that makes it shorter, and with them apart
-/// (NFD).
+/// `composed` joins accents to their letters (NFC), if that makes the text shorter. `decomposed`
+/// separates them (NFD).
 std::string composed(std::string_view text);
 std::string decomposed(std::string_view text);
 

@@ -63,6 +63,7 @@ std::vector<PlannedBatch> BatchPlan::share(std::int64_t step, int rank, int rank
     batches.push_back(
         {micro_batches_in(step), forward_key, {{index_at(begin), sample_key.fold(begin)}}, true});
   }
+  for (PlannedBatch& batch : batches) batch.step = step;
   return batches;
 }
 
@@ -76,8 +77,8 @@ BatchPlan::Positions BatchPlan::positions_of(std::int64_t step) const {
 
 std::vector<std::int64_t> BatchPlan::order_of(std::int64_t pass) const {
   std::vector<std::int64_t> order;
-  if (sampling_.shuffle) {
-    order = Random(key_.fold("order").fold(pass)).permutation(dataset_size_);
+  if (sampling_.order) {
+    order = sampling_.order(dataset_size_, key_.fold("order").fold(pass));
   } else {
     order.resize(dataset_size_);
     std::iota(order.begin(), order.end(), 0);
@@ -91,7 +92,7 @@ std::vector<std::int64_t> BatchPlan::order_of(std::int64_t pass) const {
 }
 
 std::int64_t BatchPlan::index_at(std::int64_t position) {
-  if (!sampling_.shuffle && sampling_.groups.empty()) return position % dataset_size_;
+  if (!sampling_.order && sampling_.groups.empty()) return position % dataset_size_;
   if (const std::int64_t pass = position / dataset_size_; pass != cached_pass_) {
     order_ = order_of(pass);
     cached_pass_ = pass;

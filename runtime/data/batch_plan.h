@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "runtime/core/random.h"
@@ -15,14 +16,22 @@ struct BatchShape {
   std::int64_t total() const { return micro_batch_size * micro_batches; }
 };
 
+class Dataset;
+
+inline std::vector<std::int64_t> shuffled_order(std::int64_t size, RandomKey key) {
+  return Random(key).permutation(size);
+}
+
 struct Sampling {
-  bool shuffle = false;
+  /// Gives the `size` indices of one pass over the data. If it is unset, samples are taken in
+  /// order.
+  std::function<std::vector<std::int64_t>(std::int64_t size, RandomKey key)> order{};
   /// Leaves out an epoch's last step if it is short.
   bool drop_last = false;
   /// Fills every step, running on into the next pass over the data.
   bool infinite = false;
-  /// Each sample's group, 0 or 1, or nothing. A micro-batch is of one group, except where a pass's
-  /// leftovers meet.
+  /// Each sample's group, 0 or 1. Empty if there are no groups. A micro-batch takes its samples
+  /// from one group, except for the leftovers at the end of a pass.
   std::vector<std::uint8_t> groups{};
 };
 
@@ -36,6 +45,9 @@ struct PlannedBatch {
   RandomKey key;
   std::vector<PlannedSample> samples{};
   bool is_filler = false;
+  std::int64_t step = 0;
+  /// If set, the samples come from this dataset in place of the loader's own.
+  const Dataset* dataset = nullptr;
 };
 
 /// Which samples each step takes, and their random keys: a pure function of the step.

@@ -3,28 +3,21 @@
 #include <algorithm>
 
 #include "runtime/core/timeline.h"
+#include "runtime/data/samplers.h"
 
 namespace keel {
 namespace {
 
-Sampling read_sampling(const Options& options, DataSource::Use use) {
+Sampling read_sampling(const Options& options, const Registry& registry, DataSource::Use use) {
   const bool training = use == DataSource::Use::training;
-  const Options sampler = options.section("sampler");
-  const std::string type(unscoped(sampler.get_or<std::string>("type", "DefaultSampler")));
-  if (type != "DefaultSampler" && (type != "InfiniteSampler" || !training)) {
-    sampler.fail("type", fmt::format("cannot be '{}'\nChoose DefaultSampler{}.", type,
-                                     training ? " or InfiniteSampler" : ""));
-  }
-  sampler.inapplicable({"round_up"});
-  sampler.supports_only("seed", "null");
-  bool drop_last = false;
+  Sampling sampling =
+      registry.build<DataSampler>(options.section("sampler"), {training}, "DefaultSampler")
+          ->sampling();
   for (const Options& holder : {options, options.section("batch_sampler")}) {
     if (!training) holder.supports_only("drop_last", "false");
-    drop_last = holder.get_or("drop_last", false) || drop_last;
+    sampling.drop_last |= holder.get_or("drop_last", false);
   }
-  return {.shuffle = sampler.get_or("shuffle", training),
-          .drop_last = drop_last,
-          .infinite = type == "InfiniteSampler"};
+  return sampling;
 }
 
 std::vector<std::uint8_t> read_groups(const Options& options, const Dataset& dataset) {
@@ -53,7 +46,7 @@ std::vector<std::uint8_t> read_groups(const Options& options, const Dataset& dat
 
 DataSource::DataSource(const Options& options, const Dataset::Context& context, Use use, int cpus)
     : batch_size(options.get_or<std::int64_t>("batch_size", 1, {1, 1e6})),
-      sampling(read_sampling(options, use)) {
+      sampling(read_sampling(options, context.registry, use)) {
   const auto workers = options.get_or<std::int64_t>("num_workers", std::min(cpus, 4), {0, 1024});
   if (workers > cpus) {
     context.log.info("{} is {}; using {}, this process's share of the CPUs",

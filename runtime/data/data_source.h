@@ -16,8 +16,8 @@ struct DataSource {
   /// `cpus` is this process's share of the machine, which the loader's threads stay within.
   DataSource(const Options& options, const Dataset::Context& context, Use use, int cpus);
 
-  /// For a run whose passes leave the CPUs idle: gives the loader all but one. Threads change no
-  /// result, but a `num_workers` of 0 or 1 stays, since it may stand for a dataset that needs it.
+  /// For a run whose passes leave the CPUs idle: gives the data loader all but one. The thread
+  /// count changes no result, but a `num_workers` of 0 or 1 stays, since the dataset may need it.
   void use_idle_cpus(int cpus);
 
   std::int64_t batch_size;

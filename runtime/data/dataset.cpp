@@ -28,6 +28,10 @@ Sample first_good_sample(const Dataset& dataset) {
 
 }  // namespace
 
+Sample Dataset::open_sample(std::int64_t /*index*/, RandomKey /*key*/) const {
+  throw InputError("this type of dataset cannot take another pipeline than its own");
+}
+
 Json DataInfo::to_json() const {
   return {{"class_names", classes.names}, {"class_count", classes.count}, {"shapes", shapes}};
 }

@@ -19,7 +19,8 @@ namespace keel {
 struct DataProblem {
   /// The file that it concerns, such as the image of a box.
   std::string file;
-  /// The same words for all of its kind, which are counted together: "box of zero size, dropped".
+  /// The same words for all problems of this kind, which are counted together: "box of zero size,
+  /// dropped".
   std::string kind;
   /// What sets this one apart, if anything: "annotation 17: [4, 4, 4, 9]".
   std::string detail{};
@@ -31,7 +32,7 @@ using Measurements = Named<std::vector<double>>;
 /// How much of one sample's annotation has one value, such as the pixels of a mask that are 3.
 struct ValueCount {
   std::int64_t value;
-  /// What becomes of it: "road", "ignored".
+  /// What the value stands for in training: "road", "ignored".
   std::string meaning;
   std::int64_t count;
 };
@@ -55,7 +56,10 @@ class Dataset {
   /// The sample after its pipeline. Throws InputError if this sample is bad.
   virtual Sample load(std::int64_t index, RandomKey key) const = 0;
 
-  /// These two read annotations alone, and decode nothing.
+  /// The sample before its pipeline, for transforms that mix samples and for a switch of pipeline.
+  /// This base throws InputError.
+  virtual Sample open_sample(std::int64_t index, RandomKey key) const;
+  /// `name` and `categories` read only annotations, and decode nothing.
   virtual std::string name(std::int64_t index) const = 0;
   virtual std::vector<std::int64_t> categories(std::int64_t index) const = 0;
 
@@ -73,8 +77,8 @@ class Dataset {
   /// run compares it with the one that it started with.
   virtual std::string annotation_checksum() const { return {}; }
 
-  /// What shows that nothing can be learnt from the sample that `load(index)` gave, such as "is
-  /// black". Empty if nothing does. A dataset is refused if that holds for all that are tried.
+  /// Why nothing can be learnt from the sample that `load(index)` gave, such as "is black". Empty
+  /// if the sample is not blank. A dataset is refused if every sample that is tried is blank.
   virtual std::string why_blank(std::int64_t /*index*/, const Sample& /*sample*/) const {
     return {};
   }
@@ -83,7 +87,7 @@ class Dataset {
   /// for a frame of a video that is damaged.
   virtual void verify(std::int64_t /*index*/) const {}
 
-  /// What was found while the annotations were read. The caller reports it, not the dataset.
+  /// The problems found while the annotations were read. The caller reports them, not the dataset.
   virtual std::vector<DataProblem> problems() const { return {}; }
   /// For AspectRatioBatchSampler: 0 if the image is taller than wide, and otherwise 1. Nothing if
   /// the annotations do not say.
@@ -94,13 +98,14 @@ class Dataset {
   /// The file that `load` starts from, or nothing if the sample is in memory.
   virtual std::string file(std::int64_t /*index*/) const { return {}; }
 
-  /// For `trainer check`, of the sample that `load(index)` gave: its sizes before augmentation, and
-  /// a PNG file that shows it as the model gets it.
+  /// For `trainer check`, given the sample that `load(index)` gave: `measure` returns its sizes
+  /// before augmentation, and `picture` a PNG file that shows it as the model gets it.
   virtual Measurements measure(std::int64_t /*index*/, const Sample& /*sample*/) const {
     return {};
   }
   virtual std::string picture(std::int64_t /*index*/, const Sample& /*sample*/) const { return {}; }
-  /// For its histogram, where labels are stored as a picture: the values in the sample's file.
+  /// For the histogram of `trainer check`, where labels are stored as a picture: the values in the
+  /// sample's file.
   virtual std::vector<ValueCount> count_values(std::int64_t /*index*/) const { return {}; }
 };
 
@@ -117,7 +122,8 @@ struct DataInfo {
 /// Runs a sample through the pipeline, which also shows early whether the pipeline works.
 DataInfo describe_data(const Dataset& dataset);
 
-/// Up to eight from all over the dataset. Bad ones are left to the checks that name them.
+/// Up to eight samples from all over the dataset. Bad samples are left to the checks that name
+/// them.
 std::vector<Sample> some_good_samples(const Dataset& dataset);
 
 /// Loads up to 64 samples from all over the dataset, until one has no flaw. `flaw_of` describes a

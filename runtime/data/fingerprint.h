@@ -7,8 +7,8 @@
 
 namespace keel {
 
-/// Checksums that tell whether a dataset is still the same. None changes when its folder moves. One
-/// that is empty is not known.
+/// Checksums that tell whether a dataset is still the same. Moving the dataset's folder changes
+/// none of them. An empty checksum is unknown.
 struct DataFingerprint {
   /// The samples' file names, order and classes.
   std::string samples{};

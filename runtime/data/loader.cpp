@@ -94,7 +94,8 @@ void Loader::advance(Job& job, std::unique_lock<std::mutex>& lock) {
   const std::size_t i = job.claimed++;
   lock.unlock();
   try {
-    job.samples[i] = load(job.plan.samples[i], job.slots[i].replaced);
+    job.samples[i] = load(job.plan.dataset ? *job.plan.dataset : dataset_, job.plan.samples[i],
+                          job.slots[i].replaced);
   } catch (...) {
     job.slots[i].error = std::current_exception();
   }
@@ -115,21 +116,22 @@ void Loader::advance(Job& job, std::unique_lock<std::mutex>& lock) {
   has_batch_.notify_one();
 }
 
-Sample Loader::load(PlannedSample planned, std::vector<BadSample>& replaced) const {
+Sample Loader::load(const Dataset& dataset, PlannedSample planned,
+                    std::vector<BadSample>& replaced) const {
   Random stand_ins(planned.key.fold("replacement"));
   for (int rejected = 0;;) {
     try {
-      Sample sample = dataset_.load(planned.index, planned.key);
+      Sample sample = dataset.load(planned.index, planned.key);
       sample.index = planned.index;
       if (settings_.finish) blame(sample.name, [&] { settings_.finish(sample); });
       return sample;
     } catch (const RejectedSample&) {
       if (!settings_.replace_bad_samples || ++rejected == RejectedSample::kMaxInARow) throw;
-      planned = {stand_ins.below(dataset_.size()), planned.key.fold(rejected)};
+      planned = {stand_ins.below(dataset.size()), planned.key.fold(rejected)};
     } catch (const InputError& error) {
       if (!settings_.replace_bad_samples || replaced.size() == kMaxReplacements) throw;
-      replaced.push_back({dataset_.name(planned.index), error.what()});
-      planned.index = stand_ins.below(dataset_.size());
+      replaced.push_back({dataset.name(planned.index), error.what()});
+      planned.index = stand_ins.below(dataset.size());
     }
   }
 }
@@ -144,7 +146,7 @@ void Loader::collate(Job& job) const {
     job.batch.indices.push_back(samples[i].index);
     job.batch.replaced.insert(job.batch.replaced.end(), slot.replaced.begin(), slot.replaced.end());
   }
-  job.batch.fields = collate_(samples);
+  job.batch.fields = collate_(samples, job.plan);
   job.batch.number = job.plan.number;
   job.batch.key = job.plan.key;
   job.batch.is_filler = job.plan.is_filler;

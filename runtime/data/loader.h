@@ -16,7 +16,7 @@
 namespace keel {
 
 struct LoaderSettings {
-  /// With none, `next` does the loading itself.
+  /// The number of loader threads. With 0, `next` does the loading itself.
   int threads = 0;
   /// How far the threads work ahead: they wait at whichever limit comes first.
   std::int64_t steps_ahead = 2;
@@ -32,7 +32,7 @@ struct LoaderSettings {
 class Loader {
  public:
   using Plan = std::function<std::vector<PlannedBatch>(std::int64_t step)>;
-  using Collate = std::function<Fields(std::span<const Sample>)>;
+  using Collate = std::function<Fields(std::span<const Sample>, const PlannedBatch&)>;
 
   Loader(const Dataset& dataset, Plan plan, Collate collate, std::int64_t first, std::int64_t last,
          const LoaderSettings& settings);
@@ -62,7 +62,8 @@ class Loader {
   Job* find_job();
   /// Loads that sample, and collates after the job's last. Releases the lock meanwhile.
   void advance(Job& job, std::unique_lock<std::mutex>& lock);
-  Sample load(PlannedSample planned, std::vector<BadSample>& replaced) const;
+  Sample load(const Dataset& dataset, PlannedSample planned,
+              std::vector<BadSample>& replaced) const;
   void collate(Job& job) const;
 
   const Dataset& dataset_;

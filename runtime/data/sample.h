@@ -10,18 +10,23 @@
 
 namespace keel {
 
+class Partners;
+
 /// One example on its way through a pipeline. Its task decides what the fields are.
 struct Sample {
   /// What messages call it: usually its file.
   std::string name;
   Fields fields{};
   Named<std::string> texts{};
-  /// What its dataset knows of it, for transforms and metrics. It never goes to the device.
+  /// What the dataset knows about the sample, for transforms and metrics. It never goes to the
+  /// device.
   std::any record{};
-  /// What it is being read from, such as an open video, until a transform has read it.
+  /// What the sample is being read from, such as an open video, until a transform has read it.
   std::any source{};
   /// Its place in the loader's dataset.
   std::int64_t index = 0;
+  /// While a transform runs: the other samples that it may mix in, if the dataset offers them.
+  const Partners* partners = nullptr;
 };
 
 struct BadSample {
@@ -39,7 +44,7 @@ struct Batch {
   RandomKey key{};
   /// Samples that could not be loaded, and that others stand in for.
   std::vector<BadSample> replaced{};
-  /// It is no part of the step, and only lets a rank take part in the collectives of SyncBN.
+  /// A filler is not part of the step. It only lets a rank take part in SyncBN's collectives.
   bool is_filler = false;
   /// Each sample's `record` and `index`.
   std::vector<std::any> records{};

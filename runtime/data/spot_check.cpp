@@ -28,7 +28,7 @@ std::map<std::string, std::int64_t> pick_files(const Dataset& dataset, std::int6
   return files;
 }
 
-// Returns the missing ones.
+// Returns the files that are missing.
 std::set<std::string> seek_files(std::string_view key, const Dataset& dataset,
                                  const SpotCheck& check, Log& log) {
   const auto files = pick_files(dataset, kFilesSought);
@@ -95,10 +95,11 @@ std::vector<std::string> summarize_problems(std::span<const DataProblem> problem
     auto& [count, first] = kinds[problem.kind];
     if (count++ == 0) first = &problem;
   }
-  std::ranges::stable_sort(kinds, std::greater(),
+  std::vector by_count(kinds.begin(), kinds.end());
+  std::ranges::stable_sort(by_count, std::greater(),
                            [](const auto& kind) { return kind.second.first; });
   std::vector<std::string> lines;
-  for (const auto& [kind, found] : kinds) {
+  for (const auto& [kind, found] : by_count) {
     const auto [count, first] = found;
     lines.push_back(
         fmt::format("{} x {} ({}{})", count, kind, count > 1 ? "first in " : "", first->file));

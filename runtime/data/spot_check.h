@@ -21,7 +21,7 @@ struct SpotCheck {
 /// the run would not get through the data. `key` is what messages call the dataset.
 void spot_check(std::string_view key, const Dataset& dataset, const SpotCheck& check, Log& log);
 
-/// A line for each kind, the most frequent first, with its count and its first file.
+/// A line for each kind of problem, the most frequent first, with its count and its first file.
 std::vector<std::string> summarize_problems(std::span<const DataProblem> problems);
 
 }  // namespace keel

@@ -24,17 +24,17 @@ struct Survey {
 
   /// A file that a wrapper repeats is loaded and counted once.
   std::int64_t samples = 0;
-  /// By label.
+  /// Each class's counts, by label.
   std::vector<ClassCount> classes{};
   /// Where labels are stored as pictures: by the value in the file, and what becomes of it. Bad
   /// samples count too, as far as they can be read.
   std::map<std::pair<std::int64_t, std::string>, ClassCount> values{};
   /// Each list is sorted.
   Measurements sizes{};
-  /// Those that fail to load, and those of which the pipeline rejected every draw.
+  /// `bad` samples fail to load. For `rejected` samples, the pipeline rejected every draw.
   std::vector<BadSample> bad{};
   std::vector<BadSample> rejected{};
-  /// Of samples from all over the dataset.
+  /// Pictures of samples from all over the dataset.
   std::vector<Picture> pictures{};
 };
 

@@ -41,14 +41,44 @@ class Pipeline {
   Pipeline(const Options& dataset, const Dataset::Context& context);
   Pipeline(const std::vector<Options>& transforms, const Registry& registry);
 
-  /// If a transform rejects the sample, it starts over with the key's further numbers, and passes
-  /// the rejection on only after ten tries.
-  void apply(Sample& sample, RandomKey key) const;
+  /// If a transform rejects the sample, the pipeline starts over with the key's next random
+  /// numbers, and passes the rejection on only after ten tries.
+  ///
+  /// Transforms that mix samples take their partners from `dataset`, whose pipeline this is.
+  void apply(Sample& sample, RandomKey key, const Dataset* dataset = nullptr) const;
   /// One try, as a part of another pipeline.
   void apply(Sample& sample, Random& random) const;
 
  private:
+  friend class Partners;
+  /// Applies the first `count` transforms.
+  void apply_first(std::size_t count, Sample& sample, Random& random, const Dataset* dataset) const;
+
   std::vector<std::unique_ptr<Transform>> transforms_;
+};
+
+/// The other samples of a dataset, for a transform such as Mosaic. They are chosen by the sample's
+/// own random numbers and kept in no cache, so a resumed run mixes the same ones.
+class Partners {
+ public:
+  enum class Stage : std::uint8_t {
+    /// As the dataset opens it, before this pipeline.
+    opened,
+    /// After the transforms that come before the one that asks.
+    transformed,
+  };
+
+  Partners(const Dataset& dataset, const Pipeline& pipeline, std::size_t step)
+      : dataset_(dataset), pipeline_(pipeline), step_(step) {}
+
+  /// Draws until a sample loads. A bad one is passed over here, and reported when its own turn
+  /// comes.
+  Sample draw(Stage stage, Random& random) const;
+
+ private:
+  const Dataset& dataset_;
+  const Pipeline& pipeline_;
+  std::size_t step_;
 };
 
 }  // namespace keel

@@ -35,7 +35,7 @@ const Fields::Entry& largest_field(const Fields& fields) {
 std::vector<Sample> load_worst_case(const Dataset& dataset, std::int64_t batch_size,
                                     const std::function<void(Sample&)>& finish) {
   const Unmetered as_in_the_loader;
-  // The largest, and those that are longest on each of two axes, since a batch is padded to both.
+  // The largest sample, and the longest on each of two axes, since a batch is padded on both.
   std::vector<Sample> extremes;
   const auto measure = [](const Sample& sample, std::int64_t rank) {
     const at::Tensor& field = largest_field(sample.fields).second;

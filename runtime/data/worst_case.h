@@ -8,7 +8,7 @@
 
 namespace keel {
 
-/// By its bytes, with its name.
+/// The field with the most bytes, and its name.
 const Fields::Entry& largest_field(const Fields& fields);
 
 /// The batch that should take the most memory. It is chosen from the samples of the greatest `bulk`

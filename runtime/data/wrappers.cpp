@@ -19,6 +19,11 @@ class Wrapper : public Dataset {
     return part->load(inner, key);
   }
 
+  Sample open_sample(std::int64_t index, RandomKey key) const override {
+    const auto [part, inner] = locate(index);
+    return part->open_sample(inner, key);
+  }
+
   std::string name(std::int64_t index) const override {
     const auto [part, inner] = locate(index);
     return part->name(inner);
@@ -104,19 +109,29 @@ class Wrapper : public Dataset {
  protected:
   using Location = std::pair<const Dataset*, std::int64_t>;
 
+  explicit Wrapper(const Dataset& borrowed) : parts_{&borrowed} {}
   explicit Wrapper(const Options& options) { options.inapplicable({"lazy_init"}); }
 
   // Later parts number their classes as the earlier ones do.
   const Dataset& add_part(const Options& options, Context context) {
     if (context.class_names.empty()) context.class_names = Wrapper::classes().names;
-    return *parts_.emplace_back(build_dataset(options, context));
+    return *parts_.emplace_back(owned_.emplace_back(build_dataset(options, context)).get());
   }
 
   const Dataset& part(std::size_t number = 0) const { return *parts_[number]; }
   virtual Location locate(std::int64_t index) const = 0;
 
+  Sample load_through(const Pipeline& pipeline, std::int64_t index, RandomKey key) const {
+    return blame(name(index), [&] {
+      Sample sample = open_sample(index, key);
+      pipeline.apply(sample, key, this);
+      return sample;
+    });
+  }
+
  private:
-  std::vector<std::unique_ptr<Dataset>> parts_;
+  std::vector<std::unique_ptr<Dataset>> owned_;
+  std::vector<const Dataset*> parts_;
 };
 
 class ConcatDataset final : public Wrapper {
@@ -168,7 +183,10 @@ class RepeatDataset final : public Wrapper {
   std::int64_t size_;
 };
 
-// Repeats each sample ceil(sqrt(threshold / frequency of its rarest class)) times, as LVIS does.
+// Repeat factor sampling, from Gupta et al., 2019, "LVIS: A Dataset for Large Vocabulary Instance
+// Segmentation". It matches MMEngine's ClassBalancedDataset.
+//
+// Repeats each sample ceil(sqrt(threshold / frequency of its rarest class)) times.
 class ClassBalancedDataset final : public Wrapper {
  public:
   ClassBalancedDataset(const Options& options, const Context& context) : Wrapper(options) {
@@ -201,9 +219,55 @@ class ClassBalancedDataset final : public Wrapper {
   std::vector<std::int64_t> indices_;
 };
 
+// Adds a second pipeline, whose transforms mix samples that have been through the first.
+class MultiImageMixDataset final : public Wrapper {
+ public:
+  MultiImageMixDataset(const Options& options, const Context& context)
+      : Wrapper(options), pipeline_(options.sections("pipeline"), context.registry) {
+    options.inapplicable({"max_refetch"});
+    options.supports_only("skip_type_keys", "null");
+    add_part(options.required_section("dataset"), context);
+  }
+
+  std::int64_t size() const override { return part().size(); }
+  Sample load(std::int64_t index, RandomKey key) const override {
+    return load_through(pipeline_, index, key);
+  }
+  Sample open_sample(std::int64_t index, RandomKey key) const override {
+    return part().load(index, key == RandomKey::worst_case() ? key : key.fold("inner"));
+  }
+
+ private:
+  Location locate(std::int64_t index) const override { return {&part(), index}; }
+
+  Pipeline pipeline_;
+};
+
+class WithOtherPipeline final : public Wrapper {
+ public:
+  WithOtherPipeline(const Dataset& dataset, std::shared_ptr<const Pipeline> pipeline)
+      : Wrapper(dataset), pipeline_(std::move(pipeline)) {}
+
+  std::int64_t size() const override { return part().size(); }
+  Sample load(std::int64_t index, RandomKey key) const override {
+    return load_through(*pipeline_, index, key);
+  }
+
+ private:
+  Location locate(std::int64_t index) const override { return {&part(), index}; }
+
+  std::shared_ptr<const Pipeline> pipeline_;
+};
+
 }  // namespace
 
+std::unique_ptr<Dataset> with_pipeline(const Dataset& dataset,
+                                       std::shared_ptr<const Pipeline> pipeline) {
+  return std::make_unique<WithOtherPipeline>(dataset, std::move(pipeline));
+}
+
 void register_dataset_wrappers(Registry& registry) {
+  registry.add<Dataset, MultiImageMixDataset>("mmdet.MultiImageMixDataset");
   registry.add<Dataset, ConcatDataset>("ConcatDataset");
   registry.add<Dataset, RepeatDataset>("RepeatDataset");
   registry.add<Dataset, ClassBalancedDataset>("ClassBalancedDataset");

@@ -7,7 +7,7 @@
 
 namespace keel {
 
-/// Where to read them, for cgroups of version 1 or 2. The tightest limit on any of the process's
+/// Reads the limits from cgroups of version 1 or 2. The tightest limit on any of the process's
 /// groups, or on their parents, is the one that counts.
 struct Cgroups {
   std::filesystem::path membership = "/proc/self/cgroup";
@@ -15,7 +15,7 @@ struct Cgroups {
 
   /// The quota, rounded up to whole CPUs.
   std::optional<int> cpu_limit() const;
-  /// In bytes, without swap.
+  /// The memory limit in bytes, without swap.
   std::optional<std::uintmax_t> memory_limit() const;
 };
 

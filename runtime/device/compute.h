@@ -22,7 +22,7 @@ struct Compute {
 
   c10::ScalarType weight_dtype() const { return dtype == c10::kDouble ? dtype : c10::kFloat; }
   bool mixed() const { return dtype != weight_dtype(); }
-  /// "cpu, bf16, tuned path".
+  /// A description such as "cpu, bf16, tuned path".
   std::string text() const;
 };
 
@@ -30,8 +30,8 @@ struct Compute {
 /// `optim_wrapper`, for this machine. Throws ResourceError for a device that is not there.
 Compute choose_compute(const Options& config, int local_rank, Log& log);
 
-/// The first of those, from the `runtime` section. A backend that the host program has registered
-/// with LibTorch may be named too.
+/// Settles only the device, from the `runtime` section. A backend that the host program has
+/// registered with LibTorch may be named too.
 c10::Device choose_device(const Options& runtime, int local_rank, Log& log);
 
 /// bf16 where the device has it; otherwise fp16 on a GPU and float32 on a CPU.

@@ -43,7 +43,7 @@ CudaSurvey survey_cuda() {
     survey.gpus.push_back({device.name, 10 * device.major + device.minor, device.totalGlobalMem});
   }
   if (status == cudaSuccess) return survey;
-  cudaGetLastError();  // Clears it, or the next call would report it again.
+  cudaGetLastError();  // Clears the error, or the next call would report it again.
   survey.gpus.clear();
   // The runtime calls a driver that is absent "insufficient", like one that is too old.
   const bool no_driver = status == cudaErrorInsufficientDriver && survey.driver == 0;

@@ -16,25 +16,27 @@ namespace keel {
 /// Queues recorded kernels again, on the same memory, in one launch.
 using Graph = std::function<void()>;
 
-/// Records the kernels that `work` queues on the device, and may or may not run them. It must not
-/// wait for the device, and what it decides or uploads on the host is the same in every replay.
+/// Records the kernels that `work` queues on the device, and may or may not run them. `work` must
+/// not wait for the device, and what it decides or uploads on the host is the same in every replay.
 ///
-/// Graphs with the same `pool`, which the first one sets, work in the same memory. So a replay's
-/// results last only until the next replay of any.
+/// Graphs with the same `pool`, which the first graph sets, work in the same memory. So a replay's
+/// results last only until any of them is replayed again.
 using GraphRecorder = Graph (*)(c10::Device device, c10::MempoolId_t& pool,
                                 const std::function<void()>& work);
 
 /// The recorder for a kind of device, or null. Only CUDA has one, unless a backend sets its own.
 GraphRecorder& graph_recorder(c10::DeviceType type);
 
-/// What a pass reads besides its batch and the model, and a graph of it will read at each replay.
+/// The tensors that a pass reads besides its batch and the model. A graph of the pass reads them
+/// again at each replay.
 class GraphSources : public c10::DebugInfoBase {
  public:
   /// While the result lives, passes report to `sources`. LibTorch hands it on to backward's
   /// threads.
   static c10::DebugInfoGuard collect(std::shared_ptr<GraphSources> sources);
 
-  /// For a tensor that a pass takes from a cache or from the host, and that may be freed later.
+  /// Keeps alive a tensor that a pass takes from a cache or from the host, and that might otherwise
+  /// be freed.
   static void keep(const at::Tensor& tensor);
 
   /// A key's bits [1] on `device`, for a kernel to draw from. A replay can be given other bits.
@@ -42,7 +44,7 @@ class GraphSources : public c10::DebugInfoBase {
   static std::int64_t bits_of(RandomKey key) { return static_cast<std::int64_t>(key.bits_); }
 
   std::vector<at::Tensor> kept;
-  /// Those that `key_on` has given out, and gives out again.
+  /// The tensors that `key_on` has returned, and returns again for the same key.
   std::map<RandomKey, at::Tensor> keys;
 };
 

@@ -36,7 +36,7 @@ std::uintmax_t machine_memory() {
 }
 
 c10::CachingAllocator::Stat device_bytes(c10::Device device) {
-  // The first is the sum over all pools.
+  // Entry 0 is the sum over all pools.
   return c10::getDeviceAllocator(device.type())->getDeviceStats(device.index()).allocated_bytes[0];
 }
 

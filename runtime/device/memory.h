@@ -11,8 +11,8 @@
 namespace keel {
 
 /// While it lives, this thread's passes on `device` run out of memory once the tensors there take
-/// `limit` bytes. Without one, the CPU has the machine's memory, or the container's, as its limit:
-/// past that the system would kill the process without a word.
+/// `limit` bytes. Without a `limit`, the CPU has the machine's memory, or the container's, as its
+/// limit: past that the system would kill the process without a word.
 class MemoryLimit {
  public:
   MemoryLimit(c10::Device device, std::optional<std::uintmax_t> limit);
@@ -20,7 +20,8 @@ class MemoryLimit {
   MemoryLimit& operator=(const MemoryLimit&) = delete;
   ~MemoryLimit();
 
-  /// What tensors took when this was made, and the most that they have taken since.
+  /// The bytes that tensors took when this object was made, and the most that they have taken
+  /// since.
   std::uintmax_t at_start() const { return at_start_; }
   std::uintmax_t peak() const;
 
@@ -42,13 +43,13 @@ class Unmetered {
   bool outer_;
 };
 
-/// For the CPU's allocator. The first throws if a block would pass this thread's limit, and the
-/// second returns whether it counted the block.
+/// For the CPU's allocator. `require_host_memory` throws if a block would pass this thread's limit,
+/// and `count_host_memory` returns whether it counted the block.
 void require_host_memory(std::size_t bytes);
 bool count_host_memory(std::size_t bytes);
 void refund_host_memory(std::size_t bytes);
 
-/// On any device, however its library words it.
+/// Whether the exception means out of memory, on any device and however its library words it.
 bool is_out_of_memory(const std::exception& exception);
 
 }  // namespace keel

@@ -54,7 +54,7 @@ c10::Device choose_gpu_or_cpu(const std::string& wanted, const CudaSurvey& surve
     }
     return c10::kCPU;
   }
-  // A scheduler may show each process its own GPU alone. NCCL refuses if that one is shared.
+  // A scheduler may show each process only its own GPU. NCCL refuses if that GPU is shared.
   if (survey.gpus.size() == 1) return {c10::kCUDA, 0};
   if (local_rank >= std::ssize(survey.gpus)) {
     throw ResourceError(
@@ -81,7 +81,7 @@ void warm_up(c10::Device device) {
 std::optional<std::uintmax_t> peak_memory(c10::Device device) {
   if (device.is_cpu()) return std::nullopt;
   const auto statistics = c10::getDeviceAllocator(device.type())->getDeviceStats(device.index());
-  return statistics.allocated_bytes.front().peak;  // The first is the sum over all pools.
+  return statistics.allocated_bytes.front().peak;  // Entry 0 is the sum over all pools.
 }
 
 void forget_peak_memory(c10::Device device) {

@@ -11,7 +11,7 @@ struct ProcessSettings {
   int threads = 1;
   bool deterministic = false;
   bool cudnn_benchmark = false;
-  /// Unset, it is as in PyTorch: on for convolutions, and off for matrix products.
+  /// If unset, TF32 is as in PyTorch: on for convolutions, and off for matrix products.
   std::optional<bool> tf32{};
   /// Once installed, it stays for the life of the process.
   bool caching_allocator = false;
@@ -33,14 +33,16 @@ class Process {
 
   /// The CPUs for one of `sharers` processes on this machine.
   int cpus(int sharers) const;
-  /// Compute threads for one of them: no more than the physical cores or OMP_NUM_THREADS allow.
+  /// Compute threads for one of `sharers` processes: no more than the physical cores or
+  /// OMP_NUM_THREADS allow.
   int default_threads(int sharers) const;
 
   /// Applies `settings`, and keeps them while the claim lives. Throws InputError if a live claim
-  /// has others. If nothing may change, it claims what this thread finds.
+  /// has other settings. With Access::none, it claims the settings that this thread finds.
   Claim claim(const ProcessSettings& settings);
 
-  /// Whether the host has made one with full access, and so lets Keel set up other libraries too.
+  /// Whether the host has made a Process with full access, and so lets Keel set up other libraries
+  /// too.
   static bool is_keels();
 
   /// Makes SIGINT, SIGTERM and SIGUSR1 ask for a stop. A second SIGINT ends the process at once.

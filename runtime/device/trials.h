@@ -9,8 +9,8 @@
 
 namespace keel {
 
-/// Whether they are equal if they hold integers. Otherwise they must be finite in the same places,
-/// and there differ by at most `tolerance` of the norm.
+/// Whether two results agree. Integers must be equal. Other values must be finite in the same
+/// places, and there differ by at most `tolerance` of the norm.
 bool results_agree(const at::Tensor& actual, const at::Tensor& expected, double tolerance);
 
 /// A kernel has no log. Its failure waits here, for whichever run or prediction asks next.

@@ -52,9 +52,9 @@ DeviceConnector& device_connector(c10::DeviceType type) {
 }
 
 void set_nccl_environment(const Meeting& meeting) {
-  // With any of the first four, a thread of c10d's ends the process before the leader has saved.
-  // With the last, the host would wait for each sum. torchrun sets the first, so none is left to
-  // others.
+  // With any of the first four variables on, a c10d thread ends the process before the leader has
+  // saved. With the last, the host would wait for each all-reduce. torchrun sets the first, so all
+  // are overwritten.
   for (const char* name :
        {"TORCH_NCCL_ASYNC_ERROR_HANDLING", "TORCH_NCCL_RETHROW_CUDA_ERRORS",
         "TORCH_NCCL_ENABLE_MONITORING", "TORCH_NCCL_DUMP_ON_TIMEOUT", "TORCH_NCCL_BLOCKING_WAIT"}) {

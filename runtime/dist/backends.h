@@ -11,14 +11,15 @@ namespace keel {
 /// runs on while the job is suspended.
 inline constexpr std::chrono::days kBackendTimeout{21};
 
-/// `name` tells it from the job's other backends.
+/// `name` distinguishes this backend from the job's others.
 c10::intrusive_ptr<c10d::Backend> connect_gloo(const Meeting& meeting, const std::string& name);
 
-/// Its sums never hold up the host. One that lacks a rank never ends, until the backend is aborted.
+/// Connects a backend whose all-reduces never block the host. An all-reduce that lacks a rank does
+/// not end until the backend is aborted.
 using DeviceConnector = c10::intrusive_ptr<c10d::Backend> (*)(const Meeting& meeting,
                                                               c10::Device device);
 
-/// The one for a kind of device, or null. Only CUDA has one, unless a backend sets its own.
+/// The connector for a kind of device, or null. Only CUDA has one, unless a backend sets its own.
 DeviceConnector& device_connector(c10::DeviceType type);
 
 /// Sets the variables by which c10d and NCCL leave faults to the watchdog, and a job on one machine

@@ -9,7 +9,8 @@
 namespace keel {
 namespace {
 
-// Values that fit this, with their length, are gathered in one round. Those of every step do.
+// A value that fits in this many bytes, with its length, is gathered in one round. The values that
+// every step gathers do fit.
 constexpr std::int64_t kShortValue = 64;
 
 }  // namespace

@@ -23,7 +23,7 @@ enum class Admission : std::uint8_t {
 Admission greet(const Descriptor& server, const Credentials& credentials);
 Admission admit(const Descriptor& client, const Credentials& credentials);
 
-/// 32 of them.
+/// Returns 32 random bytes.
 std::string unguessable_bytes();
 
 }  // namespace keel

@@ -53,7 +53,7 @@ std::optional<Error> Heartbeats::fault(double patience) const {
                    abridged(silent, 4));
 }
 
-// The others wait in a collective that it has not reached.
+// The straggler is the rank that has not reached the collective in which the others wait.
 std::string Heartbeats::straggler() const {
   const auto position = [](const Rank& rank) {
     return std::tuple(rank.beat.ended, rank.beat.collectives, rank.beat.waiting);

@@ -34,14 +34,15 @@ class Heartbeats {
   /// Takes every rank's latest beat, `seconds` after the last call.
   void observe(const std::vector<Beat>& beats, double seconds);
 
-  /// The fault that a rank reports, or else the loss of those that have been silent that long.
+  /// The fault that a rank reports, or else the loss of the ranks that have been silent for
+  /// `patience` seconds.
   std::optional<Error> fault(double patience) const;
 
-  /// How long it is since any rank got anywhere, and who is holding up the others.
+  /// The time since any rank made progress, and which rank is holding up the others.
   double idle_seconds() const { return idle_seconds_; }
   std::string straggler() const;
 
-  /// Whether every rank has ended or has been silent that long.
+  /// Whether every rank has ended or has been silent for `patience` seconds.
   bool all_gone(double patience) const;
 
  private:

@@ -7,13 +7,13 @@
 
 namespace keel {
 
-/// In seconds.
+/// A job's time limits, in seconds.
 struct Timeouts {
-  /// For all ranks to arrive.
+  /// How long to wait for all ranks to arrive.
   double join = 600;
-  /// Without a heartbeat, before a rank counts as lost.
+  /// How long a rank may go without a heartbeat before it counts as lost.
   double heartbeat = 60;
-  /// With heartbeats but no progress on any rank, before the job counts as stuck.
+  /// How long all ranks may go with heartbeats but no progress before the job counts as stuck.
   double stall = 1800;
 
   double beat_interval() const { return std::min(0.5, heartbeat / 10); }

@@ -6,11 +6,11 @@ namespace keel {
 
 inline constexpr const char* kJobSecretVariable = "KEEL_JOB_SECRET";
 
-/// From that variable, or else from a file that only this user can read, which it makes if need be.
-/// Throws InputError for one that is too short or that others can read.
+/// The job's secret, from KEEL_JOB_SECRET or else from a file that only this user can read, which
+/// is created if need be. Throws InputError if the secret is too short or others can read the file.
 std::string find_job_secret();
 
-/// For a job whose launcher can hand it to every rank.
+/// A new secret, for a job whose launcher can hand it to every rank.
 std::string make_job_secret();
 
 }  // namespace keel

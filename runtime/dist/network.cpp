@@ -54,7 +54,7 @@ void set_timeout(const Descriptor& socket, int name, int seconds) {
   set_option(socket, SOL_SOCKET, name, timeval{.tv_sec = seconds, .tv_usec = 0});
 }
 
-// IPv4's come first, since every machine of a job is likelier to have a route to them.
+// IPv4 addresses come first, since every machine of a job is likelier to have a route to them.
 std::vector<std::string> addresses_to_listen_on(const Endpoint& endpoint, std::string& failure) {
   std::vector<std::string> hosts;
   const Addresses addresses = resolve(endpoint, failure);

@@ -25,7 +25,7 @@ std::string host_name();
 /// A socket at that address alone. Port 0 takes a free one. Throws ResourceError.
 ///
 /// Some machines resolve their own name to loopback, and so cannot tell which address the others
-/// know them by. For such a name it is on every interface.
+/// know them by. For such a name the socket is bound on every interface.
 Descriptor bind_socket(const Endpoint& endpoint);
 std::uint16_t port_of(const Descriptor& socket);
 
@@ -41,7 +41,7 @@ Route route_of(const Descriptor& socket);
 Descriptor connect_socket(const Endpoint& endpoint, std::string& failure);
 Descriptor accept_connection(const Descriptor& listener);
 
-/// Both fail if the connection ends first.
+/// `send_bytes` and `receive_bytes` fail if the connection ends first.
 bool send_bytes(const Descriptor& socket, std::string_view bytes);
 std::optional<std::string> receive_bytes(const Descriptor& socket, std::size_t count);
 

@@ -14,16 +14,16 @@ namespace keel {
 struct Placement {
   int rank = 0;
   int size = 1;
-  /// Among the processes on its machine. It chooses the GPU.
+  /// The rank among the processes on this machine. It chooses the GPU.
   int local_rank = 0;
   /// How many of the job's processes, this one included, may run on its CPUs.
   int cpu_sharers = 1;
 };
 
-/// The processes of one job. This base is a job of one, whose collectives do nothing.
+/// The processes of one job. This base class is a single-process job, whose collectives do nothing.
 ///
-/// Every rank must make the same calls in the same order. If a rank is lost they throw PeerError,
-/// and if one fails they throw its Error.
+/// Every rank must make the same calls in the same order. If a rank is lost the calls throw
+/// PeerError, and if a rank fails they throw its Error.
 class ProcessGroup {
  public:
   /// Completes a collective. On a GPU it makes the current stream wait, and not the host.
@@ -38,10 +38,10 @@ class ProcessGroup {
   /// The leader writes the log, the metrics and the checkpoints.
   bool is_leader() const { return rank() == 0; }
 
-  /// Prepares to sum tensors on `device`, besides those on the host.
+  /// Prepares to all-reduce tensors on `device`, besides those on the host.
   virtual void attach(c10::Device /*device*/) {}
 
-  /// Starts to replace a contiguous tensor by its sum over the ranks.
+  /// Starts an all-reduce that replaces a contiguous tensor by its sum over the ranks.
   virtual Pending start_sum(const at::Tensor& /*tensor*/) {
     return [] {};
   }
@@ -53,8 +53,8 @@ class ProcessGroup {
   /// Gives every rank the bytes that `source` has.
   virtual void broadcast(std::string& /*bytes*/, int /*source*/) {}
 
-  /// Throws if the job has failed. Sums on a GPU may then have been abandoned half done, but none
-  /// before one that is whole.
+  /// Throws if the job has failed. All-reduces on a GPU may then have been abandoned half done, but
+  /// if one is complete, so are all before it.
   virtual void check() const {}
 
  private:

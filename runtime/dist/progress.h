@@ -34,14 +34,14 @@ struct Progress {
 
   /// "loading data at step 12".
   std::string text() const;
-  /// So far. Only for the thread that calls `begin`.
+  /// The time spent in that activity so far. Only for the thread that calls `begin`.
   double seconds_in(Activity kind) const {
     return seconds[static_cast<std::size_t>(kind)] + (kind == activity ? clock.seconds() : 0);
   }
 
   std::atomic<Activity> activity = Activity::joining;
   std::atomic<std::int64_t> step = 0;
-  /// Grows whenever the rank gets anywhere.
+  /// Grows whenever the rank makes progress.
   std::atomic<std::int64_t> changes = 0;
   /// How many collectives it has started, and whether it is waiting for one.
   std::atomic<std::int64_t> collectives = 0;

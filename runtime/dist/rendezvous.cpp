@@ -18,7 +18,8 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr const char* kAttempts = "keel/attempts";
 constexpr const char* kRoster = "roster";
-// A rank that beats this often after another has asked for its place is no predecessor of that one.
+// If a rank sends this many heartbeats after another process has asked for its place, it is a live
+// rival, and not left over from an earlier attempt.
 constexpr int kBeatsOfARival = 6;
 
 std::string entry_key(int rank) { return fmt::format("rank/{}", rank); }

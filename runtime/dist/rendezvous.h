@@ -10,14 +10,14 @@ namespace keel {
 
 /// What the ranks know once all have arrived.
 struct Meeting {
-  /// Its keys are those of this attempt alone. Each rank has a connection for its backends and one
-  /// for its heartbeats, since a blocking call holds a connection.
+  /// The store, with only this attempt's keys. Each rank has one connection for its backends and
+  /// one for its heartbeats, since a blocking call holds a connection.
   StoreClient::Pointer store;
   StoreClient::Pointer heartbeat_store;
   Placement placement;
   /// The address at which the others can reach this rank.
   std::string address;
-  /// By rank.
+  /// Each rank's machine.
   std::vector<std::string> hosts;
 };
 
@@ -27,9 +27,9 @@ std::string beat_key(int rank);
 /// Gives the store's port as it is now, or 0 if it has none yet.
 using PortFinder = std::function<std::uint16_t()>;
 
-/// Waits for every rank. One store serves all the attempts of a job: rank 0 opens a new one each
-/// time it starts, and the others take the first that has no rank of their number yet. Throws
-/// PeerError, naming who is missing, after the job's timeout.
+/// Waits for every rank. One store serves all the attempts of a job: rank 0 opens a new attempt
+/// each time it starts, and each other rank joins the first attempt that has no rank of its number
+/// yet. Throws PeerError, naming who is missing, after the job's timeout.
 Meeting meet(const Job& job, const PortFinder& find_port = {});
 
 }  // namespace keel

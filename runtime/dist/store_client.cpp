@@ -55,7 +55,7 @@ StoreClient::Pointer StoreClient::part(const std::string& prefix) const {
 
 StoreClient::Pointer StoreClient::reconnect() const {
   std::string failure;
-  // The server hangs up on newcomers while a crowd of them is at the door.
+  // The server hangs up on new connections while too many are in their handshake.
   for (int tries = 0; tries < 20; ++tries) {
     if (const Pointer client = connect(line_->job, failure)) return client->part(prefix_);
     std::this_thread::sleep_for(std::chrono::milliseconds(100));

@@ -17,13 +17,13 @@ enum class StoreVerb : std::uint8_t {
   add,
   check,
   erase,
-  /// Of the keys that start with the one given.
+  /// Counts the keys that start with the given key.
   count,
   /// Has the server set the key once this connection is closed.
   bequeath
 };
 
-/// Both fail only if the connection is lost.
+/// `send_message` and `receive_message` fail only if the connection is lost.
 bool send_message(const Descriptor& socket, const Json& message);
 std::optional<Json> receive_message(const Descriptor& socket);
 

@@ -11,7 +11,8 @@
 namespace keel {
 namespace {
 
-// Each has a thread. Past this many, newcomers are hung up on, and a rank tries again.
+// Each connection in its handshake has a thread. Past this many, the server hangs up on new ones,
+// and a rank tries again.
 constexpr std::ptrdiff_t kMostUnproven = 256;
 
 }  // namespace

@@ -16,13 +16,13 @@ namespace keel {
 /// c10d's TCPStore would serve anyone.
 class StoreServer {
  public:
-  /// It counts under this key those whom it has turned away for their credentials.
+  /// The key under which the server counts the clients that it refused for their credentials.
   static constexpr const char* kRefusals = "refusals";
 
   StoreServer(const Endpoint& endpoint, Credentials credentials);
   ~StoreServer();
 
-  /// With the port that it took.
+  /// The server's endpoint, with the port that it took.
   const Endpoint& endpoint() const { return endpoint_; }
 
  private:

@@ -14,8 +14,8 @@ constexpr double kGraceSeconds = 10;
 // The pause between beats once this rank has ended, when all that is left is to be heard.
 constexpr double kLastBeatsSeconds = 0.02;
 
-// The store sets it when any rank's connection closes. NCCL would show nothing but a sum that never
-// ends.
+// The store sets this key when any rank's connection closes. NCCL would show nothing but an
+// all-reduce that never ends.
 constexpr const char* kHungUp = "hung up";
 
 }  // namespace
@@ -114,7 +114,7 @@ void Watchdog::judge() {
     decide(PeerError("the job is stuck: {}\nIf it is only slow, raise --stall-timeout.",
                      heartbeats_.straggler()));
   }
-  // By this time a rank that is dead has been found so.
+  // By this time a dead rank would have been detected.
   const bool slow = heartbeats_.idle_seconds() > timeouts.heartbeat + moment;
   if (!std::exchange(warned_, slow) && slow && !verdict_) {
     log_.warn("{}\nIt is alive, so the job waits, for up to {} s.", heartbeats_.straggler(),
@@ -127,7 +127,7 @@ void Watchdog::decide(const Error& verdict) {
   changed_.notify_all();
 }
 
-// It counts its own pauses and not the clock, which runs on while the whole job is suspended.
+// Counts its own pauses and not clock time, which runs on while the whole job is suspended.
 void Watchdog::supervise(const std::stop_token& stop) {
   const double interval = job_.timeouts.beat_interval();
   double grace = kGraceSeconds;
@@ -143,7 +143,7 @@ void Watchdog::supervise(const std::stop_token& stop) {
                     job_.store.text(), job_.placement.rank));
     }
     if (!verdict_) continue;
-    // It may block, and must not hold up the countdown.
+    // The action may block, and must not hold up the countdown.
     if (on_verdict_) std::thread(std::exchange(on_verdict_, {})).detach();
     (progress_.activity == Activity::saving ? time_to_save : grace) -= interval;
     if (grace <= 0 || time_to_save <= 0) give_up_(*verdict_);

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include <c10/util/ScopeExit.h>
+
 #include "runtime/device/transfer.h"
-#include "runtime/session/agreement.h"
 #include "runtime/engine/step_agreement.h"
+#include "runtime/session/agreement.h"
 
 namespace keel {
 
@@ -65,22 +67,14 @@ std::optional<Scalars> Evaluator::run(Phase phase, Run& run, HookList& hooks) {
                         &Hook::after_val_iter, &Hook::after_val_epoch,  &Hook::after_val}
           : MountPoints{&Hook::before_test,     &Hook::before_test_epoch, &Hook::before_test_iter,
                         &Hook::after_test_iter, &Hook::after_test_epoch,  &Hook::after_test};
-  const auto leave = [&] {
-    hooks.call(points.after, run);
-    run.model.train();
-  };
   run.model.eval();
-  hooks.call(points.before, run);
+  const auto resume_training = c10::make_scope_exit([&] { run.model.train(); });
   std::optional<Scalars> metrics;
-  try {
+  hooks.call_around(points.before, points.after, run, [&] {
     hooks.call(points.before_epoch, run);
     metrics = score(points, run, hooks);
     if (metrics) hooks.call(points.after_epoch, run, *metrics);
-  } catch (...) {
-    leave();
-    throw;
-  }
-  leave();
+  });
   return metrics;
 }
 
@@ -91,7 +85,7 @@ std::optional<Scalars> Evaluator::score(const MountPoints& points, Run& run, Hoo
   const std::int64_t steps = plan.steps_per_epoch();
   Loader loader(
       *source_.dataset, [&](std::int64_t at) { return plan.share(at, group.rank(), group.size()); },
-      [&](std::span<const Sample> samples) {
+      [&](std::span<const Sample> samples, const PlannedBatch& /*planned*/) {
         return pin(run.model.collate(samples), compute_.device);
       },
       1, steps, source_.loader);

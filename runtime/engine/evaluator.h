@@ -8,8 +8,8 @@
 
 #include "runtime/data/data_source.h"
 #include "runtime/engine/hook_list.h"
-#include "runtime/session/host.h"
 #include "runtime/engine/metric.h"
+#include "runtime/session/host.h"
 
 namespace keel {
 

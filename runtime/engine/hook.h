@@ -6,16 +6,18 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/checkpoint/store.h"
+#include "runtime/checkpoint/checkpoint.h"
 #include "runtime/core/table.h"
 #include "runtime/core/timeline.h"
-#include "runtime/dist/progress.h"
-#include "runtime/session/metrics_file.h"
-#include "runtime/session/work_folder.h"
+#include "runtime/data/transform.h"
 #include "runtime/model/model.h"
 #include "runtime/optim/parameters.h"
 
 namespace keel {
+
+class MetricsFile;
+class WorkFolder;
+struct Progress;
 
 /// A run as its hooks see it. Its `metrics`, `folder`, `progress`, `links` and `checkpoints_kept`
 /// are not public API.
@@ -28,9 +30,9 @@ struct Run {
   const WorkFolder& folder;
   const Progress& progress;
   Timeline timeline{};
-  /// The steps done so far, committed or skipped.
+  /// The optimizer steps done so far, committed or skipped.
   std::int64_t step = 0;
-  /// The epoch, from 1, of the last of them.
+  /// The epoch of the last step, from 1.
   std::int64_t epoch = 0;
   /// What the metrics of the last evaluation showed.
   std::vector<Table> tables{};
@@ -51,22 +53,31 @@ struct StepReport {
   bool committed = false;
   /// The means over all micro-batches of the model's entries, then `grad_norm`.
   Scalars values{};
-  /// `lr` and whatever else is scheduled.
+  /// The learning rate, `lr`, and whatever else is scheduled.
   Scalars rates{};
   std::int64_t samples = 0;
   /// Wall time, of which `data_seconds` was spent waiting for the loader.
   double seconds = 0;
   double data_seconds = 0;
-  /// The most that tensors have taken on an accelerator so far, in bytes.
+  /// The peak memory of tensors on an accelerator so far, in bytes.
   std::optional<std::uintmax_t> memory{};
 };
 
 struct EvaluationBatch {
   const Batch& batch;
-  /// From 1, of this rank's `count`.
+  /// The batch's number, from 1, among this rank's `count` batches.
   std::int64_t number;
   std::int64_t count;
   const Dataset& dataset;
+};
+
+/// A change in training that holds from a given step on. It is declared before the run, so neither
+/// the data loader, which works ahead, nor a checkpoint needs any state for it. At that step the
+/// model may also start to return other losses, which it decides by `ForwardContext::step`.
+struct Switch {
+  std::int64_t first_step;
+  /// If set, it replaces the training dataset's pipeline.
+  std::shared_ptr<const Pipeline> pipeline{};
 };
 
 /// Code that runs at MMEngine's mount points, on every rank, lowest priority number first.
@@ -75,30 +86,35 @@ class Hook {
   static constexpr std::string_view kKind = "hook";
   struct Context {
     Timeline timeline;
-    /// What validation reports, which may be nothing. Absent in a run that only tests.
+    /// The names of the validation metrics, which may be none. Absent in a run that only tests.
     std::optional<std::vector<std::string>> metrics;
     Options log_processor;
+    /// For a hook that has components of its own.
+    const Registry* registry = nullptr;
   };
   static constexpr int kNormal = 50;
 
   virtual ~Hook() = default;
   virtual int default_priority() const { return kNormal; }
 
-  /// Whether it never changes what a forward or backward pass computes. If that holds for all
-  /// hooks, an accelerator is given the next step's passes before the hooks of this step's end are
-  /// called.
+  /// Whether this hook never changes what a forward or backward pass computes. If that holds for
+  /// all hooks, the next step's passes are queued on an accelerator before the hooks are called for
+  /// the end of this step.
   virtual bool allows_working_ahead() const { return false; }
 
-  /// Unique within a run: the part of a checkpoint that it keeps its state in.
+  /// The switches that this hook declares. Called once, before the run starts or resumes.
+  virtual std::vector<Switch> switches() const { return {}; }
+
+  /// The name of the checkpoint part that holds this hook's state. It is unique within a run.
   const std::string& name() const { return name_; }
   void set_name(std::string name) { name_ = std::move(name); }
 
   virtual void before_run(Run& /*run*/) {}
   virtual void after_run(Run& /*run*/) {}
-  /// In place of `after_run`, if training fails. The other ranks may be gone.
+  /// Called in place of `after_run` if training fails. The other ranks may be gone.
   virtual void after_failure(Run& /*run*/, const Error& /*error*/) {}
   virtual void before_save_checkpoint(Run& /*run*/, Checkpoint& /*checkpoint*/) {}
-  /// On resuming and on rolling back, once the model has the checkpoint's weights.
+  /// Called on resuming and on rolling back, once the model has the checkpoint's weights.
   virtual void after_load_checkpoint(Run& /*run*/, const Checkpoint& /*checkpoint*/) {}
 
   virtual void before_train(Run& /*run*/) {}
@@ -107,11 +123,11 @@ class Hook {
   virtual void before_train_epoch(Run& /*run*/) {}
   virtual void after_train_epoch(Run& /*run*/) {}
   virtual void before_train_iter(Run& /*run*/, std::span<const Batch> /*batches*/) {}
-  /// The gradients are summed over the ranks and unscaled, and not yet checked or clipped.
+  /// The gradients are all-reduced and unscaled, and not yet checked or clipped.
   virtual void before_optimizer_step(Run& /*run*/, const Parameters& /*parameters*/) {}
   virtual void after_train_iter(Run& /*run*/, const StepReport& /*report*/) {}
 
-  /// `after_val` follows `before_val` even if validation fails or is interrupted.
+  /// If a hook's `before_val` has returned, its `after_val` is called whatever fails in between.
   virtual void before_val(Run& /*run*/) {}
   virtual void after_val(Run& /*run*/) {}
   virtual void before_val_epoch(Run& /*run*/) {}

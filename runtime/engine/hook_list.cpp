@@ -6,7 +6,8 @@
 namespace keel {
 namespace {
 
-// The loop does the work of these itself, and the last is accepted only if it draws nothing.
+// The training loop does the work of these hooks itself. `visualization` is accepted only if it
+// draws nothing.
 constexpr auto kIgnored =
     std::to_array<std::string_view>({"runtime_info", "timer", "sampler_seed", "param_scheduler",
                                      "sync_buffer", "sync_buffers", "visualization"});
@@ -32,7 +33,8 @@ std::optional<int> read_priority(const Options& options) {
 
 }  // namespace
 
-HookList::HookList(const Options& config, const Registry& registry, const Hook::Context& context) {
+HookList::HookList(const Options& config, const Registry& registry, Hook::Context context) {
+  context.registry = &registry;
   const Options defaults = config.section("default_hooks");
   for (const std::string_view key : kIgnored) defaults.inapplicable({key});
   if (defaults.is_set_to_null("param_scheduler")) {
@@ -61,6 +63,36 @@ HookList::HookList(const Options& config, const Registry& registry, const Hook::
     add(options, {}, registry, context);
   }
   std::ranges::stable_sort(entries_, {}, &Entry::priority);
+}
+
+void HookList::call_around(MountPoint before, MountPoint after, Run& run,
+                           const std::function<void()>& work) {
+  std::exception_ptr failure;
+  const auto attempt = [&](const std::function<void()>& action) {
+    try {
+      action();
+    } catch (...) {
+      if (!failure) failure = std::current_exception();
+    }
+  };
+  std::size_t entered = 0;
+  attempt([&] {
+    for (; entered < entries_.size(); ++entered) (*entries_[entered].hook.*before)(run);
+    work();
+  });
+  for (std::size_t i = 0; i < entered; ++i) attempt([&] { (*entries_[i].hook.*after)(run); });
+  if (failure) std::rethrow_exception(failure);
+}
+
+std::vector<Switch> HookList::switches() const {
+  std::multimap<std::int64_t, Switch> by_step;
+  for (const Entry& entry : entries_) {
+    for (const Switch& change : entry.hook->switches()) by_step.emplace(change.first_step, change);
+  }
+  std::vector<Switch> all;
+  all.reserve(by_step.size());
+  for (const auto& [step, change] : by_step) all.push_back(change);
+  return all;
 }
 
 bool HookList::ignores(std::string_view key) { return std::ranges::count(kIgnored, key) > 0; }

@@ -18,7 +18,7 @@ class Metric {
   struct Context {
     const Classes& classes;
     Log& log;
-    /// The data that is scored. It outlives the metric. Only `score_file` may have to do without.
+    /// The data that is scored. It outlives the metric. It may be null only for `score_file`.
     const Dataset* dataset = nullptr;
     /// For a metric that is made of others.
     const Registry* registry = nullptr;
@@ -26,7 +26,7 @@ class Metric {
 
   virtual ~Metric() = default;
 
-  /// The names that `compute` returns. The first is the main one, which `save_best: auto` takes.
+  /// The names of the scores that `compute` returns. `save_best: auto` takes the first.
   virtual std::vector<std::string> names() const = 0;
   virtual void clear() = 0;
   /// The predictions are on the host.
@@ -40,7 +40,7 @@ class Metric {
                      predictions.string());
   }
 
-  /// Those that it has shown since the last call.
+  /// The tables that the metric has shown since the last call.
   virtual std::vector<Table> take_tables() { return std::exchange(tables_, {}); }
 
  protected:

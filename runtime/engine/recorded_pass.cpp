@@ -11,7 +11,8 @@
 namespace keel {
 namespace {
 
-// cuDNN and cuBLAS choose algorithms and set up workspaces in these, which a graph cannot hold.
+// Plain passes before recording. In them cuDNN and cuBLAS choose algorithms and set up workspaces,
+// which a graph cannot hold.
 constexpr int kRehearsals = 2;
 constexpr int kMostGraphs = 64;
 constexpr std::size_t kMostShapes = 4096;
@@ -60,7 +61,8 @@ Fields RecordedPass::run(const Fields& batch, RandomKey key, const Pass& pass) {
   Recording& recording = recordings_[shapes];
   Fields entries = rehearse(recording, batch, key, pass);
   if (++recording.rehearsals < kRehearsals) return entries;
-  // Straight after a plain pass, so that no cache is filled from the graphs' memory.
+  // Recording follows straight after a plain pass, so that no cache is filled from the graphs'
+  // memory.
   try {
     record(recording, batch, key, pass);
   } catch (const std::exception& exception) {
@@ -166,6 +168,12 @@ std::vector<at::Tensor> RecordedPass::sums_of(const std::function<void()>& work)
   std::vector<at::Tensor> after = copies();
   at::_foreach_copy_(sums_, before);
   return after;
+}
+
+void RecordedPass::forget() {
+  recordings_.clear();
+  pool_ = {};
+  graphs_ = 0;
 }
 
 void RecordedPass::give_up(std::string_view reason) {

@@ -11,11 +11,12 @@
 
 namespace keel {
 
-/// `runtime.cuda_graph`: records a micro-batch's forward and backward for each set of shapes that
-/// comes twice, and replays that from then on. A graph's first replay must agree with a plain pass.
+/// `runtime.cuda_graph`: records a micro-batch's forward and backward pass as a graph for each set
+/// of shapes that occurs twice, and replays the graph from then on. A graph's first replay must
+/// agree with a plain pass.
 class RecordedPass {
  public:
-  /// From a batch on the device to the model's entries.
+  /// Takes a batch on the device, and returns the model's loss entries.
   using Pass = std::function<Fields(const Fields& batch)>;
 
   /// A pass adds its other results, such as the gradients, to `sums`. `where` is the place of the
@@ -30,10 +31,14 @@ class RecordedPass {
   /// Gives back the graphs' memory, and runs plain passes from now on.
   void give_up(std::string_view reason);
 
+  /// Drops the graphs, so that the passes are recorded anew.
+  void forget();
+
  private:
   struct Recording {
     int rehearsals = 0;
-    /// From the batch's key to each that the pass draws from, and the place of those on the device.
+    /// How each key that the pass draws from derives from the batch's key. `keys` holds those keys
+    /// on the device.
     std::vector<FoldJournal::Path> key_paths;
     at::Tensor keys;
     Fields inputs;
@@ -47,8 +52,8 @@ class RecordedPass {
   void record(Recording& recording, const Fields& batch, RandomKey key, const Pass& pass);
   Fields prove(Recording& recording, const Fields& batch, RandomKey key, const Pass& pass);
   static Fields replay(const Recording& recording, const Fields& batch, RandomKey key);
-  /// Runs `work` from sums of zero, and returns those that it leaves. The present ones stay as they
-  /// are.
+  /// Runs `work` with the sums zeroed, and returns the sums that it leaves. The present sums stay
+  /// as they are.
   std::vector<at::Tensor> sums_of(const std::function<void()>& work) const;
 
   std::vector<at::Tensor> sums_;

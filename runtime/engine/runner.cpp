@@ -8,8 +8,8 @@
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/trace.h"
 #include "runtime/device/preflight.h"
-#include "runtime/session/agreement.h"
 #include "runtime/guards/incident.h"
+#include "runtime/session/agreement.h"
 
 namespace keel {
 
@@ -116,11 +116,14 @@ std::vector<Batch> Runner::load(std::int64_t step, StepReport& report) {
   const Stopwatch clock;
   if (!loader_) {
     const auto share = [this, plan = training_->plan](std::int64_t at) mutable {
-      return plan.share(at, host_.group.rank(), host_.group.size(),
-                        training_->step.is_in_lockstep());
+      std::vector<PlannedBatch> batches =
+          plan.share(at, host_.group.rank(), host_.group.size(), training_->step.is_in_lockstep());
+      for (PlannedBatch& batch : batches) batch.dataset = &training_->dataset_at(at);
+      return batches;
     };
-    const auto collate = [this](std::span<const Sample> samples) {
+    const auto collate = [this](std::span<const Sample> samples, const PlannedBatch& planned) {
       Fields batch = training_->model->collate(samples);
+      training_->model->augment_batch(batch, {planned.key, RandomKey(record_.seed), planned.step});
       if (settings_.cuda_graph) training_->model->pad_for_graphs(batch);
       return pin(std::move(batch), settings_.compute.device);
     };

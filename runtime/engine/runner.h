@@ -6,8 +6,9 @@
 #include <string>
 
 #include "runtime/checkpoint/saver.h"
-#include "runtime/session/resume.h"
 #include "runtime/engine/training.h"
+#include "runtime/session/metrics_file.h"
+#include "runtime/session/resume.h"
 
 namespace keel {
 
@@ -18,7 +19,7 @@ class Runner {
   Runner(Node config, const Host& host, ResumeRequest resume = {});
 
   /// Takes a step, with the validation and the checkpoint that are due after it. Returns false once
-  /// the run is over: at its end, or saved because a stop was asked for. Before an Error leaves,
+  /// the run is over: at its end, or saved because a stop was asked for. Before an Error is thrown,
   /// the last sound state is saved.
   bool advance();
   /// Advances until the run is over. Returns the signal that stopped it, or 0.
@@ -80,7 +81,8 @@ class Runner {
   std::optional<Run> run_;
   std::optional<Saver> saver_;  // The leader's alone.
   std::optional<Loader> loader_;
-  /// What `work_ahead` loaded, and what it met with, which is raised once the step before is done.
+  /// The batches that `work_ahead` loaded, and any error that it met, which is thrown once the step
+  /// before is done.
   std::optional<std::vector<Batch>> ahead_;
   std::exception_ptr error_ahead_;
   Stage stage_ = Stage::ready;

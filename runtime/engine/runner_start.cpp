@@ -4,10 +4,9 @@
 #include "runtime/config/writer.h"
 #include "runtime/core/single_threaded.h"
 #include "runtime/core/text.h"
-#include "runtime/session/agreement.h"
-#include "runtime/commands/checking.h"
 #include "runtime/engine/requirements.h"
 #include "runtime/engine/runner.h"
+#include "runtime/session/agreement.h"
 
 namespace keel {
 namespace {
@@ -106,7 +105,8 @@ void Runner::review_config(const LoadedCheckpoint& start, const Node& resolved,
   const Node before =
       parse_resolved_config(start.checkpoint.config, (start.folder / "config.yaml").string());
   if (!allow_changes) {
-    // The folder's record is the later one, if the run was resumed and ended before its next save.
+    // The work folder's config is newer than the checkpoint's if the run was resumed and ended
+    // before its next save.
     const bool is_own = is_within(start.folder, folder_.path());
     refuse_forgotten_settings(is_own ? folder_.recorded_config().value_or(before) : before,
                               resolved);

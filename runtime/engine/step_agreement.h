@@ -11,11 +11,11 @@ namespace keel {
 
 /// All that the ranks' hosts tell each other in a step.
 struct StepAgreement {
-  /// The highest that any rank has got, or 0.
+  /// The highest stop signal that any rank has received, or 0.
   int stop_signal = 0;
-  /// Those that the ranks' loaders have replaced.
+  /// The bad samples that the ranks' data loaders have replaced.
   std::vector<BadSample> bad_samples;
-  /// What the first rank that ran out of memory has to say, or nothing.
+  /// The message of the first rank that ran out of memory. Empty if none did.
   std::string shortage;
   /// Whether all ranks gave the same `backward_signature`.
   bool is_backward_alike = true;

@@ -18,7 +18,7 @@ class TrainLoop {
 
  private:
   Timeline timeline_;
-  /// Both count epochs, or MMEngine's iterations.
+  /// `val_begin_` and `val_interval_from_` count epochs, or MMEngine's iterations.
   std::int64_t val_begin_;
   std::map<std::int64_t, std::int64_t> val_interval_from_;
 };

@@ -32,7 +32,7 @@ TrainStep::TrainStep(const Options& config, const Settings& settings, const Host
       accumulator_(parameters_),
       reducer_(parameters_, accumulator_, host_.group, settings.reduction),
       statistics_(model, compute_),
-      groups_(group_parameters(wrapper_of(config), parameters_.list(), host.log)),
+      groups_(group_parameters(wrapper_of(config), host.registry, parameters_.list(), host.log)),
       optimizer_(host.registry.build<Optimizer>(wrapper_of(config).required_section("optimizer"),
                                                 {parameters_.list()})),
       clip_(wrapper_of(config)),
@@ -55,7 +55,7 @@ TrainStep::TrainStep(const Options& config, const Settings& settings, const Host
   }
 }
 
-// One for each group, then one without any multiplier, which is only logged.
+// The rates of each parameter group, then rates without any multiplier, which are only logged.
 std::vector<Rates> TrainStep::base_rates(double lr_scale) const {
   Rates base = optimizer_->base_rates();
   base.lr *= lr_scale;
@@ -113,7 +113,7 @@ std::string TrainStep::run_passes(std::int64_t step, std::span<const Batch> batc
     shortage =
         fmt::format("step {}: out of memory on rank {}, for {}\n{}", step, host_.group.rank(),
                     describe_batch(batch.names, batch.fields), *complaint);
-    // The others wait within a layer, where only the news of this rank's end can reach them.
+    // The other ranks wait within a layer, where only the news of this rank's end can reach them.
     if (lockstep_) throw ResourceError("{}\n{}", shortage, advice_on_memory(recomputes_));
     break;
   }
@@ -122,11 +122,20 @@ std::string TrainStep::run_passes(std::int64_t step, std::span<const Batch> batc
   return agreement_->shortage;
 }
 
+void TrainStep::enter_stage_of(std::int64_t step) {
+  const std::int64_t stage = std::distance(switches_.begin(), switches_.upper_bound(step));
+  if (std::exchange(stage_, stage) == stage) return;
+  entry_names_.clear();
+  if (recorded_) recorded_->forget();
+}
+
 void TrainStep::compute_gradients(std::int64_t step, std::span<const Batch> batches,
                                   const BatchPlan& plan) {
   const std::int64_t samples = plan.samples_in(step);
   const std::int64_t micro_batches = plan.micro_batches_in(step);
   computed_ = {};
+  parameters_.require_unchanged();
+  enter_stage_of(step);
   Entries entries;
   for (recomputes_ = memory_.recomputes;; recomputes_ = true) {
     const std::string shortage = run_passes(step, batches, samples, entries);
@@ -143,8 +152,8 @@ void TrainStep::compute_gradients(std::int64_t step, std::span<const Batch> batc
                              static_cast<double>(samples));
   }
   if (host_.group.size() > 1) {
-    // A sum that is abandoned on a GPU leaves whatever was in its buffers, perhaps an earlier
-    // step's.
+    // An all-reduce that is abandoned on a GPU leaves whatever was in its buffers, perhaps an
+    // earlier step's values.
     const at::Tensor roll_call = table[micro_batches][0].fill_(step);
     for (const auto& complete :
          {host_.group.start_sum(statistics_.sums()), host_.group.start_sum(table)}) {
@@ -167,7 +176,8 @@ at::Tensor TrainStep::tabulate(const Entries& entries, std::int64_t micro_batche
   for (const auto& [number, values] : entries) {
     if (values.names() != entry_names_) {
       throw InternalError(
-          "the model must return the same entries for every batch, and returned {} after {}",
+          "the model must return the same entries for every batch, and returned {} after {}\nA "
+          "hook must declare such a change in Hook::switches.",
           values.names(), entry_names_);
     }
     const auto row = values | std::views::values;
@@ -191,6 +201,8 @@ void TrainStep::commit_within(const Limits& limits, std::int64_t step, double lr
       (all * 0).to(at::kBool) | loss.gt(limits.loss) | norm.gt(limits.grad_norm) | ~is_whole_;
   outcome_.emplace(at::cat({at::stack({is_whole_, blocked, statistics, norm}), entry_means_}));
 
+  outcome_names_ = entry_names_;
+
   std::vector<Rates> rates = schedule_.at(step);
   for (Rates& group : rates) group.lr *= lr_factor;
   clip_.apply(parameters_, norm, blocked);
@@ -203,7 +215,7 @@ StepOutcome TrainStep::outcome() {
   StepOutcome result{next[0] != 0, next[1] == 0, std::isfinite(next[2]), {}};
   const double norm = next[3];
   next += 4;
-  for (const std::string& name : entry_names_) result.values[name] = *next++;
+  for (const std::string& name : outcome_names_) result.values[name] = *next++;
   result.values["grad_norm"] = norm;
   if (result.committed) {
     optimizer_->count_update();

@@ -3,29 +3,30 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/data/batch_plan.h"
 #include "runtime/device/transfer.h"
-#include "runtime/optim/gradient_reducer.h"
-#include "runtime/session/host.h"
 #include "runtime/engine/recorded_pass.h"
-#include "runtime/session/settings.h"
 #include "runtime/engine/step_agreement.h"
 #include "runtime/guards/guards.h"
 #include "runtime/model/model.h"
 #include "runtime/model/statistics_ledger.h"
 #include "runtime/optim/gradient_clip.h"
+#include "runtime/optim/gradient_reducer.h"
 #include "runtime/optim/loss_scaler.h"
 #include "runtime/optim/optimizer.h"
 #include "runtime/optim/schedule.h"
+#include "runtime/session/host.h"
+#include "runtime/session/settings.h"
 
 namespace keel {
 
 struct StepOutcome {
-  /// If not, a sum over the ranks was abandoned, and nothing else here has a meaning.
+  /// False if an all-reduce was abandoned. The other fields then mean nothing.
   bool is_whole;
   bool committed;
   bool statistics_finite;
@@ -33,7 +34,7 @@ struct StepOutcome {
   Scalars values;
 };
 
-/// The `optim_wrapper` and `param_scheduler` sections: one step as a transaction.
+/// The `optim_wrapper` and `param_scheduler` sections: one optimizer step as a transaction.
 ///
 /// Computing the gradients changes neither the model nor the optimiser, and the device itself
 /// decides whether to commit them. So only `outcome` waits for the device, and the next step's
@@ -44,27 +45,30 @@ class TrainStep {
   TrainStep(const Options& config, const Settings& settings, const Host& host, Model& model,
             const Scheduler::Context& schedule, double lr_scale);
 
+  /// From that step on, the model may compute other things and return other losses.
+  void expect_switch_at(std::int64_t step) { switches_.insert(step); }
+
   /// Runs this rank's share of the step's micro-batches forward and backward, and leaves every
   /// rank with the mean gradient. If any rank runs out of memory, all try again with activation
   /// checkpointing. If that cannot help, it throws ResourceError.
   ///
   /// Each micro-batch counts by its samples, so those of a short one do not outweigh the others.
   void compute_gradients(std::int64_t step, std::span<const Batch> batches, const BatchPlan& plan);
-  /// What the ranks told each other on the way.
+  /// What the ranks told each other while they computed the gradients.
   const std::optional<StepAgreement>& agreement() const { return agreement_; }
-  /// Whether they are computed, and under the present loss scale.
+  /// Whether the gradients of `step` are computed, and under the present loss scale.
   bool has_gradients_of(std::int64_t step) const;
 
   /// Clips and applies the gradients and updates the running statistics, if all are whole and
   /// finite and the step is within `limits`. Otherwise it changes nothing.
   void commit_within(const Limits& limits, std::int64_t step, double lr_factor);
-  /// What became of that.
+  /// The result of the last `commit_within`.
   StepOutcome outcome();
 
   /// Whether the step failed only because the fp16 loss scale was too high. If so, lowers it.
   bool absorb_overflow(const Scalars& values);
 
-  /// The rates of `step` under the names that upstream logs.
+  /// The learning rate and other scheduled values of `step`, under the names that upstream logs.
   Scalars rates(std::int64_t step, double lr_factor);
   ForwardContext context_for(std::int64_t step, const Batch& batch);
   /// Whether forward and backward hold collectives, so that all ranks must run as many passes.
@@ -79,6 +83,8 @@ class TrainStep {
   void restore(const Checkpoint& checkpoint);
 
  private:
+  /// Forgets what was learnt of the model's passes, if a switch lies between them and `step`.
+  void enter_stage_of(std::int64_t step);
   std::vector<Rates> base_rates(double lr_scale) const;
   /// Adds the gradient of `loss_factor` times the loss, and returns the model's entries. `batch` is
   /// one of this rank's `batches`.
@@ -87,7 +93,7 @@ class TrainStep {
   /// Lets the gradients' all-reduce start during the step's last backward pass, where that is safe.
   void prepare_overlap(std::span<const Batch> batches, const at::Tensor& loss);
   using Entries = std::map<std::int64_t, Fields>;
-  /// Returns what a rank that ran out of memory has to say, or nothing.
+  /// Returns the message of a rank that ran out of memory, or an empty text.
   std::string run_passes(std::int64_t step, std::span<const Batch> batches, std::int64_t samples,
                          Entries& entries);
   /// A row for each micro-batch and a column for each entry, with zeros for other ranks' rows. One
@@ -111,19 +117,27 @@ class TrainStep {
   GradientClip clip_;
   LossScaler scaler_;
   Schedule schedule_;
-  /// On the device, so that a graph can be replayed under another.
+  /// The factor on the loss. It is on the device, so that a graph can be replayed with another
+  /// value.
   at::Tensor loss_factor_;
   std::optional<RecordedPass> recorded_;
 
   std::optional<StepAgreement> agreement_;
-  /// One bool on the device: whether every rank took part in the last sum, and so in all before it.
+  /// One bool on the device: whether every rank took part in the last all-reduce, and so in all
+  /// before it.
   at::Tensor is_whole_;
 
+  std::set<std::int64_t> switches_;
+  /// How many of the switches the latest passes came after.
+  std::int64_t stage_ = 0;
   std::vector<std::string> entry_names_;
   at::Tensor entry_means_;
   /// The step and the loss scale of the gradients.
   std::pair<std::int64_t, double> computed_{};
   std::optional<Download> outcome_;
+  /// The names of that step's entries. The next step's passes may have changed `entry_names_`
+  /// since.
+  std::vector<std::string> outcome_names_;
 };
 
 }  // namespace keel

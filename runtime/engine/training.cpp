@@ -2,9 +2,10 @@
 
 #include "runtime/core/text.h"
 #include "runtime/data/spot_check.h"
+#include "runtime/data/wrappers.h"
+#include "runtime/engine/requirements.h"
 #include "runtime/session/agreement.h"
 #include "runtime/session/global_batch.h"
-#include "runtime/engine/requirements.h"
 
 namespace keel {
 namespace {
@@ -76,12 +77,22 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
           "trial", settings.memory.limit || !settings.compute.device.is_cpu())) {
   require_same_data("train_dataloader", *source.dataset, host.group);
   if (!resumed) {
-    // Where training only numbers its classes, validation's folders must be all of them.
+    // If the training data only numbers its classes, the validation data must name all of them.
     const bool is_named = !data.classes.names.empty() || !validator;
     require_class_count(*model, is_named ? data.classes : validator->dataset().classes(), config);
   }
   source.dataset->check_labels(model->class_count());
   if (!settings.compute.device.is_cpu()) source.use_idle_cpus(host.cpus());
+  for (const Switch& change : hooks.switches()) {
+    step.expect_switch_at(change.first_step);
+    if (!change.pipeline) continue;
+    auto& switched = switched_data[change.first_step] =
+        with_pipeline(*source.dataset, change.pipeline);
+    // A broken pipeline shows now, and not days into the run.
+    if (!resumed)
+      blame(fmt::format("the pipeline from step {}", change.first_step),
+            [&] { describe_data(*switched); });
+  }
   source.loader.replace_bad_samples = true;
   source.loader.finish = [&network = *model](Sample& sample) { network.add_targets(sample); };
   if (resumed && settings.global_batch_size.value_or(batch.total()) != batch.total()) {
@@ -99,9 +110,28 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
 
 void Training::initialize(const Settings& settings, RandomKey key, Log& log,
                           bool may_download) const {
-  const InitContext context{key, log, class_outputs(*model, data), may_download};
+  const InitContext context{key, log, fitting_of(*model, data), may_download};
   initialize_model(*model, context);
   if (settings.load_from) context.load(model->weights(), *settings.load_from);
+}
+
+const Dataset& Training::dataset_at(std::int64_t step_number) const {
+  const auto later = switched_data.upper_bound(step_number);
+  return later == switched_data.begin() ? *source.dataset : *std::prev(later)->second;
+}
+
+void check_dataset(const Model* model, std::string_view key, const Dataset& dataset,
+                   const Host& host, bool resumed) {
+  const DataCheck check{.key = key,
+                        .is_training = key == "train_dataloader",
+                        .decode = !resumed && host.group.is_leader(),
+                        .threads = host.process.cpus(1),
+                        .log = host.log};
+  if (model) model->check_data(dataset, check);
+  if (!check.decode) return;
+  require_a_sound_sample(key, dataset, [&](std::int64_t index, const Sample& sample) {
+    return dataset.why_blank(index, sample);
+  });
 }
 
 void require_class_count(const Model& model, const Classes& classes, const Options& config) {

@@ -6,12 +6,12 @@
 #include "runtime/data/data_source.h"
 #include "runtime/engine/evaluator.h"
 #include "runtime/engine/hook_list.h"
-#include "runtime/session/run_record.h"
-#include "runtime/session/settings.h"
 #include "runtime/engine/train_loop.h"
 #include "runtime/engine/train_step.h"
 #include "runtime/guards/bad_samples.h"
 #include "runtime/guards/guards.h"
+#include "runtime/session/run_record.h"
+#include "runtime/session/settings.h"
 
 namespace keel {
 
@@ -24,6 +24,9 @@ struct Training {
 
   /// Gives the model its starting values, and then the weights of `load_from`.
   void initialize(const Settings& settings, RandomKey key, Log& log, bool may_download) const;
+
+  /// The training data, with the pipeline that the hooks' switches give it in that step.
+  const Dataset& dataset_at(std::int64_t step_number) const;
 
   /// Adds the state of every part but the hooks.
   void save(Checkpoint& checkpoint) const;
@@ -42,7 +45,15 @@ struct Training {
   BadSampleBudget bad_samples;
   /// `guards.memory.trial`.
   bool tries_worst_case;
+  /// The training data under other pipelines, by the first step that takes each.
+  std::map<std::int64_t, std::unique_ptr<Dataset>> switched_data;
 };
+
+/// Refuses the dataset of the section `key` if its samples are blank, and lets the model, if there
+/// is one, refuse it. Only the leader of a run that is not `resumed` decodes files for that, on all
+/// the CPUs that the other ranks leave idle meanwhile.
+void check_dataset(const Model* model, std::string_view key, const Dataset& dataset,
+                   const Host& host, bool resumed = false);
 
 /// Throws InputError if the model has outputs for more classes than the data names.
 void require_class_count(const Model& model, const Classes& classes, const Options& config);

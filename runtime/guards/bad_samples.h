@@ -21,7 +21,7 @@ class BadSampleBudget {
 
   /// Warns of a sample the first time it fails. Throws InputError once too many have.
   void charge(const BadSample& sample, Log& log);
-  /// Lists them once more, for the end of a run.
+  /// Lists the bad samples once more, for the end of a run.
   void summarize(Log& log) const;
 
   State save() const { return {{{"names", names_}}}; }

@@ -35,7 +35,7 @@ struct Limits {
 /// all reach the same verdict.
 class Guards {
  public:
-  /// What outlives a rollback.
+  /// The state that survives a rollback.
   struct Rollbacks {
     /// The steps whose batches are passed over: one for each rollback.
     std::set<std::int64_t> steps;
@@ -44,11 +44,11 @@ class Guards {
 
   explicit Guards(const Options& guards);
 
-  /// A step that is finite and within these needs no judging.
+  /// A step that is finite and within these limits needs no judging.
   Limits limits(std::int64_t step) const;
 
-  /// Judges a step that was not. Nothing means that it is sound all the same. A verdict to skip,
-  /// roll back or warn is charged to its budget.
+  /// Judges a step that was not finite or not within `limits`. Returns nothing if the step is sound
+  /// all the same. A verdict to skip, roll back or warn is charged to its budget.
   std::optional<Verdict> judge(std::int64_t step, const Scalars& values, bool statistics_finite);
   /// Adds a committed step to the history.
   void accept(std::int64_t step, const Scalars& values);

@@ -7,7 +7,7 @@
 namespace keel {
 namespace {
 
-// A replay holds the weights. Past this many, only a halt still gets one.
+// Each saved replay holds a copy of the weights. Past this many, only a halt still saves one.
 constexpr std::ptrdiff_t kMaxReplays = 5;
 constexpr const char* kReplayFolder = "replay";
 

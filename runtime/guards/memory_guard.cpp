@@ -30,7 +30,7 @@ class Trial {
     return describe_batch(names, collate());
   }
 
-  // Nothing if it does not fit.
+  // Returns nothing if the batch does not fit in memory.
   std::optional<Usage> run(bool recomputes) {
     const Fields batch = collate();
     ProcessGroup alone;
@@ -47,7 +47,8 @@ class Trial {
     return std::nullopt;
   }
 
-  // Returns the setting that would have that effect, or nothing if the batch cannot shrink.
+  // Halves the batch. Returns the setting that would do the same, or nothing if the batch cannot
+  // shrink.
   std::string halve() {
     if (samples_.size() == 1) return setup_.model.halve(samples_.front());
     samples_.resize(samples_.size() / 2);
@@ -67,7 +68,9 @@ class Trial {
  private:
   Fields collate() const {
     const Unmetered as_in_the_loader;
-    return setup_.model.collate(samples_);
+    Fields batch = setup_.model.collate(samples_);
+    setup_.model.augment_batch(batch, {RandomKey::worst_case(), RandomKey::worst_case(), 0});
+    return batch;
   }
 
   const MemoryTrial& setup_;

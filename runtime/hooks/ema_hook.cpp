@@ -3,29 +3,26 @@
 
 #include "runtime/engine/hook.h"
 #include "runtime/hooks/hooks.h"
+#include "runtime/hooks/weight_average.h"
 
 namespace keel {
 namespace {
 
-// Keeps an average of the weights, which validation scores. As upstream, a checkpoint's model is
-// the average, and the live weights are kept beside it.
+// MMEngine's EMAHook: keeps a moving average of the weights, which validation scores. As in
+// MMEngine, a checkpoint's model is the average, and the live weights are kept beside it.
 class EmaHook final : public Hook {
  public:
   EmaHook(const Options& options, const Context& context)
-      : kind_(options.choice("ema_type",
-                             {{"ExponentialMovingAverage", Kind::exponential},
-                              {"MomentumAnnealingEMA", Kind::annealed},
-                              {"StochasticWeightAverage", Kind::uniform}},
-                             Kind::exponential)),
-        update_buffers_(options.get_or("update_buffers", false)),
-        iterations_per_step_(static_cast<double>(context.timeline.iterations_per_step)) {
+      : update_buffers_(options.get_or("update_buffers", false)) {
     const Timeline& timeline = context.timeline;
-    if (kind_ != Kind::uniform) momentum_ = options.get_or("momentum", 2e-4, {0, 1, true});
-    if (kind_ == Kind::annealed) gamma_ = options.get_or("gamma", 100.0, kPositive);
     const auto interval = options.get_or<std::int64_t>("interval", 1, kCount);
     interval_ = timeline.steps_in(interval);
-    upstream_updates_ =
-        static_cast<double>(interval_) * iterations_per_step_ / static_cast<double>(interval);
+    const auto iterations = static_cast<double>(timeline.iterations_per_step);
+    rule_ = context.registry->build_named<WeightAverage>(
+        options, "ema_type",
+        {iterations, interval_,
+         static_cast<double>(interval_) * iterations / static_cast<double>(interval)},
+        "ExponentialMovingAverage");
 
     const auto epoch = options.get_or<std::int64_t>("begin_epoch", 0, kCountOrZero);
     const auto iteration = options.get_or<std::int64_t>("begin_iter", 0, kCountOrZero);
@@ -38,7 +35,7 @@ class EmaHook final : public Hook {
   bool allows_working_ahead() const override { return true; }
 
   void before_train(Run& run) override {
-    if (names_.empty()) attach(run.model);
+    if (places_.empty()) attach(run.model);
   }
 
   void after_train_iter(Run& run, const StepReport& report) override {
@@ -47,7 +44,7 @@ class EmaHook final : public Hook {
     if (updates_ == 0) {
       at::_foreach_copy_(average_, live_);
     } else if (updates_ % interval_ == 0) {
-      at::_foreach_lerp_(average_, live_, weight());
+      at::_foreach_lerp_(average_, live_, rule_->share(updates_));
     }
     if (run.step >= first_step_) ++updates_;
   }
@@ -69,27 +66,20 @@ class EmaHook final : public Hook {
   }
 
  private:
-  enum class Kind : std::uint8_t { exponential, annealed, uniform };
-
   void attach(const Model& model) {
-    names_.clear();
+    places_.clear();
     live_.clear();
     average_.clear();
     const auto parameters = model.named_parameters();
+    std::map<const c10::TensorImpl*, std::size_t> seen;
     for (const auto& [key, tensor] : model.weights()) {
       if (!tensor.is_floating_point() || (!update_buffers_ && !parameters.contains(key))) continue;
-      names_.push_back(key);
+      const auto [entry, is_new] = seen.try_emplace(tensor.unsafeGetTensorImpl(), live_.size());
+      places_[key] = entry->second;
+      if (!is_new) continue;
       live_.push_back(tensor.detach());
       average_.push_back(tensor.detach().clone());
     }
-  }
-
-  // The share of the live weights in the next average.
-  double weight() const {
-    const auto updates = static_cast<double>(updates_);
-    if (kind_ == Kind::uniform) return 1 / (updates / static_cast<double>(interval_) + 1);
-    const double momentum = std::max(momentum_, gamma_ / (gamma_ + updates * iterations_per_step_));
-    return upstream_updates_ == 1 ? momentum : 1 - std::pow(1 - momentum, upstream_updates_);
   }
 
   void swap() const {
@@ -102,21 +92,17 @@ class EmaHook final : public Hook {
 
   TensorMap by_name(const std::vector<at::Tensor>& tensors) const {
     TensorMap result;
-    for (std::size_t i = 0; i < names_.size(); ++i) result[names_[i]] = tensors[i];
+    for (const auto& [key, place] : places_) result[key] = tensors[place];
     return result;
   }
 
-  Kind kind_;
   bool update_buffers_;
-  double iterations_per_step_;
-  double momentum_ = 0;
-  double gamma_ = 0;
   std::int64_t interval_;
-  // How many of MMEngine's updates, made every few micro-batches, one update here stands for.
-  double upstream_updates_;
+  std::unique_ptr<WeightAverage> rule_;
   std::int64_t first_step_;
-
-  std::vector<std::string> names_;
+  // Each name's index in `live_` and `average_`. A weight that layers share has one index for all
+  // its names.
+  std::map<std::string, std::size_t> places_;
   std::vector<at::Tensor> live_;
   std::vector<at::Tensor> average_;
   std::int64_t updates_ = 0;

@@ -5,6 +5,7 @@
 #include "runtime/core/text.h"
 #include "runtime/engine/hook.h"
 #include "runtime/hooks/hooks.h"
+#include "runtime/session/metrics_file.h"
 
 namespace keel {
 namespace {

@@ -8,6 +8,7 @@
 #include "runtime/engine/hook.h"
 #include "runtime/hooks/hooks.h"
 #include "runtime/report/profile.h"
+#include "runtime/session/work_folder.h"
 
 namespace keel {
 namespace {
@@ -80,7 +81,8 @@ class ProfilerHook final : public Hook {
     }
   }
 
-  // A validation is no part of a step, so it ends a profile that has one, and delays any other.
+  // Validation is not part of a step, so it ends a profile that already has a step, and delays a
+  // profile that has none.
   void before_val(Run& run) override {
     is_delayed_ = is_on_ && steps_ == 0;
     finish(run);

@@ -6,6 +6,8 @@
 #include "runtime/report/findings.h"
 #include "runtime/report/markup.h"
 #include "runtime/report/sections.h"
+#include "runtime/session/metrics_file.h"
+#include "runtime/session/work_folder.h"
 
 namespace keel {
 namespace {
@@ -21,7 +23,8 @@ bool is_users_page(const fs::path& page) {
          read_file(page, kGibibyte).find(kFindingsStart) == std::string::npos;
 }
 
-// So that a resumed run shows its last validation until it has another.
+// The findings in an existing report, so that a resumed run shows its last validation until it has
+// another.
 std::string findings_in(const fs::path& report) {
   if (!fs::exists(report)) return {};
   const std::string page = read_file(report, kGibibyte);

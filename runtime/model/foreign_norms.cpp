@@ -21,7 +21,7 @@ std::vector<ForeignNorm> find_foreign_norms(const Layer& model) {
 ForeignUpdates::ForeignUpdates(std::span<const ForeignNorm> norms) : norms_(norms) {
   for (const auto& [module, running] : norms) {
     for (const at::Tensor& buffer : {running.mean, running.variance, running.updates}) {
-      // Through an alias with its own version, since backward has saved the buffer.
+      // An alias with its own version counter, since autograd has saved the buffer for backward.
       live_and_kept_.emplace_back(buffer.variable_data(), buffer.clone());
     }
   }

@@ -17,7 +17,8 @@ struct ForeignNorm {
 
 std::vector<ForeignNorm> find_foreign_norms(const Layer& model);
 
-/// Takes back what those modules write while it lives, so that a step can still be undone.
+/// Undoes what ForeignNorms write to their running statistics while it lives, so that a step can
+/// still be undone.
 class ForeignUpdates {
  public:
   explicit ForeignUpdates(std::span<const ForeignNorm> norms);
@@ -25,7 +26,7 @@ class ForeignUpdates {
   ForeignUpdates& operator=(const ForeignUpdates&) = delete;
   ~ForeignUpdates();
 
-  /// Hands what they have written to the ledger.
+  /// Hands the statistics that the modules have written to the ledger.
   void record(StatisticsLedger& ledger) const;
 
  private:

@@ -57,7 +57,7 @@ std::vector<torch::Library> intercept_random_operators() {
   return libraries;
 }
 
-// As the library loads, since the dispatcher must not change while other threads use it.
+// Registered as the library loads, since the dispatcher must not change while other threads use it.
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const std::vector<torch::Library> interception = intercept_random_operators();
 

@@ -15,16 +15,16 @@ namespace keel {
 /// Keel's own layers do, and no other thread is disturbed.
 class KeyedRandomness {
  public:
-  /// The one key that LibTorch leaves free for a mode. CustomRNGKeyId counts as a backend, and so
-  /// would send many operators to their generic kernels.
-  static constexpr auto kDispatchKey = c10::DispatchKey::TESTING_ONLY_GenericMode;
+  /// LibTorch reserves this key for a mode outside its own tree, and registers nothing under it.
+  /// CustomRNGKeyId counts as a backend, and so would send many operators to their generic kernels.
+  static constexpr auto kDispatchKey = c10::DispatchKey::DeferredInit;
 
   explicit KeyedRandomness(RandomKey key);
   KeyedRandomness(const KeyedRandomness&) = delete;
   KeyedRandomness& operator=(const KeyedRandomness&) = delete;
   ~KeyedRandomness();
 
-  /// The generator for that device of this thread's innermost one, if it has any.
+  /// The generator for `device` of this thread's innermost KeyedRandomness, if there is one.
   static std::optional<at::Generator> generator(c10::Device device);
 
  private:

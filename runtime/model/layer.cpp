@@ -3,6 +3,7 @@
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "runtime/weights/hub.h"
+#include "runtime/weights/weights.h"
 
 namespace keel {
 
@@ -11,7 +12,7 @@ void InitContext::load(const TensorMap& target, const WeightSource& source, Matc
     blame(source.where, [&] { cache_path_of(url_of(source.path)); });
     return;
   }
-  load_weights(target, read_source(source, log), source, {match, log, outputs});
+  load_weights(target, read_source(source, log), source, {match, log, fitting});
 }
 
 void Layer::reset(RandomKey /*key*/) {

@@ -7,12 +7,12 @@
 
 #include <torch/nn/module.h>
 
-#include "runtime/weights/weights.h"
 #include "runtime/core/log.h"
 #include "runtime/core/random.h"
 #include "runtime/core/tensors.h"
 #include "runtime/device/compute.h"
 #include "runtime/dist/process_group.h"
+#include "runtime/weights/source.h"
 
 namespace keel {
 
@@ -60,7 +60,7 @@ struct ForwardContext {
 struct InitContext {
   RandomKey key;
   Log& log;
-  ClassOutputs outputs{};
+  WeightFitting fitting{};
   /// If it is false, weights that would have to be downloaded are left out.
   bool may_download = true;
 
@@ -86,11 +86,14 @@ class Layer : public torch::nn::Module {
     return register_module(name, std::shared_ptr<Child>(std::move(child)));
   }
 
-  /// Gives its own parameters and buffers their starting values: those from its constructor are
-  /// lost. A layer that has any must override it.
+  /// Gives this layer's own parameters and buffers their starting values: the values from its
+  /// constructor are lost. A layer that has parameters or buffers must override it.
   virtual void reset(RandomKey key);
   /// Applies `init_cfg`, after every layer is reset. This default visits the children.
   virtual void initialize(const InitContext& context);
+
+  /// This layer's own weights that are resized when a file has them in another shape.
+  virtual std::vector<ResizableWeight> resizable_weights() const { return {}; }
 
   /// Every layer below this one, parents first.
   std::vector<Layer*> descendants() const;

@@ -50,16 +50,22 @@ std::unique_ptr<Model> build_model(const Options& config, const Registry& regist
   return model;
 }
 
-ClassOutputs class_outputs(const Model& model, const DataInfo& data) {
+Fields Model::raw_outputs(const Fields& /*batch*/, const ForwardContext& /*context*/) const {
+  throw InputError(
+      "this model cannot run apart from its loss and post-processing\nOverride raw_outputs.");
+}
+
+WeightFitting fitting_of(const Model& model, const DataInfo& data) {
   const std::vector<std::string> names = model.output_names();
-  ClassOutputs outputs{names.empty() ? data.classes : Classes{names, std::ssize(names)}};
+  WeightFitting fitting{{names.empty() ? data.classes : Classes{names, std::ssize(names)}}};
   for (const Layer* layer : model.descendants()) {
+    std::ranges::move(layer->resizable_weights(), std::back_inserter(fitting.resizable));
     if (!layer->class_rows) continue;
     for (const at::Tensor& tensor : layer->parameters(/*recurse=*/false)) {
-      outputs.tensors.emplace_back(tensor, *layer->class_rows);
+      fitting.outputs.tensors.emplace_back(tensor, *layer->class_rows);
     }
   }
-  return outputs;
+  return fitting;
 }
 
 void initialize_model(Model& model, const InitContext& context) {

@@ -14,13 +14,13 @@
 namespace keel {
 
 struct Predictions {
-  /// What the task's metrics read. Each has a row for each sample.
+  /// The fields that the task's metrics read. Each has one row per sample.
   Fields fields;
   /// The batch's mean losses, where they come at little cost. They become validation metrics.
   Fields losses{};
 };
 
-/// The occasion of `Model::check_data`.
+/// The context in which `Model::check_data` is called.
 struct DataCheck {
   /// What messages call the dataset: "train_dataloader".
   std::string_view key;
@@ -29,6 +29,15 @@ struct DataCheck {
   bool decode;
   int threads;
   Log& log;
+};
+
+/// What the random choices of `Model::augment_batch` come from.
+struct BatchDraw {
+  /// The micro-batch's own key.
+  RandomKey key;
+  /// A key that all micro-batches of the run have, for a choice that several steps or ranks share.
+  RandomKey run_key;
+  std::int64_t step;
 };
 
 /// A whole network with its losses: what the `model` section names.
@@ -50,13 +59,20 @@ class Model : public Layer {
   virtual std::string halve(Sample& /*sample*/) const { return {}; }
   /// Stacks samples into a batch on the host. Loader threads call it concurrently.
   virtual Fields collate(std::span<const Sample> samples) const = 0;
+  /// Applies batch augmentations, such as Mixup, to a training batch. Loader threads call it
+  /// concurrently.
+  virtual void augment_batch(Fields& /*batch*/, const BatchDraw& /*draw*/) const {}
   /// Under `runtime.cuda_graph`: pads a training batch further, so that its shapes recur.
   virtual void pad_for_graphs(Fields& /*batch*/) const {}
 
   /// The means of the entries whose names contain "loss" are summed and trained on. The rest are
-  /// only logged. Every batch must have the same entries, even one with nothing to learn from.
+  /// only logged. Every batch must have the same entries, even one with nothing to learn from. They
+  /// may change only at a `Switch` that a hook has declared.
   virtual Fields loss(const Fields& batch, const ForwardContext& context) = 0;
   virtual Predictions predict(const Fields& batch, const ForwardContext& context) = 0;
+  /// Runs only the network, from a batch to its outputs before any loss or post-processing. Every
+  /// built-in model overrides it, and this base class throws InputError.
+  virtual Fields raw_outputs(const Fields& batch, const ForwardContext& context) const;
   /// The names in `Predictions::losses`.
   virtual std::vector<std::string> validation_losses() const { return {}; }
 
@@ -84,8 +100,8 @@ std::unique_ptr<Model> build_model(const Options& config, const Registry& regist
                                    const DataInfo& data, const Compute& compute,
                                    RandomKey key = RandomKey());
 
-/// The classes of a model that was built for `data`, and its tensors that have rows for them.
-ClassOutputs class_outputs(const Model& model, const DataInfo& data);
+/// How stored weights are fitted to a model that was built for `data`.
+WeightFitting fitting_of(const Model& model, const DataInfo& data);
 
 /// Gives the weights their starting values, which depend on the key alone.
 void initialize_model(Model& model, const InitContext& context);

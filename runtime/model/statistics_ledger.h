@@ -19,7 +19,8 @@ class StatisticsLedger {
   /// were added. The caller zeroes it before a step, and sums it over the ranks.
   const at::Tensor& sums() const { return sums_; }
 
-  /// `variance` is unbiased. Both must stay as they are until the pass is settled or discarded.
+  /// `variance` is unbiased. `mean` and `variance` must not change until the pass is settled or
+  /// discarded.
   void record(const torch::nn::Module& layer, const at::Tensor& mean, const at::Tensor& variance);
   /// Adds what a pass has recorded to the sums, for all layers at once.
   void settle();

@@ -15,7 +15,7 @@ using Confusions = std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t>
 /// In place of either class, for an object that was missed or made up.
 inline constexpr std::int64_t kNoClass = -1;
 
-/// How much of a prediction is shown.
+/// Options for how much of a prediction is shown.
 struct Showing {
   /// Detections with a lower score are left out.
   double min_score = 0.3;
@@ -40,13 +40,13 @@ class Task {
   /// The types of step that only vary training samples, and are left out of a prediction.
   virtual std::vector<std::string_view> augmentations() const { return {}; }
 
-  /// The inputs in a folder, which may itself be one.
+  /// The inputs in a folder. The folder itself may be an input.
   virtual std::vector<std::string> find_inputs(const fs::path& folder) const { return {folder}; }
-  /// The sample of an input without annotations. Both throw InputError.
+  /// Makes the sample of an input without annotations. `open` and `adopt` throw InputError.
   virtual Sample open(const fs::path& input) const;
   virtual Sample adopt(Fields input) const { return {"the input", std::move(input)}; }
 
-  /// A JSON object.
+  /// The prediction as a JSON object.
   virtual Json describe(const Fields& prediction, const Showing& showing) const;
   /// A PNG file, or nothing. `sample` has been through the pipeline.
   virtual std::string draw(const Sample& /*sample*/, const Fields& /*prediction*/,
@@ -55,11 +55,11 @@ class Task {
   }
   /// A PNG file with the label of each pixel, or nothing.
   virtual std::string encode_labels(const Fields& /*prediction*/) const { return {}; }
-  /// Adds an evaluated batch.
+  /// Adds an evaluated batch to `confusions`.
   virtual void count(const Batch& /*batch*/, const Fields& /*predictions*/,
                      Confusions& /*confusions*/) const {}
 
-  /// The number, if the data gave the class no name.
+  /// The class's name, or its number if the data gave it no name.
   std::string class_name(std::int64_t label) const;
 
  protected:

@@ -158,6 +158,8 @@ class CosineAnnealing final : public Scheduler {
   std::int64_t period_;
 };
 
+// Loshchilov and Hutter, 2017, "SGDR: Stochastic Gradient Descent with Warm Restarts". It matches
+// MMEngine's CosineRestartLR.
 class CosineRestart final : public Scheduler {
  public:
   CosineRestart(const Options& options, const Context& context)
@@ -183,7 +185,10 @@ class CosineRestart final : public Scheduler {
   std::vector<double> weights_;
 };
 
-// Sets the rate outright, whatever the optimiser's `lr` and each group's multiplier are.
+// Smith and Topin, 2017, "Super-Convergence: Very Fast Training of Neural Networks Using Large
+// Learning Rates". It matches MMEngine's OneCycleLR.
+//
+// Sets the learning rate outright, whatever the optimiser's `lr` and each group's multiplier are.
 class OneCycle final : public Scheduler {
  public:
   OneCycle(const Options& options, const Context& context)

@@ -12,7 +12,8 @@ class GradientClip {
  public:
   explicit GradientClip(const Options& wrapper);
 
-  /// The norm to log and to pass to `apply`: of the kind clipped by, or else the 2-norm.
+  /// The gradient norm to log and to pass to `apply`: of the type that is clipped by, or else the
+  /// 2-norm.
   at::Tensor norm(const Parameters& parameters) const {
     return parameters.gradient_norm(norm_type_);
   }

@@ -17,7 +17,7 @@ struct ReductionSettings {
   bool compress;
 };
 
-/// Sums the gradients over the ranks, in buckets that start while backward is still running.
+/// All-reduces the gradients, in buckets that start while backward is still running.
 ///
 /// A bucket is a fixed range of the flat gradient, and buckets start in a fixed order, from the
 /// model's last parameter to its first. So the order of the sums never changes, and a parameter

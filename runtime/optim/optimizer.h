@@ -23,10 +23,12 @@ class Optimizer {
 
   virtual ~Optimizer() = default;
 
-  /// As configured. The momentum is Adam's first beta, and zero if there is none to schedule.
+  /// The configured learning rate and momentum. For Adam the momentum is the first beta. It is zero
+  /// if there is none to schedule.
   virtual Rates base_rates() const = 0;
-  /// Updates each group at the rates of the same index, unless the one bool in `blocked`, on the
-  /// device, is true. Whoever learns that it was not calls `count_update`.
+  /// Updates each parameter group at the rates of the same index, unless `blocked`, one bool on the
+  /// device, is true. Once the caller learns that the step was not blocked, it calls
+  /// `count_update`.
   void step(std::span<const ParameterGroup> groups, std::span<const Rates> rates,
             const at::Tensor& blocked);
   void count_update() { ++updates_; }
@@ -44,7 +46,7 @@ class Optimizer {
     Named<Tensors> slots;
     Rates rates;
     double weight_decay;
-    /// Counts from 1.
+    /// The number of this update, from 1.
     std::int64_t number;
     /// 0 or 1 in float32, as the fused kernels take it.
     at::Tensor blocked;

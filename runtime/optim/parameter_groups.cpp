@@ -8,9 +8,19 @@
 namespace keel {
 namespace {
 
-class Rules {
+void refuse_misspelling(const Options& custom, const std::string& key,
+                        const std::vector<Parameter>& parameters) {
+  for (const Parameter& parameter : parameters) {
+    const std::string_view part = split(parameter.name, '.').front();
+    if (key.size() < 4 || edit_distance(key, part) > 1) continue;
+    custom.fail(key, fmt::format("matches no parameter\nDid you mean '{}'?", part));
+  }
+}
+
+// MMEngine's rules, by a parameter's name and the kind of its layer.
+class DefaultRules : public ParameterRules {
  public:
-  explicit Rules(const Options& options)
+  DefaultRules(const Options& options, const Context& context)
       : bias_lr_(options.find<double>("bias_lr_mult", kNonNegative)),
         norm_decay_(options.find<double>("norm_decay_mult", kNonNegative)),
         bias_decay_(options.find<double>("bias_decay_mult", kNonNegative)),
@@ -26,6 +36,12 @@ class Rules {
       const Options rule = custom.section(key);
       custom_[key] = {rule.get_or("lr_mult", 1.0, kNonNegative),
                       rule.get_or("decay_mult", 1.0, kNonNegative)};
+      if (std::ranges::any_of(context.parameters, [&](const auto& p) { return matches(p, key); }))
+        continue;
+      refuse_misspelling(custom, key, context.parameters);
+      // Upstream's configs list keys for parts that only some of their models have.
+      context.log.warn("{}: the custom key '{}' matches no trainable parameter", custom.where(key),
+                       key);
     }
   }
 
@@ -35,7 +51,7 @@ class Rules {
     return ((top_level ? "." : "") + parameter.name).find(key) != std::string::npos;
   }
 
-  ParameterGroup group_for(const Parameter& parameter) const {
+  ParameterGroup group_for(const Parameter& parameter) const override {
     for (const auto& [key, group] : custom_) {
       if (matches(parameter, key)) return group;
     }
@@ -59,64 +75,104 @@ class Rules {
   Named<ParameterGroup> custom_;
 };
 
-// MMSegmentation's rule for transformers: the rate shrinks by one factor for each layer down from
-// the head, and vectors have no weight decay.
-class LayerDecay {
- public:
-  LayerDecay(const Options& options, std::string_view rate_key,
-             const std::vector<Parameter>& parameters, Log& log)
-      : layers_(options.get<std::int64_t>("num_layers", kCount)),
-        rate_(options.get<double>(rate_key, {0, 1, true})) {
-    options.one_of("decay_type", {"layer_wise", "layer_wise_vit"});
-    std::int64_t found = 0;
+// A transformer's layers count from 1, and its embedding is 0. What follows the layers has no
+// number.
+std::optional<std::int64_t> layer_number(std::string_view name) {
+  const std::vector<std::string_view> words = split(name, '.');
+  if (words.size() < 2 || words[0] != "backbone") return std::nullopt;
+  for (const std::string_view early : {"cls_token", "mask_token", "pos_embed", "patch_embed"}) {
+    if (words[1] == early) return 0;
+  }
+  if (words[1] != "layers" || words.size() < 3) return std::nullopt;
+  const auto index = parse_number<std::int64_t>(words[2]);
+  return index ? std::optional(*index + 1) : std::nullopt;
+}
+
+// The learning rate shrinks by one factor for each layer down from the head.
+struct LayerDecay {
+  LayerDecay(const Options& options, std::string_view key, const std::vector<Parameter>& parameters)
+      : rate(options.get<double>(key, {0, 1, true})) {
     for (const Parameter& parameter : parameters) {
-      found = std::max(found, layer_number(parameter.name).value_or(0));
+      layers = std::max(layers, layer_number(parameter.name).value_or(0));
     }
-    if (found == 0) options.fail(rate_key, "needs a transformer, such as BEiT, as the backbone");
-    if (found != layers_) {
-      log.warn("{}: num_layers is {}, and the backbone has {}", options.where("num_layers"),
-               layers_, found);
-    }
+    if (layers == 0) options.fail(key, "needs a transformer, such as BEiT, as the backbone");
   }
 
-  ParameterGroup group_for(const Parameter& parameter) const {
-    const std::int64_t top = layers_ + 1;
-    return {std::pow(rate_, top - layer_number(parameter.name).value_or(top)),
-            parameter.value.dim() == 1 || parameter.name.ends_with(".bias") ? 0.0 : 1.0};
+  double lr_mult(const Parameter& parameter) const {
+    return std::pow(rate, layers + 1 - layer_number(parameter.name).value_or(layers + 1));
+  }
+
+  double rate;
+  std::int64_t layers = 0;
+};
+
+// MMSegmentation's layer decay, under which vectors have no weight decay.
+class SegmentorLayerDecay final : public ParameterRules {
+ public:
+  SegmentorLayerDecay(const Options& options, const Context& context, std::string_view rate_key)
+      : decay_(options, rate_key, context.parameters) {
+    options.one_of("decay_type", {"layer_wise", "layer_wise_vit"});
+    const auto found =
+        std::exchange(decay_.layers, options.get<std::int64_t>("num_layers", kCount));
+    if (found == decay_.layers) return;
+    context.log.warn("{}: num_layers is {}, and the backbone has {}", options.where("num_layers"),
+                     decay_.layers, found);
+  }
+
+  ParameterGroup group_for(const Parameter& parameter) const override {
+    const bool is_vector = parameter.value.dim() == 1 || parameter.name.ends_with(".bias");
+    return {decay_.lr_mult(parameter), is_vector ? 0.0 : 1.0};
   }
 
  private:
-  // From 0 for the embedding. Nothing for what comes after the layers.
-  static std::optional<std::int64_t> layer_number(std::string_view name) {
-    const std::vector<std::string_view> words = split(name, '.');
-    if (words.size() < 2 || words[0] != "backbone") return std::nullopt;
-    for (const std::string_view early : {"cls_token", "mask_token", "pos_embed", "patch_embed"}) {
-      if (words[1] == early) return 0;
-    }
-    if (words[1] != "layers" || words.size() < 3) return std::nullopt;
-    const auto index = parse_number<std::int64_t>(words[2]);
-    return index ? std::optional(*index + 1) : std::nullopt;
-  }
-
-  std::int64_t layers_;
-  double rate_;
+  LayerDecay decay_;
 };
 
-void refuse_misspelling(const Options& custom, const std::string& key,
-                        const std::vector<Parameter>& parameters) {
-  for (const Parameter& parameter : parameters) {
-    const std::string_view part = split(parameter.name, '.').front();
-    if (key.size() < 4 || edit_distance(key, part) > 1) continue;
-    custom.fail(key, fmt::format("matches no parameter\nDid you mean '{}'?", part));
+// MMPreTrain's layer decay, which takes the weight decay from the default rules.
+class ClassifierLayerDecay final : public DefaultRules {
+ public:
+  ClassifierLayerDecay(const Options& options, const Context& context)
+      : DefaultRules(options, context), decay_(options, "layer_decay_rate", context.parameters) {
+    options.supports_only("bias_lr_mult", "null");
+    options.supports_only("dwconv_decay_mult", "null");
+    const Options custom = options.section("custom_keys");
+    for (const std::string& key : custom.keys())
+      custom.section(key).supports_only("lr_mult", "null");
   }
+
+  ParameterGroup group_for(const Parameter& parameter) const override {
+    return {decay_.lr_mult(parameter), DefaultRules::group_for(parameter).decay_mult};
+  }
+
+ private:
+  LayerDecay decay_;
+};
+
+template <class Rules>
+void add_rules(Registry& registry, std::string_view name, const auto&... extras) {
+  registry.add<ParameterRules>(
+      name, [=](const Options& wrapper, const ParameterRules::Context& context) {
+        return std::make_unique<Rules>(wrapper.section("paramwise_cfg"), context, extras...);
+      });
 }
 
-template <class AnyRules>
-std::vector<ParameterGroup> sort_by(const AnyRules& rules,
-                                    const std::vector<Parameter>& parameters) {
+}  // namespace
+
+void register_parameter_rules(Registry& registry) {
+  using namespace std::string_view_literals;
+  add_rules<DefaultRules>(registry, "DefaultOptimWrapperConstructor");
+  add_rules<SegmentorLayerDecay>(registry, "LayerDecayOptimizerConstructor", "layer_decay_rate"sv);
+  add_rules<SegmentorLayerDecay>(registry, "LearningRateDecayOptimizerConstructor", "decay_rate"sv);
+  add_rules<ClassifierLayerDecay>(registry, "LearningRateDecayOptimWrapperConstructor");
+}
+
+std::vector<ParameterGroup> group_parameters(const Options& wrapper, const Registry& registry,
+                                             const std::vector<Parameter>& parameters, Log& log) {
+  const auto rules = registry.build_named<ParameterRules>(wrapper, "constructor", {parameters, log},
+                                                          "DefaultOptimWrapperConstructor");
   std::vector<ParameterGroup> groups;
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    const ParameterGroup wanted = rules.group_for(parameters[i]);
+    const ParameterGroup wanted = rules->group_for(parameters[i]);
     auto group = std::ranges::find_if(groups, [&](const ParameterGroup& other) {
       return other.lr_mult == wanted.lr_mult && other.decay_mult == wanted.decay_mult;
     });
@@ -124,32 +180,6 @@ std::vector<ParameterGroup> sort_by(const AnyRules& rules,
     group->members.push_back(i);
   }
   return groups;
-}
-
-}  // namespace
-
-std::vector<ParameterGroup> group_parameters(const Options& wrapper,
-                                             const std::vector<Parameter>& parameters, Log& log) {
-  const Options paramwise = wrapper.section("paramwise_cfg");
-  const auto rate_key =
-      wrapper.choice<std::string_view>("constructor",
-                                       {{"DefaultOptimWrapperConstructor", {}},
-                                        {"LayerDecayOptimizerConstructor", "layer_decay_rate"},
-                                        {"LearningRateDecayOptimizerConstructor", "decay_rate"}},
-                                       {});
-  if (!rate_key.empty()) {
-    return sort_by(LayerDecay(paramwise, rate_key, parameters, log), parameters);
-  }
-
-  const Options custom = paramwise.section("custom_keys");
-  for (const std::string& key : custom.keys()) {
-    if (std::ranges::none_of(parameters, [&](const auto& p) { return Rules::matches(p, key); })) {
-      refuse_misspelling(custom, key, parameters);
-      // Upstream's configs list keys for parts that only some of their models have.
-      log.warn("{}: the custom key '{}' matches no trainable parameter", custom.where(key), key);
-    }
-  }
-  return sort_by(Rules(paramwise), parameters);
 }
 
 }  // namespace keel

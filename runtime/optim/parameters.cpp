@@ -1,5 +1,7 @@
 #include "runtime/optim/parameters.h"
 
+#include <unordered_set>
+
 #include "runtime/core/timeline.h"
 
 namespace keel {
@@ -26,7 +28,7 @@ void collect(const torch::nn::Module& module, const std::string& prefix,
   const bool depthwise = weight && weight->dim() == 4 && weight->size(1) == 1;
   const bool norm = is_norm(module);
   for (const auto& item : own) {
-    if (item->requires_grad()) list.push_back({prefix + item.key(), item.value(), norm, depthwise});
+    list.push_back({prefix + item.key(), item.value(), norm, depthwise});
   }
   for (const auto& child : module.named_children()) {
     collect(*child.value(), prefix + child.key() + ".", list);
@@ -36,7 +38,12 @@ void collect(const torch::nn::Module& module, const std::string& prefix,
 }  // namespace
 
 Parameters::Parameters(const Layer& model, const Compute& compute) {
-  collect(model, "", list_);
+  std::vector<Parameter> all;
+  collect(model, "", all);
+  for (std::unordered_set<const c10::TensorImpl*> seen; Parameter& parameter : all) {
+    if (!seen.insert(parameter.value.unsafeGetTensorImpl()).second) continue;
+    (parameter.value.requires_grad() ? list_ : frozen_).push_back(std::move(parameter));
+  }
   std::int64_t size = 0;
   for (const Parameter& parameter : list_) size += padded_size(parameter);
   gradients_ = at::zeros({divide_up(size, kRowLength), kRowLength},
@@ -46,6 +53,18 @@ Parameters::Parameters(const Layer& model, const Compute& compute) {
     const at::Tensor& value = parameter.value;
     value.mutable_grad() = gradients_.as_strided(value.sizes(), value.strides(), offset);
     offset += padded_size(parameter);
+  }
+}
+
+void Parameters::require_unchanged() const {
+  for (const bool learns : {true, false}) {
+    for (const Parameter& parameter : learns ? list_ : frozen_) {
+      if (parameter.value.requires_grad() == learns) continue;
+      throw InputError(
+          "{} has been {} during the run, and the optimizer's parameters are fixed at its start\n"
+          "Train each stage as a run of its own, with load_from.",
+          parameter.name, learns ? "frozen" : "unfrozen");
+    }
   }
 }
 

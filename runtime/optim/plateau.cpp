@@ -7,7 +7,7 @@
 namespace keel {
 namespace {
 
-// Lowers the rate when a validation metric stops improving.
+// Lowers the learning rate when a validation metric stops improving.
 class ReduceOnPlateau final : public Scheduler {
  public:
   ReduceOnPlateau(const Options& options, const Context& context)

@@ -2,7 +2,7 @@
 
 namespace keel {
 
-/// What schedules change.
+/// The optimiser's values that schedulers change.
 struct Rates {
   double lr = 0;
   double momentum = 0;

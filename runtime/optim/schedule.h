@@ -20,7 +20,7 @@ class Schedule {
   /// The rates that `step`, from 1, is taken with. Under accumulation, they are MMEngine's at the
   /// last micro-batch of the step.
   const std::vector<Rates>& at(std::int64_t step);
-  /// Tells it of a validation after `step`, before `at` is asked about later steps.
+  /// Records a validation after `step`. Call it before `at` is asked about later steps.
   void record(std::int64_t step, const Scalars& metrics);
   bool changes_momentum() const;
 
@@ -38,7 +38,7 @@ class Schedule {
   std::vector<Rates> base_;
   std::vector<Validation> validations_;
 
-  std::vector<std::vector<Rates>> bases_;  // As each scheduler sees them.
+  std::vector<std::vector<Rates>> bases_;  // The starting rates as each scheduler sees them.
   std::vector<Rates> rates_;
   std::int64_t step_ = 0;
   std::size_t validations_seen_ = 0;

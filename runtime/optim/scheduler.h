@@ -18,8 +18,8 @@ struct Validation {
   Scalars metrics;
 };
 
-/// One entry of `param_scheduler`. It has no state: as upstream, it maps a rate's current value
-/// to its next, so that overlapping schedulers compound.
+/// One entry of `param_scheduler`. It has no state: like MMEngine's schedulers, it maps a rate's
+/// current value to its next, so that overlapping schedulers compound.
 class Scheduler {
  public:
   static constexpr std::string_view kKind = "scheduler";
@@ -53,7 +53,7 @@ class Scheduler {
   Scheduler(const Options& options, const Context& context, bool needs_clock = true);
 
   std::int64_t length() const { return end_ - begin_; }
-  /// A count from the config in ticks, which differ under `convert_to_iter_based`.
+  /// Converts a count from the config to ticks. The two differ under `convert_to_iter_based`.
   std::int64_t ticks(std::int64_t count) const { return count * unit_; }
 
  private:

@@ -37,6 +37,8 @@ class Sgd final : public Optimizer {
   bool nesterov_;
 };
 
+// Kingma and Ba, 2015, "Adam: A Method for Stochastic Optimization", and Loshchilov and Hutter,
+// 2019, "Decoupled Weight Decay Regularization". It matches torch.optim's Adam and AdamW.
 template <bool kDecoupled>
 class Adam final : public Optimizer {
  public:
@@ -72,6 +74,7 @@ class Adam final : public Optimizer {
   bool amsgrad_;
 };
 
+// Zeiler, 2012, "ADADELTA: An Adaptive Learning Rate Method". It matches torch.optim.Adadelta.
 class Adadelta final : public Optimizer {
  public:
   Adadelta(const Options& options, const Context& context)
@@ -87,8 +90,8 @@ class Adadelta final : public Optimizer {
 
  private:
   void apply(Update& update) const override {
-    // There is no fused kernel to take the flag: a blocked step has no gradient and forgets
-    // nothing.
+    // Adadelta has no fused kernel to take `blocked`, so a blocked step zeroes its gradients and
+    // does not decay the running averages.
     const at::Tensor blocked = update.blocked.to(at::kBool);
     const at::Tensor memory = update.values[0].new_full({}, rho_).masked_fill_(blocked, 1);
     const Tensors gradients =

@@ -15,7 +15,7 @@ class EventFile {
 
   /// Makes TensorBoard forget what this folder's files have said of that step and later ones.
   void start_at(std::int64_t step);
-  /// Tagged "phase/name".
+  /// Each value is tagged "phase/name".
   void add_scalars(std::string_view phase, std::int64_t step, const Scalars& values);
   void add_image(std::string_view tag, std::int64_t step, std::string_view png);
 

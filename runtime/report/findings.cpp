@@ -31,7 +31,8 @@ std::map<std::int64_t, ClassTotals> totals_of(const Confusions& confusions) {
   return totals;
 }
 
-// Of many, those with the most mistakes. kNoClass goes last.
+// The confusion matrix's classes: if there are too many, those with the most mistakes. kNoClass
+// goes last.
 std::vector<std::int64_t> choose_classes(const std::map<std::int64_t, ClassTotals>& totals) {
   std::vector<std::int64_t> labels;
   labels.reserve(totals.size());
@@ -53,7 +54,7 @@ Findings::Findings(const Run& run, std::int64_t pictures)
 void Findings::add(const EvaluationBatch& position, const Fields& predictions) {
   const Batch& batch = position.batch;
   task_->count(batch, predictions, confusions_);
-  // From all over the data, which is often sorted by class.
+  // Examples are taken from all over the data, which is often sorted by class.
   const std::int64_t due = divide_up(pictures_ * position.number, position.count);
   for (std::int64_t row = 0; row < batch.size() && std::ssize(examples_) < due; ++row) {
     examples_.push_back({&position.dataset, batch.indices[row], row_of(predictions, row)});

@@ -19,7 +19,8 @@ class Findings {
   void finish(const Run& run, const Scalars& scores);
 
   std::int64_t step() const { return step_; }
-  /// PNG files, by the names of their samples. It loads those again.
+  /// The predictions drawn as PNG files, by the names of their samples. It loads those samples
+  /// again.
   Named<std::string> draw() const;
   std::string to_html(const Named<std::string>& pictures) const;
 

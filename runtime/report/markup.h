@@ -8,10 +8,10 @@
 
 namespace keel::html {
 
-/// Fit for an element's content and for a quoted attribute.
+/// Makes text fit for an element's content and for a quoted attribute.
 std::string escape(std::string_view text);
 
-/// A long one starts folded.
+/// An HTML table. A long table starts folded.
 std::string table(const Table& table);
 
 /// A PNG file, within the page.

@@ -52,7 +52,7 @@ Table busiest_events(std::vector<TimedEvent> events, std::int64_t steps, std::si
 std::string name_the_limit(std::span<const TimeSpent> ranks) {
   const auto starved = std::ranges::max_element(ranks, {}, &TimeSpent::data);
   const double data = starved->data / starved->total;
-  // The others also wait for the slowest rank. What that one waits for is the network alone.
+  // The other ranks also wait for the slowest rank, so only its wait measures the network alone.
   const auto slowest = std::ranges::min_element(ranks, {}, &TimeSpent::communication);
   const double communication = slowest->communication / slowest->total;
   const double compute = std::max(0.0, 1 - data - communication);
@@ -60,7 +60,8 @@ std::string name_the_limit(std::span<const TimeSpent> ranks) {
       fmt::format("A step is {:.0f}% waiting for data, {:.0f}% compute and {:.0f}% communication.",
                   100 * data, 100 * compute, 100 * communication);
 
-  // A loader that keeps up is not waited for at all, so a small share already shows that it is not.
+  // A data loader that keeps up is never waited for, so even a small share shows that it is too
+  // slow.
   constexpr double kStarved = 0.1;
   if (data > kStarved && data >= communication) {
     return fmt::format(

@@ -8,10 +8,10 @@
 
 namespace keel {
 
-/// From a metrics.jsonl.
+/// The curves of the values in a metrics.jsonl.
 std::string report_curves(const fs::path& metrics);
 
-/// From a work folder's incidents.
+/// The incidents of a work folder.
 std::string report_incidents(const fs::path& folder);
 
 std::string report_time(const Progress& progress);

@@ -11,7 +11,7 @@
 namespace keel {
 namespace {
 
-// Where the data and the starting weights lie may differ, since they are compared themselves.
+// The paths of the data and the starting weights may differ, since their contents are compared.
 bool belongs_to_the_machine(std::string_view path) {
   static constexpr auto kKeys = std::to_array<std::string_view>(
       {"work_dir", "load_from", "checkpoint", "data_root", "data_prefix", "ann_file", "threads",
@@ -65,7 +65,8 @@ void require_same_compute(const Compute& compute, ProcessGroup& group) {
 
 void require_same_data(const std::string& name, const Dataset& dataset, ProcessGroup& group) {
   if (group.size() == 1) return;
-  // Not the files: one that is damaged on one machine is only a bad sample.
+  // The files' contents are not compared: a file that is damaged on one machine is only a bad
+  // sample.
   const DataFingerprint own = DataFingerprint::of(dataset);
   const auto all = group.gather(Json::array({dataset.size(), own.samples, own.annotations}));
   const auto dissent = find_dissent(all);

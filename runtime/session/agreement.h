@@ -15,13 +15,14 @@ namespace keel {
 /// Settings that belong to a machine, such as folders and thread counts, may differ.
 void require_same_config(const Node& config, ProcessGroup& group);
 
-/// The kind of device and the precision, which `auto` may settle differently on each machine.
+/// Compares the kind of device and the precision, which `auto` may settle differently on each
+/// machine.
 void require_same_compute(const Compute& compute, ProcessGroup& group);
 
 /// `name` is the section of the dataset's loader.
 void require_same_data(const std::string& name, const Dataset& dataset, ProcessGroup& group);
 
-/// Bit for bit, after `step` steps.
+/// Compares the weights bit for bit, after `step` steps.
 void require_same_weights(const TensorMap& weights, std::int64_t step, ProcessGroup& group);
 
 }  // namespace keel

@@ -32,7 +32,7 @@ double auto_scale_lr(const Options& config, const BatchShape& batch, Log& log) {
   const Options options = config.section("auto_scale_lr");
   const auto total = static_cast<double>(batch.total());
   if (options.get_or("enable", false)) {
-    // Like upstream, it leaves accumulation out.
+    // As in MMEngine, the batch size here leaves out gradient accumulation.
     const double size = total / static_cast<double>(read_accumulation(config));
     const auto base = options.get<double>("base_batch_size", kCount);
     log.info("auto_scale_lr multiplies the learning rate by {} / {}", size, base);

@@ -19,7 +19,7 @@ struct Host {
   Progress& progress;
   std::stop_token stop{};
 
-  /// What `stop_signal` gives if it is the program that asks, through `stop`.
+  /// The value of `stop_signal` when the host program asks for a stop, through `stop`.
   static constexpr int kStopRequested = 1 << 10;
   /// The signal that asks this rank to stop, or 0.
   int stop_signal() const {

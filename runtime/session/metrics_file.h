@@ -19,7 +19,7 @@ class MetricsFile {
   bool has_training_lines() const;
 
   using Listener = std::function<void(std::string_view phase, std::int64_t step, const Scalars&)>;
-  /// It is told of every line from now on.
+  /// The listener is told of every line from now on.
   void listen(Listener listener) { listeners_.push_back(std::move(listener)); }
 
   /// A line that cannot be written is kept, and written with the next one.

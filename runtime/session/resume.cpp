@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "runtime/weights/hub.h"
 #include "runtime/checkpoint/share.h"
 #include "runtime/config/diff.h"
 #include "runtime/config/load.h"
@@ -11,6 +10,7 @@
 #include "runtime/config/writer.h"
 #include "runtime/core/secrets.h"
 #include "runtime/core/text.h"
+#include "runtime/weights/hub.h"
 
 namespace keel {
 namespace {
@@ -19,7 +19,7 @@ constexpr std::string_view kHowToAllow =
     "To go on all the same, add --allow-changes. To start a new run from these weights, use "
     "load_from and another --work-dir.";
 
-// They say how a run starts, or where it is.
+// Helper variables, and the settings that only say how a run starts or where it is kept.
 bool is_irrelevant(std::string_view path) {
   return !is_section(path.substr(0, path.find('.'))) || path == "resume" || path == "work_dir";
 }

@@ -10,14 +10,14 @@ namespace keel {
 
 struct ResumeRequest {
   bool enabled = false;
-  /// Empty for the newest sound checkpoint in the work folder.
+  /// The checkpoint to resume from. Empty for the newest sound checkpoint in the work folder.
   fs::path path{};
   /// Goes on although the config or the data changed in a way that alters the training.
   bool allow_changes = false;
   /// A launcher has started the job again, so whatever the work folder holds is this run's own.
   bool restarted = false;
-  /// The config's `load_from`, if its `resume` is what asks. As in MMEngine, that is then the
-  /// checkpoint, until the work folder holds the run's own continuation.
+  /// The config's `load_from`, if the request comes from the config's `resume`. As in MMEngine, the
+  /// run then resumes from `load_from`, until the work folder holds the run's own continuation.
   std::string load_from{};
 };
 
@@ -32,13 +32,15 @@ void review_config_changes(const Node& before, const Node& config, const fs::pat
                            bool allow, Log& log);
 
 /// Throws InputError if the run would be shorter than `before` says, or keep fewer checkpoints, and
-/// no override asks for that. The usual cause is one that was given before and is now forgotten.
+/// no override asks for that. The usual cause is an override that was given before and is now
+/// forgotten.
 void refuse_forgotten_settings(const Node& before, const Node& config);
 
 /// Throws InputError if the checkpoint lies past the run's end.
 void require_steps_left(const LoadedCheckpoint& start, std::int64_t max_steps);
 
-/// The same for the training data. It also warns if the run will not repeat bit for bit.
+/// Like `review_config_changes`, for the training data. It also warns if the run will not repeat
+/// bit for bit.
 void review_run_changes(const RunRecord& before, const RunRecord& now, bool allow, Log& log);
 
 }  // namespace keel

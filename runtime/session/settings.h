@@ -4,11 +4,11 @@
 #include <optional>
 #include <string>
 
-#include "runtime/weights/weights.h"
 #include "runtime/device/compute.h"
+#include "runtime/guards/memory_guard.h"
 #include "runtime/optim/gradient_reducer.h"
 #include "runtime/session/host.h"
-#include "runtime/guards/memory_guard.h"
+#include "runtime/weights/weights.h"
 
 namespace keel {
 
@@ -39,7 +39,7 @@ struct Settings {
   std::int64_t verify_interval;
   MemorySettings memory;
   Compute compute;
-  /// Whether it is asked for, on a device that has graphs.
+  /// Whether `runtime.cuda_graph` is on and the device has graphs.
   bool cuda_graph = false;
 };
 

@@ -8,7 +8,7 @@
 
 namespace keel {
 
-/// The name under which Keel writes a file whose usual name a user's file has: `config.keel.yaml`.
+/// The name that Keel writes under when a user's file has the usual name: `config.keel.yaml`.
 fs::path beside_users_file(const fs::path& path);
 
 /// Where a run keeps its files.
@@ -25,15 +25,16 @@ class WorkFolder {
   /// Whether it has checkpoints, or the metrics of training.
   bool holds_a_run() const;
 
-  /// Records the run's config as `config.yaml`. If that holds anything that would be lost, it
-  /// stays, and the record goes beside it. `expendable` is a text that a checkpoint has a copy of.
+  /// Records the run's config as `config.yaml`. If the existing file holds anything that would be
+  /// lost, it stays, and the record goes beside it. `expendable` is a text that a checkpoint has a
+  /// copy of.
   void write_config(const std::string& yaml, const std::string& expendable, Log& log) const;
-  /// What was last recorded so, unless it has been edited since.
+  /// The config that `write_config` last recorded, unless it has been edited since.
   std::optional<Node> recorded_config() const;
 
-  /// Creates it if need be. Throws ResourceError if files cannot be written there.
+  /// Creates the folder if need be. Throws ResourceError if files cannot be written there.
   void prepare() const;
-  /// Prepares it, and keeps other runs out until this object or its process is gone.
+  /// Prepares the folder, and keeps other runs out until this object or its process is gone.
   void lock();
 
  private:

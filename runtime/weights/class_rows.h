@@ -22,7 +22,8 @@ struct ClassRows {
   std::int64_t background = 0;
 
   /// A copy of `own` with the rows of `stored` for the classes that both have. `places` gives each
-  /// class's place among the `stored_count` stored ones. It is undefined if a shape does not fit.
+  /// class's place among the `stored_count` stored ones. The result is an undefined tensor if a
+  /// shape does not fit.
   at::Tensor merge(const at::Tensor& own, const at::Tensor& stored,
                    const std::vector<std::int64_t>& places, std::int64_t stored_count) const;
 };

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::uintmax_t kMaxDownload = 16 * kGibibyte;
 
-// Once the headers of the last answer have arrived.
+// The file's version. Call it once the headers of the last response have arrived.
 std::string version_of(CURL* curl) {
   std::string version;
   for (const char* name : {"ETag", "Last-Modified", "Content-Length"}) {
@@ -72,7 +72,7 @@ void find_certificates(CURL* curl) {
   if (!file || !*file) {
     char* built_in = nullptr;
     curl_easy_getinfo(curl, CURLINFO_CAINFO, &built_in);
-    // Those of Debian, Fedora, openSUSE and Alpine.
+    // The certificate bundles of Debian, Fedora, openSUSE and Alpine.
     const auto places = std::to_array<const char*>(
         {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
          "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem", built_in});

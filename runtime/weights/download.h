@@ -20,7 +20,7 @@ struct DownloadRequest {
 struct Download {
   /// What the server says of the file's identity: its ETag, time and length. It may be empty.
   std::string version;
-  /// Nothing if that is the known version.
+  /// The body, or nothing if `version` is the request's `known_version`.
   std::optional<std::string> bytes;
 };
 

@@ -7,10 +7,10 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "runtime/weights/download.h"
 #include "runtime/core/checksum.h"
 #include "runtime/core/secrets.h"
 #include "runtime/core/text.h"
+#include "runtime/weights/download.h"
 
 namespace keel {
 namespace {
@@ -43,7 +43,7 @@ bool is_named_by_content(const std::string& url) {
 
 fs::path version_path_of(const fs::path& copy) { return copy.string() + ".version"; }
 
-// This only saves downloads, so a file system without locks does no harm.
+// The lock only saves downloads, so a file system without locks does no harm.
 Descriptor wait_for_turn(const fs::path& folder) {
   Descriptor lock(::open(folder.c_str(), O_RDONLY | O_CLOEXEC));
   ::flock(lock.number(), LOCK_EX);
@@ -57,7 +57,7 @@ void publish(const fs::path& path, std::string_view bytes) {
   fs::rename(own, path);
 }
 
-// Nothing if the copy is current, or if the server cannot say.
+// Returns nothing if the cached copy is current, or if the server cannot say.
 std::optional<Download> download_if_changed(const fs::path& path, const std::string& url,
                                             Log& log) {
   try {
@@ -101,7 +101,7 @@ void update_copy(const fs::path& path, const std::string& url,
   if (!is_named_by_content(url)) publish(version_path_of(path), fresh->version);
 }
 
-// Who asks does not change what a URL stands for.
+// Credentials do not change which file a URL stands for.
 std::string without_credentials(std::string url) {
   const std::size_t start = url.find("://") + 3;
   const std::size_t at = url.substr(0, url.find('/', start)).rfind('@');

@@ -20,9 +20,10 @@ std::string url_of(const std::string& location);
 /// of its URL in front, or one model would be taken for another.
 fs::path cache_path_of(const std::string& url);
 
-/// Returns that path, once it holds the file. A copy is used as it is, unless Keel downloaded it
-/// and the server now has another version. A download is kept only if `check` throws no InputError
-/// for it. Of processes that call this at once, one downloads, and none sees a part of the file.
+/// Returns `cache_path_of(url)`, once the file is there. A cached copy is used as it is, unless
+/// Keel downloaded it and the server now has another version. A download is kept only if `check`
+/// throws no InputError for it. If several processes call this at once, one downloads, and none
+/// sees a partial file.
 fs::path fetch_into_cache(const std::string& url,
                           const std::function<void(std::string_view)>& check, Log& log);
 

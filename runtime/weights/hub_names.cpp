@@ -1,7 +1,7 @@
 #include <array>
 
-#include "runtime/weights/hub.h"
 #include "runtime/core/text.h"
+#include "runtime/weights/hub.h"
 
 namespace keel {
 namespace {

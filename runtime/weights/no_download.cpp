@@ -1,5 +1,5 @@
-#include "runtime/weights/download.h"
 #include "runtime/core/error.h"
+#include "runtime/weights/download.h"
 
 namespace keel {
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <span>
 
-#include "runtime/weights/pickle_operations.h"
 #include "runtime/core/error.h"
 #include "runtime/core/text.h"
+#include "runtime/weights/pickle_operations.h"
 
 namespace keel {
 namespace {

@@ -15,7 +15,7 @@ struct PickleValue {
     none,
     boolean,
     integer,
-    /// Of more than 64 bits. `text` has its bytes, the lowest first.
+    /// An integer of more than 64 bits. `text` has its bytes, the lowest first.
     long_integer,
     real,
     text,
@@ -34,12 +34,12 @@ struct PickleValue {
   };
 
   Kind kind = Kind::none;
-  /// Of a boolean too.
+  /// The value of an integer or a boolean.
   std::int64_t integer = 0;
   double real = 0;
   std::string_view text{};
   std::string_view module{};
-  /// An object has these if its class derives from list or dict.
+  /// An object has `items` or `entries` if its class derives from list or dict.
   std::vector<const PickleValue*> items{};
   std::vector<std::pair<const PickleValue*, const PickleValue*>> entries{};
   const PickleValue* arguments = &none();

@@ -42,7 +42,7 @@ const PickleValue& state_dict_in(const PickleValue& root) {
 
 std::vector<std::string> class_names_in(const PickleValue& root) {
   const PickleValue& meta = root["meta"];
-  // MMEngine's place for them, and that of MMCV before it.
+  // MMEngine keeps the class names in `dataset_meta`, and MMCV before it kept them in `CLASSES`.
   const PickleValue& current = meta["dataset_meta"]["classes"];
   const PickleValue& listed = current.items.empty() ? meta["CLASSES"] : current;
   if (listed.items.size() > kMaxNames) return {};

@@ -10,13 +10,14 @@ namespace keel {
 
 struct Weights {
   TensorMap tensors;
-  /// Of the classes that they were trained on, where the file says.
+  /// The names of the classes that the weights were trained on, if the file has them.
   std::vector<std::string> class_names{};
-  /// Whether those are known to be in the order of the outputs, as they are where Keel wrote them.
+  /// Whether `class_names` is known to be in the order of the outputs, as it is in files that Keel
+  /// wrote.
   bool has_true_order = false;
 };
 
-/// The key of a `.pth` file's `meta` that says so.
+/// The key in a `.pth` file's `meta` that records `has_true_order`.
 inline constexpr std::string_view kTrueOrderKey = "classes_are_in_output_order";
 
 /// Whether a file starts as those of `torch.save` do.

@@ -16,9 +16,10 @@ class PthContainer {
 
   /// The object that was saved.
   virtual const PickleValue& root() const = 0;
-  /// In bytes. If each storage is asked about once, the sizes are bounded by the file's.
+  /// A storage's size in bytes. If each storage is asked about once, the sizes are bounded by the
+  /// file's.
   virtual std::size_t size_of(std::string_view storage) = 0;
-  /// `destination` must have that size.
+  /// Reads a storage. `destination` must be `size_of(storage)` bytes long.
   virtual void read(std::string_view storage, std::span<char> destination) = 0;
   /// The tensor that `value` refers to, in a container that describes tensors outside its pickle.
   virtual const PthView* tensor_of(const PickleValue& /*value*/) const { return nullptr; }

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <map>
 
-#include "runtime/weights/pth_container.h"
 #include "runtime/core/error.h"
+#include "runtime/weights/pth_container.h"
 
 namespace keel {
 namespace {

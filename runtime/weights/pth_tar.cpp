@@ -4,8 +4,8 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-#include "runtime/weights/pth_container.h"
 #include "runtime/core/text.h"
+#include "runtime/weights/pth_container.h"
 
 namespace keel {
 namespace {
@@ -54,8 +54,8 @@ class TarPth final : public PthContainer {
   }
 
  private:
-  // Each is (number, device, class), a length and the values. Then come views of them, each as
-  // (number, storage, offset, size).
+  // Each storage is (number, device, class), a length and the values. Then come views of them, each
+  // as (number, storage, offset, size).
   void read_storages(std::string_view rest) {
     for (auto left = Pickle(rest).root().integer; left > 0; --left) {
       const Pickle description(rest);
@@ -72,8 +72,8 @@ class TarPth final : public PthContainer {
     }
   }
 
-  // Each is (number, storage, class), the count of dimensions, the shape, the strides and the
-  // offset.
+  // Each tensor is (number, storage, class), the count of dimensions, the shape, the strides and
+  // the offset.
   void read_tensors(std::string_view rest) {
     for (auto left = Pickle(rest).root().integer; left > 0; --left) {
       const Pickle description(rest);

@@ -26,7 +26,7 @@ struct PthStorage {
   static bool is_one(const PickleValue& value);
   static PthStorage read(const PickleValue& value);
 
-  /// Between types and classes such as "FloatStorage".
+  /// These convert between scalar types and storage classes such as "FloatStorage".
   static c10::ScalarType type_of(std::string_view storage_class);
   static std::string_view class_of(c10::ScalarType type);
 };

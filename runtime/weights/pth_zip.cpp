@@ -4,9 +4,9 @@
 
 #include <zip.h>
 
-#include "runtime/weights/pth_container.h"
 #include "runtime/core/error.h"
 #include "runtime/core/files.h"
+#include "runtime/weights/pth_container.h"
 
 namespace keel {
 namespace {
@@ -55,7 +55,7 @@ class ZipPth final : public PthContainer {
   }
 
  private:
-  // All are in one folder, which is named after the file as it was first saved.
+  // All records are in one folder, which is named after the file as it was first saved.
   void list_records() {
     const zip_int64_t count = zip_get_num_entries(archive_.get(), 0);
     for (zip_int64_t index = 0; index < count; ++index) {

@@ -52,11 +52,11 @@ Names settle_stored_classes(const Weights& file, const Classes& classes, const W
 void match_class_rows(TensorMap& offered, const TensorMap& target, const Weights& file,
                       const WeightSource& source, const WeightUse& use) {
   const auto has_class_rows = [&](const auto& entry) {
-    return offered.contains(entry.first) && use.outputs.rows_of(entry.second);
+    return offered.contains(entry.first) && use.fitting.outputs.rows_of(entry.second);
   };
   if (use.match == Match::most && std::ranges::none_of(target, has_class_rows)) return;
-  const Names& own = use.outputs.classes.names;
-  const Names stored = settle_stored_classes(file, use.outputs.classes, source, use.match);
+  const Names& own = use.fitting.outputs.classes.names;
+  const Names stored = settle_stored_classes(file, use.fitting.outputs.classes, source, use.match);
   if (own.empty() || stored.empty() || stored == own) return;
 
   const Names added = absent_classes(own, stored);
@@ -78,8 +78,8 @@ void match_class_rows(TensorMap& offered, const TensorMap& target, const Weights
   for (const auto& entry : target) {
     if (!has_class_rows(entry)) continue;
     at::Tensor& tensor = offered.at(entry.first);
-    const at::Tensor merged =
-        use.outputs.rows_of(entry.second)->merge(entry.second, tensor, places, std::ssize(stored));
+    const at::Tensor merged = use.fitting.outputs.rows_of(entry.second)
+                                  ->merge(entry.second, tensor, places, std::ssize(stored));
     if (merged.defined()) tensor = merged;
     is_any_merged = is_any_merged || merged.defined();
   }

@@ -4,9 +4,9 @@
 
 #include <ATen/ATen.h>
 
+#include "runtime/core/text.h"
 #include "runtime/weights/stored_classes.h"
 #include "runtime/weights/weights_file.h"
-#include "runtime/core/text.h"
 
 namespace keel {
 namespace {
@@ -32,12 +32,13 @@ struct Comparison {
   std::vector<std::string> missing;
   std::vector<std::string> reshaped;
   std::vector<std::string> unused;
-  /// Of the target's values, not of its tensors.
+  /// The share of the target that is matched, counted in values and not in tensors.
   double share = 0;
   bool covers_most = false;
 };
 
-// As a head does when the number of classes changes.
+// Whether the shapes differ at most in the first axis, as a head's do when the number of classes
+// changes.
 bool differ_only_in_outputs(const at::Tensor& a, const at::Tensor& b) {
   return a.dim() > 0 && b.dim() > 0 && a.sizes().slice(1) == b.sizes().slice(1);
 }
@@ -82,7 +83,8 @@ std::string details(const Comparison& comparison) {
   return text;
 }
 
-// The prefix of `outer`'s names under which it covers at least half of `inner`, if there is one.
+// The prefix of `outer`'s names under which `outer` covers at least half of `inner`, if there is
+// one.
 std::optional<std::string> covering_prefix(const TensorMap& outer, const TensorMap& inner) {
   std::map<std::string, std::size_t> votes;
   for (const auto& [name, tensor] : outer) {
@@ -121,6 +123,20 @@ void turn_sparse_kernels(const TensorMap& target, TensorMap& offered) {
   }
 }
 
+void resize_weights(const TensorMap& target, TensorMap& offered, const WeightUse& use) {
+  for (auto& [name, stored] : offered) {
+    const auto own = target.find(name);
+    if (own == target.end() || own->second.sizes() == stored.sizes()) continue;
+    for (const auto& [weight, resize] : use.fitting.resizable) {
+      if (!weight.is_same(own->second)) continue;
+      const at::Tensor resized = resize(stored);
+      if (resized.sizes() != weight.sizes()) continue;
+      use.log.info("Resized {} from {} to {}", name, stored.sizes(), resized.sizes());
+      stored = resized;
+    }
+  }
+}
+
 }  // namespace
 
 Weights read_source(const WeightSource& source, Log& log) {
@@ -136,6 +152,7 @@ void load_weights(const TensorMap& target, const Weights& file, const WeightSour
   TensorMap offered = under_prefix(file.tensors, source.prefix);
   if (source.adapt) offered = source.adapt(offered);
   turn_sparse_kernels(target, offered);
+  resize_weights(target, offered, use);
   match_class_rows(offered, target, file, source, use);
   const Comparison comparison = compare(target, offered);
   const std::size_t wanted =

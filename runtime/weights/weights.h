@@ -1,41 +1,17 @@
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <string>
-#include <vector>
-
-#include "runtime/weights/class_rows.h"
-#include "runtime/weights/pth.h"
 #include "runtime/core/files.h"
 #include "runtime/core/log.h"
 #include "runtime/core/tensors.h"
+#include "runtime/weights/pth.h"
+#include "runtime/weights/source.h"
 
 namespace keel {
-
-struct WeightSource {
-  /// A weights file, a checkpoint, a URL or a name such as `torchvision://resnet50`.
-  std::string path;
-  /// Only names under it are used, without it.
-  std::string prefix{};
-  /// The setting that names the file, as "configs/a.yaml:3", for messages.
-  std::string where{};
-  /// Renames or reshapes the file's tensors before they are matched.
-  std::function<TensorMap(const TensorMap&)> adapt{};
-};
-
-enum class Match : std::uint8_t {
-  /// For initialising: at least half of the target's values, so a new head is fine.
-  most,
-  /// For evaluating: every tensor of the target.
-  all,
-};
 
 struct WeightUse {
   Match match;
   Log& log;
-  /// Their rows are loaded by the names of their classes, where the source has those too.
-  ClassOutputs outputs{};
+  WeightFitting fitting{};
 };
 
 /// Reads the source. Its errors start with `source.where`.

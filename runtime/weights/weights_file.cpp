@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "runtime/weights/hub.h"
 #include "runtime/checkpoint/safetensors.h"
 #include "runtime/checkpoint/store.h"
 #include "runtime/core/text.h"
+#include "runtime/weights/hub.h"
 
 namespace keel {
 namespace {
@@ -14,7 +14,7 @@ using namespace std::string_view_literals;
 
 constexpr std::uintmax_t kMaxWeightsFile = 256 * kGibibyte;
 
-// In a safetensors file's metadata, a JSON list.
+// The key in a safetensors file's metadata that holds the class names, as a JSON list.
 constexpr const char* kClassesKey = "keel.classes";
 
 // The header's length, whose upper half is 0, and the start of its JSON.
@@ -35,7 +35,7 @@ Weights parse_safetensors_weights(std::string_view bytes, std::string_view sourc
   return weights;
 }
 
-// What people end up with in place of weights.
+// Describes the files that people often end up with in place of weights.
 std::string_view describe_other(std::string_view bytes) {
   if (bytes.empty()) return "the file is empty\nDownload or copy it again.";
   if (bytes.starts_with("version https://git-lfs")) {

@@ -3,9 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/weights/pth.h"
 #include "runtime/core/files.h"
 #include "runtime/core/log.h"
+#include "runtime/weights/pth.h"
 
 namespace keel {
 

@@ -1,5 +1,6 @@
 // What is peculiar to the detectors. promises_test.cpp has the rest.
 
+#include "runtime/checkpoint/safetensors.h"
 #include "tests/support/trainer_test.h"
 
 namespace keel {
@@ -39,6 +40,32 @@ TEST_P(Detector, SizesThatDoNotFitAreRefused) {
       train("run", {head + ".loss_bbox={type: GIoULoss}", head + ".reg_decoded_bbox=false"}),
       exits(2, "reg_decoded_bbox must be true"));
   EXPECT_THAT(train("run", {"train_dataloader.dataset.pipeline=[]"}), exits(2, "LoadAnnotations"));
+}
+
+class MixingDetector : public TrainerTest {
+ protected:
+  MixingDetector() {
+    config = source_path("tests/fixtures/tiny_atss.yaml");
+    validates_loss = false;
+  }
+};
+
+// EveryModel resumes after the switch, at step 8. An epoch has 6 steps.
+TEST_F(MixingDetector, SwitchesItsPipelineAndResumesExactlyBeforeThat) {
+  const Words options{"default_hooks.checkpoint.interval=4",
+                      "default_hooks.checkpoint.max_keep_ckpts=-1",
+                      "default_hooks.dump={type: Dump, folder: dump}"};
+  ASSERT_THAT(train("whole", options), exits(0, "Switching"));
+  const auto most_objects = [&](int step) {
+    return parse_safetensors(
+               contents_of(scratch / fmt::format("dump/batch_{}_0.safetensors", step)), "batch")
+        .at("gt_bboxes")
+        .size(1);
+  };
+  for (int step = 1; step <= 12; ++step) EXPECT_EQ(most_objects(step) > 4, step <= 6) << step;
+
+  ASSERT_THAT(train("again", options, {"--resume", checkpoint("whole", 4)}), exits(0));
+  expect_same_state(checkpoint("whole"), checkpoint("again"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Tiny, Detector, testing::Values("retinanet", "faster_rcnn"),

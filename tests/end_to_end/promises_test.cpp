@@ -111,6 +111,9 @@ TEST_P(EveryModel, ANanIsTracedToItsLayer) {
 INSTANTIATE_TEST_SUITE_P(
     Tiny, EveryModel,
     testing::Values(TinyModel{"retinanet", "coco/bbox_mAP", "neck.fpn_convs.0.conv"},
+                    TinyModel{"fcos", "coco/bbox_mAP", "bbox_head.cls_convs.0.gn"},
+                    TinyModel{"atss", "coco/bbox_mAP", "bbox_head.atss_reg"},
+                    TinyModel{"vit", "accuracy/top3", "backbone.layers.1.ln2"},
                     TinyModel{"faster_rcnn", "coco/bbox_mAP", "neck.fpn_convs.0.conv"},
                     TinyModel{"pspnet", "mIoU", "decode_head.psp_modules.0.1.conv"},
                     TinyModel{"beit", "mIoU", "backbone.layers.1.attn.qkv"},

@@ -15,11 +15,10 @@ function(keel_fuzzer name)
 endfunction()
 
 keel_fuzzer(python runtime/config/python/*.cpp runtime/config/node.cpp)
-keel_fuzzer(pickle runtime/checkpoint/pickle*.cpp runtime/checkpoint/pth*.cpp)
+keel_fuzzer(pickle runtime/weights/pickle*.cpp runtime/weights/pth*.cpp)
 keel_fuzzer(safetensors runtime/checkpoint/safetensors.cpp)
 
-keel_fuzzer(cloud models/detection3d/space.cpp models/detection3d/networks/*.cpp
-  models/ops/sites.cpp models/ops/voxels.cpp models/ops/sparse_convolution.cpp models/ops/boxes.cpp
-  models/ops/batch_norm_fused.cpp models/ops/kernels/suppression.cpp models/ops/kernels/matching.cpp)
+keel_fuzzer(cloud models/tasks/detection3d/space.cpp models/tasks/detection3d/networks/*.cpp
+  models/ops/sparse/*.cpp models/ops/boxes/*.cpp models/ops/norm/fused_norm.cpp)
 target_link_libraries(cloud_fuzzer PRIVATE keel_models)
 target_compile_definitions(cloud_fuzzer PRIVATE KEEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -1,9 +1,9 @@
 // The kernels of detection against plain forms of them, on the CPU and, where there is one, a GPU.
 
 #include "models/ops/boxes/boxes.h"
+#include "models/ops/boxes/roi_align.h"
 #include "models/ops/loss/focal_loss.h"
 #include "models/ops/random/priorities.h"
-#include "models/ops/boxes/roi_align.h"
 #include "tests/models/numerics.h"
 
 namespace keel {

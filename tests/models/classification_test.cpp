@@ -1,8 +1,8 @@
 #include <zlib.h>
 
 #include "keel/models.h"
-#include "models/tasks/classification/parts.h"
 #include "models/image/image.h"
+#include "models/tasks/classification/parts.h"
 #include "runtime/core/text.h"
 #include "runtime/engine/metric.h"
 #include "runtime/model/model.h"

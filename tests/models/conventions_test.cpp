@@ -3,12 +3,12 @@
 #include <ATen/ATen.h>
 
 #include "models/clips/clip.h"
+#include "models/image/blank.h"
+#include "models/image/decode.h"
 #include "models/tasks/detection3d/data/cloud_layout.h"
 #include "models/text/icdar_lines.h"
 #include "models/text/reading.h"
 #include "models/text/word_list.h"
-#include "models/image/blank.h"
-#include "models/image/decode.h"
 #include "runtime/data/fingerprint.h"
 #include "runtime/data/spot_check.h"
 #include "runtime/engine/metric.h"

@@ -69,8 +69,15 @@ TEST_P(Golden, LossesGradientsAndPredictionsAreUpstreams) {
 
   golden.model->eval();
   const at::NoGradGuard no_grad;
-  expect_digests(forward_predict(*golden.model, golden.batch, golden.context).fields,
+  expect_digests(forward_predict(*golden.model, golden.plain_batch, golden.context).fields,
                  upstream.at("predictions"));
+
+  // The network alone must give a row for each sample.
+  const Fields outputs = golden.model->raw_outputs(golden.plain_batch, golden.context);
+  EXPECT_FALSE(outputs.empty());
+  for (const auto& [name, output] : outputs)
+    EXPECT_EQ(output.size(0), golden.samples.size()) << name;
+  if (upstream.contains("outputs")) expect_digests(outputs, upstream.at("outputs"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Tiny, Golden, testing::ValuesIn(golden_names()),

@@ -2,11 +2,11 @@
 
 #include <hwy/targets.h>
 
-#include "models/ops/norm/batch_norm.h"
-#include "models/ops/conv/convolution.h"
-#include "models/ops/random/dropout.h"
-#include "models/image/image.h"
 #include "models/augment/preprocessor.h"
+#include "models/image/image.h"
+#include "models/ops/conv/convolution.h"
+#include "models/ops/norm/batch_norm.h"
+#include "models/ops/random/dropout.h"
 #include "runtime/device/cuda.h"
 #include "runtime/device/trials.h"
 #include "tests/models/numerics.h"
@@ -15,15 +15,23 @@
 namespace keel {
 namespace {
 
+Activation any_activation(Random& random) {
+  return std::array{Activation::none, Activation::relu, Activation::silu,
+                    Activation::gelu}[random.below(4)];
+}
+
 void check_batch_norm(Random& random, c10::ScalarType dtype,
                       std::optional<c10::Device> device = {}) {
   const std::int64_t channels = (1 + random.below(70)) * (device ? 8 : 1);
   const std::vector shape{2 + random.below(3), channels, 2 + random.below(30),
                           1 + random.below(30)};
-  const bool relu = random.chance(0.5);
+  // An accelerator's kernel fuses only ReLU.
+  const Activation activation =
+      device ? static_cast<Activation>(random.below(2)) : any_activation(random);
   const bool residual = random.chance(0.5);
   const bool frozen = random.chance(0.3);
-  SCOPED_TRACE(fmt::format("{} relu {} residual {} frozen {}", shape, relu, residual, frozen));
+  SCOPED_TRACE(fmt::format("{} activation {} residual {} frozen {}", shape,
+                           static_cast<int>(activation), residual, frozen));
   const at::Tensor mean = noise({channels}, random);
   const at::Tensor variance = noise({channels}, random).exp();
   const Tensors inputs{noise(shape, random, dtype) * 2 + 1, noise({channels}, random),
@@ -33,7 +41,7 @@ void check_batch_norm(Random& random, c10::ScalarType dtype,
     const auto function = [&](Tensors in) {
       for (at::Tensor& tensor : in) tensor = exact || !device ? tensor : tensor.to(*device);
       BatchNormArguments arguments{in[0], in[1], in[2], 1e-5};
-      arguments.relu = relu;
+      arguments.activation = activation;
       if (residual) arguments.residual = in[3];
       if (frozen) arguments.mean = mean.to(in[1].options());
       if (frozen) arguments.variance = variance.to(in[1].options());
@@ -83,12 +91,46 @@ TEST(FusedBatchNorm, MatchesThePlainFormOnEveryInstructionSet) {
   hwy::SetSupportedTargetsForTest(0);
 }
 
+TEST(FusedGroupNorm, MatchesThePlainFormOnEveryInstructionSet) {
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    Random random(RandomKey(5));
+    for (int trial = 0; trial < 40; ++trial) {
+      const auto dtype = trial % 2 == 0 ? at::kFloat : at::kBFloat16;
+      const std::int64_t groups = 1 + random.below(6);
+      const std::vector shape{1 + random.below(3), groups * (1 + random.below(12)),
+                              2 + random.below(30), 2 + random.below(30)};
+      const Activation activation = any_activation(random);
+      const bool residual = random.chance(0.3);
+      SCOPED_TRACE(fmt::format("{}: {} in {} groups, activation {}, residual {}",
+                               hwy::TargetName(target), shape, groups, static_cast<int>(activation),
+                               residual));
+      const Tensors inputs{noise(shape, random, dtype) * 2 + 1, noise({shape[1]}, random),
+                           noise({shape[1]}, random), noise(shape, random, dtype)};
+      const at::Tensor weights = noise(shape, random, dtype);
+      const auto run = [&](bool exact) {
+        const auto function = [&](const Tensors& in) {
+          const BatchNormArguments arguments{
+              in[0], in[1], in[2], 1e-5, {}, {}, residual ? in[3] : at::Tensor(), activation};
+          return Tensors{exact ? group_norm(arguments, groups, /*tuned=*/false)
+                               : group_norm_fused(arguments, groups)};
+        };
+        return with_gradients(function, inputs, weights, exact);
+      };
+      expect_close(run(false), run(true), dtype);
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
 TEST(FusedBatchNorm, KeepsASmallVarianceUnderALargeMeanAndPassesNanOn) {
   Random random(RandomKey(8));
   for (const auto device : {at::kCPU, survey_cuda().gpus.empty() ? at::kCPU : at::kCUDA}) {
     const at::Tensor x = noise({8, 8, 300, 300}, random).to(device) + 1e4;
-    const BatchNormArguments arguments{
-        .input = x, .weight = x.new_ones({8}), .bias = x.new_zeros({8}), .relu = true};
+    const BatchNormArguments arguments{.input = x,
+                                       .weight = x.new_ones({8}),
+                                       .bias = x.new_zeros({8}),
+                                       .activation = Activation::relu};
     const BatchNormKernel fused = fastest_batch_norm(arguments);
     EXPECT_TRUE(
         fused(arguments).variance.allclose(x.to(at::kDouble).var({0, 2, 3}).to(at::kFloat), 1e-3));
@@ -100,28 +142,39 @@ TEST(FusedBatchNorm, KeepsASmallVarianceUnderALargeMeanAndPassesNanOn) {
 TEST(DirectConvolution, MatchesThePlainForm) {
   if (!has_direct_conv2d({})) GTEST_SKIP() << "this build has no oneDNN";
   Random random(RandomKey(9));
-  for (int trial = 0; trial < 60; ++trial) {
+  for (int trial = 0; trial < 120; ++trial) {
     const auto dtype = trial % 2 == 0 ? at::kFloat : at::kBFloat16;
     if (!has_direct_conv2d({.dtype = dtype})) continue;
-    const std::int64_t kernel = std::array{1, 3, 7}[random.below(3)];
+    const auto any_taps = [&] { return std::array<std::int64_t, 3>{1, 3, 7}[random.below(3)]; };
+    const bool is_square = random.chance(0.6);
+    const std::int64_t rows = any_taps();
+    const std::int64_t columns = is_square ? rows : any_taps();
     const std::int64_t dilation = 1 + random.below(2);
-    const ConvGeometry geometry{1 + random.below(2), kernel / 2 * dilation, dilation};
-    const std::vector shape{1 + random.below(3), 1 + random.below(40), 1 + random.below(14),
+    const std::int64_t stride = 1 + random.below(2);
+    const std::int64_t groups = random.chance(0.6) ? 1 : 2 + random.below(7);
+    const ConvGeometry geometry{{stride, is_square ? stride : 1 + random.below(2)},
+                                {rows / 2 * dilation, columns / 2 * dilation},
+                                dilation,
+                                groups};
+    const auto any_channels = [&] { return groups * (1 + random.below(groups == 1 ? 40 : 4)); };
+    const std::vector shape{1 + random.below(3), any_channels(), 1 + random.below(14),
                             1 + random.below(14)};
-    const std::int64_t outputs = 1 + random.below(40);
-    const Tensors inputs{noise(shape, random, dtype),
-                         noise({outputs, shape[1], kernel, kernel}, random, dtype).to(at::kFloat),
-                         noise({outputs}, random)};
+    const std::int64_t outputs = any_channels();
+    const Tensors inputs{
+        noise(shape, random, dtype),
+        noise({outputs, shape[1] / groups, rows, columns}, random, dtype).to(at::kFloat),
+        noise({outputs}, random)};
     const bool bias = random.chance(0.5);
-    const bool relu = random.chance(0.5);
-    SCOPED_TRACE(fmt::format("{} by {}, stride {} bias {} relu {}", shape, inputs[1].sizes(),
-                             geometry.stride, bias, relu));
+    const Activation activation = any_activation(random);
+    SCOPED_TRACE(fmt::format("{} by {}, stride {} bias {} activation {}", shape, inputs[1].sizes(),
+                             geometry.stride.list(), bias, static_cast<int>(activation)));
     const auto plain = [&](const Tensors& in) {
-      return Tensors{conv2d_plain(in[0], in[1], geometry, {bias ? in[2] : at::Tensor(), relu})};
+      return Tensors{
+          conv2d_plain(in[0], in[1], geometry, {bias ? in[2] : at::Tensor(), activation})};
     };
     const auto direct = [&](const Tensors& in) {
       return Tensors{
-          conv2d_direct(in[0], in[1], geometry, dtype, {bias ? in[2] : at::Tensor(), relu})};
+          conv2d_direct(in[0], in[1], geometry, dtype, {bias ? in[2] : at::Tensor(), activation})};
     };
     const at::Tensor weights =
         noise(plain({inputs[0].to(at::kFloat), inputs[1], inputs[2]})[0].sizes(), random, dtype);

@@ -59,7 +59,7 @@ TEST_P(MapKernels, AConvolutionOfJoinedMapsNeedsNoJoining) {
     expect_as_plain(
         [&](const Tensors& in, bool tuned) {
           const JoinedMaps joined{{in[2], in[3], in[4]}, round % 5 == 0};
-          const ConvEpilogue epilogue{in[1], round % 4 == 0};
+          const ConvEpilogue epilogue{in[1], round % 4 == 0 ? Activation::relu : Activation::none};
           return Tensors{
               tuned ? conv2d_joined(joined, in[0], {GetParam(), dtype}, epilogue)
                     : conv2d_plain(joined.join(false), in[0], {.padding = taps / 2}, epilogue)};
@@ -111,7 +111,7 @@ INSTANTIATE_TEST_SUITE_P(Device, MapKernels, testing::Values(at::kCPU, at::kCUDA
 
 TEST(PositionBias, OfASmallerGridIsThatOfItsPatchesInTheWindow) {
   const PatchGrid window{3, 4};
-  const at::Tensor table = at::arange(window.table_rows()).unsqueeze(1);
+  const at::Tensor table = at::arange(table_rows(window)).unsqueeze(1);
   const at::Tensor tokens = at::tensor({0L, 1L, 2L, 3L, 5L, 6L, 7L});
   EXPECT_TRUE(spread_position_bias(table, window, {2, 3})[0].equal(
       position_index(window).index_select(0, tokens).index_select(1, tokens)));
@@ -119,7 +119,7 @@ TEST(PositionBias, OfASmallerGridIsThatOfItsPatchesInTheWindow) {
 
 TEST(PositionBias, AResizedTableKeepsItsNearestOffsetsAndTheClassToken) {
   Random random{RandomKey(2)};
-  const at::Tensor table = noise({PatchGrid{5, 5}.table_rows(), 2}, random, at::kDouble);
+  const at::Tensor table = noise({table_rows(PatchGrid{5, 5}), 2}, random, at::kDouble);
   const at::Tensor resized = resize_position_table(table, {7, 8}).value_or(table);
   ASSERT_EQ(resized.size(0), 13 * 15 + 3);
   const auto centre = [](const at::Tensor& rows, std::int64_t height, std::int64_t width) {

@@ -1,5 +1,5 @@
-#include "models/ops/norm/batch_norm.h"
 #include "models/ops/conv/volumes.h"
+#include "models/ops/norm/batch_norm.h"
 #include "runtime/device/cpu.h"
 #include "tests/models/numerics.h"
 

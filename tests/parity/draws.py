@@ -5,8 +5,10 @@
 
 import importlib
 
+import numpy as np
 import torch
 from mmcv.cnn.bricks import DropPath
+from pipelines import KeelRandom
 from safetensors.torch import load_file
 
 
@@ -61,6 +63,14 @@ def follow_samplers(monkeypatch, folder, config):
     monkeypatch.setattr(sampler, "random_choice", choose)
 
 
+def follow_mixing(monkeypatch, folder):
+    """Makes MMPreTrain's one Mixup or CutMix draw what Keel's did."""
+    random = KeelRandom(key_of(folder, 1, "mix") % 2**64)
+    random.replace_numpys(monkeypatch)
+    monkeypatch.setattr(np.random, "choice", lambda *_, **__: 0)
+    monkeypatch.setattr(torch, "randperm", lambda count: torch.tensor(random.permutation(count)))
+
+
 def follow_dropouts(folder):
     """Makes each of a runner's dropouts use the key that Keel's layer had in that step."""
 
@@ -82,6 +92,8 @@ def follow_dropouts(folder):
             owner = name.rpartition(".")[0]
             if isinstance(module, torch.nn.Dropout2d):
                 follow(module, module.p, [owner], lambda x: (*x.shape[:2], 1, 1))
+            elif isinstance(module, DropPath) and owner.endswith((".attn", ".ffn")):
+                follow(module, module.drop_prob, [owner], lambda x: (len(x), 1, 1))
             elif isinstance(module, DropPath):
                 branches = [f"{owner}.attn", f"{owner}.ffn"]
                 follow(module, module.drop_prob, branches, lambda x: (len(x), 1, 1))
@@ -102,13 +114,21 @@ def widen_operators(monkeypatch):
 
     def ranked_nms(boxes, scores, **options):
         ranks = scores.argsort(descending=True, stable=True).argsort()
-        return nms(boxes.float(), -ranks.float(), **options)
+        return nms(boxes.to(torch.float32), -ranks.to(torch.float32), **options)
 
     def wide_entropy(logits, targets, *others, **options):
         return entropy(logits, targets.to(logits.dtype), *others, **options)
 
     monkeypatch.setattr(extension, "nms", ranked_nms)
     monkeypatch.setattr(torch.nn.functional, "binary_cross_entropy_with_logits", wide_entropy)
+
+
+def widen_casts(monkeypatch):
+    """FCOS, ATSS and the mixing of labels call `float()` on what should stay in float64."""
+    monkeypatch.setattr(torch.Tensor, "float", torch.Tensor.double)
+    atss = importlib.import_module("mmdet.models.dense_heads").ATSSHead
+    target = atss.centerness_target
+    monkeypatch.setattr(atss, "centerness_target", lambda head, a, b: target(head, a.double(), b))
 
 
 def widen_lidar(monkeypatch, model, dtype):

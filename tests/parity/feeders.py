@@ -56,6 +56,10 @@ class Feeder:
     def fields_of(self, predicted):
         return {"pred_score": torch.stack([each.pred_score for each in predicted])}
 
+    def outputs_of(self, network):
+        """Keel's `raw_outputs`, where `network`, the toolbox's tensor mode, gives the same."""
+        return {}
+
     @staticmethod
     def shapes_of(sample):
         shape = tuple(sample["img"].shape[:2])
@@ -69,11 +73,23 @@ class Classification(Feeder):
         data = super().data()
         return data | {"inputs": torch.stack(data["inputs"])}
 
+    def outputs_of(self, network):
+        return {"logits": network()}
+
     def annotate(self, sample):
         return structures("mmpretrain").DataSample().set_gt_label(sample["gt_label"].item())
 
 
 class Detection(Feeder):
+    def outputs_of(self, network):
+        if not hasattr(self.model, "bbox_head"):
+            return {}
+        widths = {"logits": self.model.bbox_head.cls_out_channels, "deltas": 4, "quality": 1}
+        return {
+            name: torch.cat([m.permute(0, 2, 3, 1).reshape(len(m), -1, width) for m in maps], 1)
+            for (name, width), maps in zip(widths.items(), network(), strict=False)
+        }
+
     def annotate(self, sample):
         result = structures("mmdet").DetDataSample(metainfo=self.shapes_of(sample))
         objects = InstanceData(bboxes=sample["gt_bboxes"], labels=sample["gt_bboxes_labels"])

@@ -1,6 +1,7 @@
 """Sends a dataset through Keel's pipeline, without a model."""
 
 import json
+import math
 import subprocess
 
 import numpy as np
@@ -12,7 +13,16 @@ from peer import BUILD
 class KeelRandom:
     """NumPy's functions, over the stream of runtime/core/random.cpp."""
 
-    FUNCTIONS = ("uniform", "random_sample", "rand", "randint", "choice", "permutation")
+    FUNCTIONS = (
+        "uniform",
+        "random_sample",
+        "rand",
+        "randint",
+        "choice",
+        "permutation",
+        "normal",
+        "beta",
+    )
 
     def __init__(self, seed):
         self.counter = seed
@@ -27,7 +37,9 @@ class KeelRandom:
         x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
         return x ^ x >> 31
 
-    def uniform(self, low=0.0, high=1.0):
+    def uniform(self, low=0.0, high=1.0, size=None):
+        if size:
+            return np.reshape([self.uniform(low, high) for _ in range(math.prod(size))], size)
         return low + (high - low) * (self.bits() >> 11) / 2**53
 
     random_sample = uniform
@@ -35,11 +47,33 @@ class KeelRandom:
     def rand(self, count=None):
         return np.array([self.uniform() for _ in range(count)]) if count else self.uniform()
 
-    def randint(self, low, high=None):
+    def normal(self, mean=0.0, deviation=1.0, size=None):
+        if size:
+            draws = np.reshape([self.normal() for _ in range(math.prod(size))], size)
+            return draws * deviation + mean
+        radius = math.sqrt(-2 * math.log(1 - self.uniform()))
+        return mean + deviation * radius * math.cos(2 * math.pi * self.uniform())
+
+    def gamma(self, shape):
+        d = shape + 2 / 3
+        while True:
+            z = self.normal()
+            v = (1 + z / math.sqrt(9 * d)) ** 3
+            if v > 0 and math.log(1 - self.uniform()) < z * z / 2 + d * (1 - v + math.log(v)):
+                return d * v * (1 - self.uniform()) ** (1 / shape)
+
+    def beta(self, a, b):
+        x = self.gamma(a)
+        return x / (x + self.gamma(b))
+
+    def randint(self, low, high=None, size=None):
+        assert size is None
         low, high = (0, int(low)) if high is None else (int(low), int(high))
         return low + self.bits() % (high - low)
 
-    def choice(self, items, p=None):
+    def choice(self, items, p=None, size=None):
+        if size:
+            return np.array([self.choice(items, p) for _ in range(size)])
         if p is None:
             return items[self.randint(len(items))]
         return items[np.searchsorted(np.cumsum(p), self.uniform(), side="right")]

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from mmengine.registry import DATASETS, DefaultScope
+from mmengine.registry import DATASETS, TRANSFORMS, DefaultScope
 from PIL import Image
 from pipelines import KeelRandom, load_samples, step
 
@@ -110,3 +110,51 @@ def test_boxes_and_pixels(dataset, tmp_path, monkeypatch, steps, tolerance):
         assert ours["gt_bboxes"].tolist() == theirs["gt_bboxes"].tensor.tolist()
         for name in ("gt_bboxes_labels", "gt_ignore_flags", "scale_factor"):
             assert list(ours.get(name, [])) == list(theirs.get(name, []))
+
+
+MIXING = [
+    step("Mosaic", img_scale=(96, 64)),
+    step("Mosaic", img_scale=(64, 64), center_ratio_range=(0.2, 1.8), bbox_clip_border=False),
+    step("MixUp", img_scale=(96, 64), ratio_range=(0.6, 1.6)),
+    step("MixUp", img_scale=(128, 128), flip_ratio=0.2, bbox_clip_border=False),
+    step("RandomAffine", border=(-8, -4)),
+    step("RandomAffine", max_rotate_degree=90, max_shear_degree=20, bbox_clip_border=False),
+]
+
+
+@pytest.mark.parametrize("transform", MIXING, ids=str)
+def test_mixing_and_warping(dataset, tmp_path, monkeypatch, transform):
+    loading = [step("LoadImageFromFile"), step("LoadAnnotations")]
+    inner = dataset | step("CocoDataset", pipeline=loading)
+    wrapper = step("MultiImageMixDataset", dataset=inner, pipeline=[step("SeedByName"), transform])
+    samples, _ = load_samples(wrapper, "mmdet", tmp_path)
+    with DefaultScope.overwrite_default_scope("mmdet"):
+        upstream, apply = DATASETS.build(inner), TRANSFORMS.build(transform)
+
+    def draw_partner():
+        partner = upstream.prepare_data(random.randint(COUNT))
+        random.bits()  # The partner's own key.
+        return partner
+
+    for number in range(COUNT):
+        theirs, random = upstream.prepare_data(number), KeelRandom(number)
+        random.replace_numpys(monkeypatch)
+        if transform["type"] == "Mosaic":
+            # Keel draws whether to act before it loads any partner, and upstream afterwards.
+            draws = [random.uniform()]
+            theirs["mix_results"] = [draw_partner() for _ in range(3)]
+            draws += [random.uniform(), random.uniform()]
+            monkeypatch.setattr(np.random, "uniform", lambda a, b, d=draws: a + (b - a) * d.pop(0))
+        elif transform["type"] == "MixUp":
+            partners = iter(draw_partner, None)
+            theirs["mix_results"] = [next(each for each in partners if len(each["gt_bboxes"]))]
+        theirs, ours = apply(theirs), samples[f"{number}.png"]
+        assert ours["img"].shape == theirs["img"].shape
+        # OpenCV rounds a place to 1/32 of a pixel, and not alike in its two kinds of warp.
+        tolerance = 8 if transform["type"] == "RandomAffine" else 2
+        differences = np.abs(ours["img"].astype(int) - theirs["img"])
+        assert differences.max() <= tolerance
+        assert differences.mean() < 0.5
+        np.testing.assert_allclose(ours["gt_bboxes"], theirs["gt_bboxes"].tensor, atol=1e-3)
+        for name in ("gt_bboxes_labels", "gt_ignore_flags"):
+            assert list(ours[name]) == list(theirs[name])

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pytest
 import torch
-from draws import follow_dropouts, follow_samplers, widen_operators
+from draws import follow_dropouts, follow_mixing, follow_samplers, widen_casts, widen_operators
 from feeders import FEEDERS
 from safetensors.torch import load_file
 
@@ -46,6 +46,10 @@ def compute_in_toolbox(config, folder, monkeypatch):
     follow_dropouts(folder)(runner)
     if config["default_scope"] == "mmdet":
         follow_samplers(monkeypatch, folder, config)
+    if "mix_partners" in batch:
+        follow_mixing(monkeypatch, folder)
+    if "mix_partners" in batch or config["model"]["type"] in ("FCOS", "ATSS"):
+        widen_casts(monkeypatch)
     feeder = FEEDERS[config["default_scope"]](model, samples, batch, monkeypatch)
 
     def run(mode):
@@ -57,7 +61,11 @@ def compute_in_toolbox(config, folder, monkeypatch):
     total.backward()
     with torch.no_grad():
         predictions = feeder.fields_of(run("predict"))
-    return summarize(losses, dict(model.named_parameters()), predictions)
+    outputs = feeder.outputs_of(lambda: run("tensor"))
+    golden = summarize(losses, dict(model.named_parameters()), predictions)
+    if outputs:
+        golden["outputs"] = {name: digest(tensor) for name, tensor in outputs.items()}
+    return golden
 
 
 def compute_two_stream(folder):

@@ -40,7 +40,7 @@ TEST_F(AcceleratorParts, TheLoaderTakesTheIdleCpusUnlessItIsToHaveOneThread) {
 
 TEST_F(AcceleratorParts, AGraphOwnsTheAnchorsThatItTakesFromTheCache) {
   const InlineConfig config("{type: AnchorGenerator, scales: [8], ratios: [1], strides: [4]}");
-  const auto generator = registry.build<detection::AnchorGenerator>(config.options, {1});
+  const auto generator = registry.build<detection::PriorGenerator>(config.options, {1});
   const auto over = [&](std::int64_t side) {
     return generator->over({at::empty({1, 1, side, side})}, at::kFloat).boxes;
   };

@@ -4,9 +4,9 @@
 
 #include <ATen/ATen.h>
 
+#include "runtime/core/random.h"
 #include "runtime/weights/stored_classes.h"
 #include "runtime/weights/weights_file.h"
-#include "runtime/core/random.h"
 #include "tests/support/expect.h"
 
 namespace keel {
@@ -59,7 +59,7 @@ class NamedWeights : public testing::Test {
                        stored,
                        true};
     load_weights(target, file, source,
-                 {match, log, {{own, std::ssize(own)}, {{target.at("bias"), {}}}}});
+                 {match, log, {{{own, std::ssize(own)}, {{target.at("bias"), {}}}}}});
     const auto* bias = target.at("bias").const_data_ptr<float>();
     return {bias, bias + own.size()};
   }

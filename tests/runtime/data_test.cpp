@@ -1,6 +1,8 @@
+#include <map>
 #include <thread>
 
 #include "runtime/data/loader.h"
+#include "runtime/data/samplers.h"
 #include "runtime/data/transform.h"
 #include "runtime/runtime.h"
 #include "tests/support/expect.h"
@@ -31,7 +33,7 @@ TEST(BatchPlanProperty, AnEpochTakesEachSampleOnceOnAnyNumberOfRanks) {
     const std::int64_t size = 1 + random.below(60);
     const int ranks = 1 + static_cast<int>(random.below(5));
     BatchPlan plan(size, {1 + random.below(5), 1 + random.below(4)},
-                   {.shuffle = true, .groups = any_groups(trial % 2 * size, random)},
+                   {.order = shuffled_order, .groups = any_groups(trial % 2 * size, random)},
                    RandomKey(trial));
     Indices seen;
     for (auto step = 2 * plan.steps_per_epoch(); step > plan.steps_per_epoch(); --step) {
@@ -53,8 +55,9 @@ TEST(BatchPlanProperty, GroupsMixOnlyInLeftovers) {
   Random random(RandomKey(4));
   for (int trial = 0; trial < 200; ++trial) {
     const std::int64_t size = 30 + random.below(60);
-    const Sampling sampling{
-        .shuffle = trial % 3 > 0, .infinite = trial % 2 == 1, .groups = any_groups(size, random)};
+    const Sampling sampling{.order = trial % 3 > 0 ? shuffled_order : nullptr,
+                            .infinite = trial % 2 == 1,
+                            .groups = any_groups(size, random)};
     BatchPlan plan(size, {1 + random.below(6), 1 + random.below(3)}, sampling, RandomKey(trial));
     Indices seen;
     int mixed = 0;
@@ -89,8 +92,49 @@ TEST(BatchPlan, EndsAnEpochShortOrDropsItOrRunsOn) {
 }
 
 TEST(BatchPlan, ShufflesEachEpochAnew) {
-  BatchPlan plan(50, {50, 1}, {.shuffle = true}, RandomKey());
+  BatchPlan plan(50, {50, 1}, {.order = shuffled_order}, RandomKey());
   EXPECT_NE(indices_of(plan.share(1, 0, 1)), indices_of(plan.share(2, 0, 1)));
+}
+
+TEST(RepeatAugSampler, TakesEachSampleThriceWithKeysOfItsOwn) {
+  Registry registry;
+  register_runtime(registry);
+  const InlineConfig config("type: RepeatAugSampler");
+  const Sampling sampling =
+      registry.build<DataSampler>(config.options, {.is_training = true})->sampling();
+  const auto batches = BatchPlan(12, {12, 1}, sampling, RandomKey()).share(1, 0, 1);
+  std::map<std::int64_t, std::set<RandomKey>> keys;
+  for (const PlannedSample& sample : batches[0].samples) keys[sample.index].insert(sample.key);
+  EXPECT_THAT(keys, testing::AllOf(testing::SizeIs(4),
+                                   testing::Each(testing::Pair(testing::_, testing::SizeIs(3)))));
+  EXPECT_THAT(refusal([&] { registry.build<DataSampler>(config.options, {.is_training = false}); }),
+              mentions("DefaultSampler"));
+}
+
+TEST(Random, DrawsFromBetaAndNormalDistributions) {
+  Random random(RandomKey(1));
+  const auto moments = [](const std::function<double()>& draw) {
+    std::vector<double> draws(40'000);
+    std::ranges::generate(draws, draw);
+    const auto [variance, mean] = at::var_mean(at::tensor(draws));
+    return std::array{mean.item<double>(), variance.item<double>()};
+  };
+  using testing::DoubleNear;
+  for (const auto& [a, b] : {std::pair{0.01, 0.01}, {0.2, 0.2}, {1, 1}, {2, 6}}) {
+    const double mean = a / (a + b);
+    EXPECT_THAT(
+        moments([&] { return random.beta(a, b); }),
+        ElementsAre(DoubleNear(mean, 0.01), DoubleNear(mean * (1 - mean) / (a + b + 1), 0.002)));
+  }
+  EXPECT_THAT(moments([&] { return random.normal(3, 2); }),
+              ElementsAre(DoubleNear(3, 0.03), DoubleNear(4, 0.1)));
+}
+
+TEST(Named, KeepsAReferenceValidWhileOthersAreAdded) {
+  Fields fields{{"first", at::ones({1})}};
+  const at::Tensor* first = &fields["first"];
+  for (int i = 0; i < 100; ++i) fields[std::to_string(i)] = at::zeros({1});
+  EXPECT_EQ(first, &fields["first"]);
 }
 
 // Checkpoints rely on these streams.
@@ -130,7 +174,8 @@ class Labels final : public Dataset {
 Loader make_loader(const Labels& dataset, const LoaderSettings& settings) {
   const auto share = [plan = BatchPlan(dataset.size(), {2, 2}, {}, RandomKey())](
                          auto step) mutable { return plan.share(step, 0, 1); };
-  return {dataset, share, [](auto /*samples*/) { return Fields{}; }, 1, 30, settings};
+  return {dataset, share, [](auto /*samples*/, const auto& /*planned*/) { return Fields{}; },
+          1,       30,    settings};
 }
 
 std::vector<std::string> load_all(const Labels& dataset, int threads) {

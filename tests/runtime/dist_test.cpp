@@ -1,7 +1,7 @@
 #include <torch/csrc/autograd/variable.h>
 
-#include "runtime/optim/gradient_reducer.h"
 #include "runtime/dist/heartbeats.h"
+#include "runtime/optim/gradient_reducer.h"
 #include "tests/support/expect.h"
 
 namespace keel {

@@ -8,9 +8,9 @@
 
 #include <sys/socket.h>
 
+#include "runtime/dist/network.h"
 #include "runtime/weights/download.h"
 #include "runtime/weights/weights_file.h"
-#include "runtime/dist/network.h"
 #include "tests/support/expect.h"
 #include "tests/support/scratch.h"
 

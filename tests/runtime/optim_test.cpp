@@ -102,10 +102,11 @@ TEST(ParameterGroups, DecayTheRateByLayer) {
   using testing::ElementsAre;
   using testing::FieldsAre;
   EXPECT_THAT(
-      group_parameters(config.options, parameters, log),
+      group_parameters(config.options, runtime_registry(), parameters, log),
       ElementsAre(FieldsAre(0.125, 1, ElementsAre(0, 4)), FieldsAre(0.25, 1, ElementsAre(1)),
                   FieldsAre(0.5, 0, ElementsAre(2)), FieldsAre(1, 1, ElementsAre(3))));
-  EXPECT_THROW(group_parameters(config.options, {parameters[3]}, log), InputError);
+  EXPECT_THROW(group_parameters(config.options, runtime_registry(), {parameters[3]}, log),
+               InputError);
 }
 
 TEST(LossScaler, BacksOffAndGrowsAndGivesUp) {

@@ -1,5 +1,5 @@
-#include "runtime/weights/weights_file.h"
 #include "runtime/core/random.h"
+#include "runtime/weights/weights_file.h"
 #include "tests/support/trainer_test.h"
 
 namespace keel {

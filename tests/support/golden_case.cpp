@@ -47,7 +47,8 @@ GoldenCase::GoldenCase(const fs::path& config) {
   for (std::int64_t i = 0; i < loader.get<std::int64_t>("batch_size"); ++i) {
     model->add_targets(samples.emplace_back(dataset->load(i, RandomKey(i))));
   }
-  batch = model->collate(samples);
+  batch = plain_batch = model->collate(samples);
+  model->augment_batch(batch, {context.key, context.key, 1});
 }
 
 }  // namespace keel

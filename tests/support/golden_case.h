@@ -16,6 +16,8 @@ struct GoldenCase {
   ForwardContext context{.compute = {.dtype = c10::kDouble, .tuned = false}, .key = RandomKey(1)};
   std::vector<Sample> samples;
   std::unique_ptr<Model> model;
+  /// The samples as they are collated, and after the batch augmentations of training.
+  Fields plain_batch;
   Fields batch;
 };
 

@@ -27,5 +27,6 @@ int main(int count, char** arguments) {
     const RandomKey key = golden.context.key.fold(layer->path());
     keys[layer->path()] = at::tensor(static_cast<std::int64_t>(key.bits()));
   }
+  keys["mix"] = at::tensor(static_cast<std::int64_t>(golden.context.key.fold("mix").bits()));
   write("keys_1_0", keys);
 }

@@ -72,6 +72,9 @@ class Saboteur final : public Model {
   void add_targets(Sample& sample) const override { net_->add_targets(sample); }
   std::string halve(Sample& sample) const override { return net_->halve(sample); }
   Fields collate(std::span<const Sample> samples) const override { return net_->collate(samples); }
+  void augment_batch(Fields& batch, const BatchDraw& draw) const override {
+    net_->augment_batch(batch, draw);
+  }
   void pad_for_graphs(Fields& batch) const override { net_->pad_for_graphs(batch); }
   std::vector<std::string> validation_losses() const override { return net_->validation_losses(); }
   std::unique_ptr<Task> task(const DataInfo& data) const override { return net_->task(data); }
@@ -83,6 +86,9 @@ class Saboteur final : public Model {
     net_->check_data(dataset, check);
   }
 
+  Fields raw_outputs(const Fields& batch, const ForwardContext& context) const override {
+    return net_->raw_outputs(batch, context);
+  }
   Predictions predict(const Fields& batch, const ForwardContext& context) override {
     return net_->predict(batch, context);
   }

@@ -90,6 +90,8 @@ void TrainerTest::expect_close_losses(const std::string& first, const std::strin
                                       double tolerance) const {
   for (const char* phase : {"train", "val"}) {
     if (phase == std::string("val") && !validates_loss) continue;
+    EXPECT_THAT(series(first, phase, "loss"), testing::Not(testing::IsEmpty()))
+        << first << ", " << phase;
     EXPECT_THAT(series(second, phase, "loss"),
                 testing::Pointwise(testing::DoubleNear(tolerance), series(first, phase, "loss")))
         << second << ", " << phase;

@@ -1,5 +1,6 @@
 #include "runtime/checkpoint/safetensors.h"
 #include "runtime/data/transform.h"
+#include "runtime/dist/progress.h"
 #include "runtime/engine/hook.h"
 #include "tests/support/components.h"
 #include "tests/support/simulator.h"

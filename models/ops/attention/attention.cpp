@@ -57,13 +57,15 @@ struct CpuAttention : torch::autograd::Function<CpuAttention> {
 at::Tensor attention_plain(const AttentionArguments& arguments, double dropout_rate,
                            RandomKey key) {
   const auto& [queries, keys, values, bias] = arguments;
-  at::Tensor weights = ((queries * score_scale(queries)).matmul(keys.mT()) + bias).softmax(-1);
+  const at::Tensor scores = (queries * score_scale(queries)).matmul(keys.mT());
+  at::Tensor weights = (bias.defined() ? scores + bias : scores).softmax(-1);
   if (dropout_rate > 0) weights = dropout(weights, dropout_rate, key);
   return weights.to(values.scalar_type()).matmul(values);
 }
 
 at::Tensor attention_fused(const AttentionArguments& arguments) {
   const auto& [queries, keys, values, wide_bias] = arguments;
+  if (!wide_bias.defined()) return at::scaled_dot_product_attention(queries, keys, values);
   const at::Tensor bias = wide_bias.to(queries.scalar_type());
   if (queries.is_cpu()) return CpuAttention::apply(queries, keys, values, bias);
   return at::scaled_dot_product_attention(queries, keys, values, bias.unsqueeze(0));

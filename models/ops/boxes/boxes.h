@@ -22,7 +22,7 @@ at::Tensor match_boxes(const at::Tensor& candidates, const at::Tensor& usable,
 at::Tensor suppress_overlaps(const at::Tensor& boxes, const at::Tensor& groups, double threshold,
                              std::int64_t limit);
 
-/// The same for cuboids [N, M, 7], as cuboid.h lays them out, seen from above.
+/// Like `suppress_overlaps`, for cuboids [N, M, 7] as cuboid.h lays them out, seen from above.
 at::Tensor suppress_cuboids(const at::Tensor& boxes, const at::Tensor& groups, double threshold,
                             std::int64_t limit);
 

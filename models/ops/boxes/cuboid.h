@@ -49,7 +49,7 @@ struct Cuboid {
       if (count < kRoom) corners[count++] = corner;
     }
 
-    // The part whose coordinate `axis`, times `sign`, is at most `limit`.
+    // The part of the outline whose coordinate `axis`, times `sign`, is at most `limit`.
     C10_HOST_DEVICE Outline cut(int axis, Real sign, Real limit) const {
       Outline kept;
       for (int i = 0; i < count; ++i) {

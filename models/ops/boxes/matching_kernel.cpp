@@ -81,7 +81,7 @@ struct Threshold : Matching {
   }
 };
 
-// Of several objects that claim a candidate, the last has it.
+// If several objects claim a candidate, the last one gets it.
 struct Claim : Matching {
   C10_HOST_DEVICE void operator()(std::int64_t element) const {
     if (matches[element] == kExcluded) return;

@@ -10,9 +10,9 @@ namespace keel {
 
 /// A candidate's match is the number of an object, or one of these.
 inline constexpr std::int64_t kBackground = -1;
-/// It overlaps an object too much for background, and too little to be taught it.
+/// The candidate overlaps an object too much to be background, and too little to be a positive.
 inline constexpr std::int64_t kUndecided = -2;
-/// It takes no part.
+/// The candidate takes no part in matching.
 inline constexpr std::int64_t kExcluded = -3;
 
 /// An object's label is its class, or one of these.
@@ -24,14 +24,15 @@ struct MatchingRules {
   float positive_from;
   float background_from;
   float background_below;
-  /// Each object also claims its best candidate, if that reaches this. Above 1 none does.
+  /// Each object also claims its best candidate, if their IoU reaches this. Above 1, no object
+  /// claims.
   float claim_from;
-  /// Whether it claims all that tie for best, or only the first.
+  /// Whether an object claims all candidates that tie for best, or only the first.
   bool claims_ties;
   /// If positive, a candidate is excluded when more than this share of it lies in an ignored
   /// region.
   float ignored_above;
-  /// Whether that is a share of the region instead.
+  /// Whether `ignored_above` is a share of the region, and not of the candidate.
   bool share_of_region;
 
   /// Below this overlap, no candidate is ever matched with an object.
@@ -48,12 +49,12 @@ struct Matching {
   std::int64_t candidates_each;
   std::int64_t objects_each;
   const Corners<float>* candidates;
-  /// From one image's candidates to the next's: 0 if all have the same.
+  /// The stride from one image's candidates to the next's: 0 if all images share their candidates.
   std::int64_t image_stride;
   const bool* usable;
   const Corners<float>* objects;
   const std::int64_t* labels;
-  /// Scratch space of a zero for each object.
+  /// Scratch space with an entry for each object, zeroed beforehand.
   std::uint64_t* best;
   std::int64_t* matches;
 };

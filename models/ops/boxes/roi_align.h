@@ -1,3 +1,4 @@
+// RoIAlign, from He et al., 2017, "Mask R-CNN". It matches MMCV's RoIAlign with average pooling.
 #pragma once
 
 #include <cstdint>
@@ -8,11 +9,11 @@
 namespace keel {
 
 struct RoiPooling {
-  /// For each map, from the image's pixels to its own.
+  /// Each map's scale: the factor from the image's pixels to the map's.
   std::vector<double> scales;
   std::int64_t bins_down;
   std::int64_t bins_across;
-  /// Along each side of a bin. With 0, about one for each pixel.
+  /// The sampling points along each side of a bin. With 0, there is about one for each pixel.
   std::int64_t samples = 0;
   /// Whether pixel i covers i to i + 1, rather than being centred on i.
   bool aligned = true;

@@ -16,7 +16,7 @@ struct RoiAlign {
     void* map;
     int height;
     int width;
-    /// From the image's pixels to the map's.
+    /// The factor from the image's pixels to the map's.
     double scale;
   };
 
@@ -28,10 +28,10 @@ struct RoiAlign {
   std::int64_t channels;
   int bins_down;
   int bins_across;
-  /// Along each side of a bin. With 0, about one for each pixel.
+  /// The sampling points along each side of a bin. With 0, there is about one for each pixel.
   int samples;
   bool aligned;
-  /// In the type that `dtype` computes in.
+  /// The boxes have the type that `dtype` computes in.
   const void* boxes;
   const std::int64_t* level_of_box;
   /// [images, boxes_each, bins_down, bins_across, channels].

@@ -9,7 +9,7 @@
 
 namespace keel::kernels {
 
-/// Of Corners<float> or of Cuboid<float>.
+/// The arguments of non-maximum suppression. Box is Corners<float> or Cuboid<float>.
 template <class Box>
 struct Suppression {
   std::int64_t images;

@@ -19,6 +19,7 @@ struct ConvRecipe {
   std::int64_t dilation = 1;
   bool bias = false;
   bool relu = false;
+  std::int64_t groups = 1;
 
   auto operator<=>(const ConvRecipe&) const = default;
 };
@@ -29,9 +30,9 @@ class ConvPlan : public torch::CustomClassHolder {
  public:
   virtual at::Tensor forward(const at::Tensor& x, const at::Tensor& weight,
                              const at::Tensor& bias) = 0;
-  /// In these two, `dy` is the gradient from before the ReLU.
+  /// In both backward passes, `dy` is the gradient from before the ReLU.
   virtual at::Tensor input_gradient(const at::Tensor& dy, const at::Tensor& weight) = 0;
-  /// Of the weight and, if there is one, the bias.
+  /// The gradients of the weight and, if there is one, of the bias.
   virtual std::pair<at::Tensor, at::Tensor> parameter_gradients(const at::Tensor& dy,
                                                                 const at::Tensor& x) = 0;
 };
@@ -43,8 +44,9 @@ c10::intrusive_ptr<ConvPlan> plan_direct(const ConvRecipe& recipe);
 /// channels. It needs 4/9 of the multiplications in bf16, and a quarter in float32.
 c10::intrusive_ptr<ConvPlan> plan_winograd(const ConvRecipe& recipe);
 
-/// Whether that takes the recipe and is the faster. This follows from the recipe and the kind of
-/// processor, and from no timing, so a resumed run chooses as it did before.
+/// Whether `plan_winograd` takes the recipe and is faster than `plan_direct`. The answer depends on
+/// the recipe and the kind of processor, and on no timing, so a resumed run chooses as it did
+/// before.
 bool winograd_pays(const ConvRecipe& recipe);
 
 inline at::MemoryFormat channels_last_for(std::int64_t dimensions) {

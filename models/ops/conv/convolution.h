@@ -5,20 +5,35 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "models/ops/activation.h"
 #include "runtime/device/compute.h"
 
 namespace keel {
 
-struct ConvGeometry {
-  std::int64_t stride = 1;
-  std::int64_t padding = 0;
-  std::int64_t dilation = 1;
+/// A length along a map's height and along its width. One number stands for both.
+struct Sides {
+  Sides(std::int64_t both) : Sides(both, both) {}  // NOLINT(google-explicit-constructor)
+  Sides(std::int64_t along_height, std::int64_t along_width)
+      : height(along_height), width(along_width) {}
+
+  std::vector<std::int64_t> list() const { return {height, width}; }
+  bool operator==(const Sides&) const = default;
+
+  std::int64_t height;
+  std::int64_t width;
 };
 
-/// What follows a convolution, so that one kernel can do it all.
+struct ConvGeometry {
+  Sides stride = 1;
+  Sides padding = 0;
+  std::int64_t dilation = 1;
+  std::int64_t groups = 1;
+};
+
+/// What follows a convolution. The bias and a ReLU are applied by the convolution's own kernel.
 struct ConvEpilogue {
   at::Tensor bias{};
-  bool relu = false;
+  Activation activation = Activation::none;
 };
 
 /// oneDNN writes out of bounds in the weight gradient of a strided 1x1 convolution that has fewer
@@ -31,23 +46,24 @@ std::optional<at::Tensor> subsample_if_narrow(const at::Tensor& input, const at:
 at::Tensor conv2d_plain(const at::Tensor& input, const at::Tensor& weight,
                         const ConvGeometry& geometry, const ConvEpilogue& epilogue = {});
 
-/// Whether this build has a direct form, and this processor can run it at that precision.
+/// Whether this build has `conv2d_direct`, and this processor can run it at `compute`'s precision.
 bool has_direct_conv2d(const Compute& compute);
 
-/// The same through oneDNN's primitives, which are kept between calls. It computes in `dtype`
-/// straight from float32 weights, and gives their gradient in float32.
+/// A 2D convolution through oneDNN's primitives, which are kept between calls. It computes in
+/// `dtype` straight from float32 weights, and gives their gradient in float32.
 at::Tensor conv2d_direct(const at::Tensor& input, const at::Tensor& weight,
                          const ConvGeometry& geometry, c10::ScalarType dtype,
                          const ConvEpilogue& epilogue = {});
 
-/// The same for clips, padded by half the kernel, and its transpose onto a clip of `size`.
+/// Like `conv2d_direct`, for clips: a 3D convolution padded by half the kernel, and its transpose
+/// onto a clip of `size`.
 at::Tensor conv3d_direct(const at::Tensor& input, const at::Tensor& weight, at::IntArrayRef stride,
                          c10::ScalarType dtype);
 at::Tensor conv3d_transposed_direct(const at::Tensor& input, const at::Tensor& weight,
                                     at::IntArrayRef stride, at::IntArrayRef size,
                                     c10::ScalarType dtype);
 
-/// The form that suits `compute`.
+/// A 2D convolution, in the form that suits `compute`.
 inline at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight,
                          const ConvGeometry& geometry, const Compute& compute,
                          const ConvEpilogue& epilogue = {}) {

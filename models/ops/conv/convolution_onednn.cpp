@@ -26,7 +26,9 @@ ConvPlan& plan_for(const ConvRecipe& recipe, AutogradContext* context) {
   const std::scoped_lock lock(mutex);
   if (plans.size() >= kMaxPlans) plans.clear();
   c10::intrusive_ptr<ConvPlan>& plan = plans[{recipe, at::get_num_threads()}];
-  if (!plan) plan = winograd_pays(recipe) ? plan_winograd(recipe) : plan_direct(recipe);
+  if (!plan)
+    plan =
+        recipe.groups == 1 && winograd_pays(recipe) ? plan_winograd(recipe) : plan_direct(recipe);
   context->saved_data["plan"] = c10::IValue::make_capsule(plan);
   return *plan;
 }
@@ -52,7 +54,7 @@ struct DirectConvolution : torch::autograd::Function<DirectConvolution> {
     const at::Tensor dy = with_channels_last(
         saved[2].defined() ? at::threshold_backward(outputs[0], saved[2], 0) : outputs[0]);
     variable_list gradients(4);
-    // The input's comes last, so that the layer before finds it in the cache.
+    // The input's gradient comes last, so that the layer before finds it in the cache.
     if (context->needs_input_grad(1) || (has_bias && context->needs_input_grad(2))) {
       const TraceSpan span("convolution: weight gradient");
       std::tie(gradients[1], gradients[2]) = plan.parameter_gradients(dy, saved[0]);
@@ -65,7 +67,7 @@ struct DirectConvolution : torch::autograd::Function<DirectConvolution> {
   }
 };
 
-// A convolution's two passes, the other way round.
+// A transposed convolution: a convolution's forward and input-gradient passes, swapped.
 struct DirectTransposed : torch::autograd::Function<DirectTransposed> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& weight,
                             const ConvRecipe& recipe) {
@@ -106,22 +108,25 @@ bool has_direct_conv2d(const Compute& compute) {
 at::Tensor conv2d_direct(const at::Tensor& input, const at::Tensor& weight,
                          const ConvGeometry& geometry, c10::ScalarType dtype,
                          const ConvEpilogue& epilogue) {
-  TORCH_CHECK(input.dim() == 4 && input.size(1) == weight.size(1) && weight.dtype() == at::kFloat,
+  TORCH_CHECK(input.dim() == 4 && input.size(1) == weight.size(1) * geometry.groups &&
+                  weight.dtype() == at::kFloat,
               "a convolution with weights ", weight.sizes(), " got an input of ", input.sizes());
   if (const auto pixels = subsample_if_narrow(input, weight, geometry)) {
-    return conv2d_direct(*pixels, weight, {}, dtype, epilogue);
+    return conv2d_direct(*pixels, weight, {.groups = geometry.groups}, dtype, epilogue);
   }
   const auto bias = epilogue.bias.defined() ? std::optional(epilogue.bias) : std::nullopt;
   const ConvRecipe recipe{input.sizes().vec(),
                           weight.sizes().vec(),
                           dtype,
-                          Dims(2, geometry.stride),
-                          Dims(2, geometry.padding),
+                          geometry.stride.list(),
+                          geometry.padding.list(),
                           geometry.dilation,
                           bias.has_value(),
-                          epilogue.relu};
-  return DirectConvolution::apply(with_channels_last(input.to(dtype)), with_channels_last(weight),
-                                  bias, recipe);
+                          epilogue.activation == Activation::relu,
+                          geometry.groups};
+  const at::Tensor output = DirectConvolution::apply(with_channels_last(input.to(dtype)),
+                                                     with_channels_last(weight), bias, recipe);
+  return recipe.relu ? output : activate(output, epilogue.activation);
 }
 
 at::Tensor conv3d_direct(const at::Tensor& input, const at::Tensor& weight, at::IntArrayRef stride,

@@ -7,20 +7,20 @@ namespace keel {
 std::optional<at::Tensor> subsample_if_narrow(const at::Tensor& input, const at::Tensor& weight,
                                               const ConvGeometry& geometry) {
   const bool pointwise = weight.size(2) == 1 && weight.size(3) == 1 && geometry.padding == 0;
-  if (!input.is_cpu() || !pointwise || geometry.stride == 1 || input.size(1) >= 16) {
+  if (!input.is_cpu() || !pointwise || geometry.stride == 1 || weight.size(1) >= 16) {
     return std::nullopt;
   }
-  return input.slice(2, 0, {}, geometry.stride).slice(3, 0, {}, geometry.stride);
+  return input.slice(2, 0, {}, geometry.stride.height).slice(3, 0, {}, geometry.stride.width);
 }
 
 at::Tensor conv2d_plain(const at::Tensor& input, const at::Tensor& weight,
                         const ConvGeometry& geometry, const ConvEpilogue& epilogue) {
   if (const auto pixels = subsample_if_narrow(input, weight, geometry)) {
-    return conv2d_plain(*pixels, weight, {}, epilogue);
+    return conv2d_plain(*pixels, weight, {.groups = geometry.groups}, epilogue);
   }
-  const at::Tensor output = at::conv2d(input, weight, epilogue.bias, geometry.stride,
-                                       geometry.padding, geometry.dilation);
-  return epilogue.relu ? output.relu_() : output;
+  return activate(at::conv2d(input, weight, epilogue.bias, geometry.stride.list(),
+                             geometry.padding.list(), geometry.dilation, geometry.groups),
+                  epilogue.activation);
 }
 
 }  // namespace keel

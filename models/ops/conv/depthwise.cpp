@@ -79,7 +79,7 @@ void convolve(const at::Tensor& from, const at::Tensor& weight, const Triple& st
               bool backwards, const at::Tensor& to) {
   const at::Tensor by_tap = weight.flatten(1).t().contiguous();
   const depthwise_simd::Operands operands{from.const_data_ptr<float>(),
-                                             by_tap.const_data_ptr<float>(), from.size(1)};
+                                          by_tap.const_data_ptr<float>(), from.size(1)};
   Reach(from, to, volume_size(weight), stride, backwards)
       .for_each_pixel(to.size(0),
                       [&, out = to.data_ptr<float>()](auto, auto offset, const auto& taps) {
@@ -98,7 +98,7 @@ at::Tensor weight_gradient(const at::Tensor& x, const at::Tensor& dy, const at::
   Reach(x, dy, volume_size(weight), stride, false)
       .for_each_pixel(dy.size(0), [&](auto frame, auto offset, const auto& taps) {
         depthwise_simd::scatter({pixels, gradients + offset, channels}, taps,
-                                   sums + frame * weights);
+                                sums + frame * weights);
       });
   return by_frame.sum(0).view({-1, channels}).t().reshape(weight.sizes());
 }

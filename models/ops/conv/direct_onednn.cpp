@@ -17,7 +17,7 @@ using Tag = dnnl::memory::format_tag;
 constexpr auto kDirect = dnnl::algorithm::convolution_direct;
 constexpr std::int64_t kWide = 16;
 
-// The primitives for one shape. Those for backward are made on first use.
+// The primitives for one shape. The backward primitives are made on first use.
 class DirectPlan final : public ConvPlan {
  public:
   explicit DirectPlan(const ConvRecipe& recipe)
@@ -27,7 +27,8 @@ class DirectPlan final : public ConvPlan {
         order_(recipe.weight.size() == 5 ? Tag::ndhwc : Tag::nhwc),
         input_(recipe.input, onednn::type_of(recipe.dtype), order_),
         output_(output_sizes(recipe), input_.get_data_type(), order_),
-        weights_(recipe.weight, dnnl::memory::data_type::f32, order_),
+        ungrouped_(recipe.weight, dnnl::memory::data_type::f32, order_),
+        weights_(recipe.groups == 1 ? ungrouped_ : grouped_weights(recipe)),
         bias_(recipe.bias ? Layout({recipe.weight[0]}, dnnl::memory::data_type::f32, Tag::x)
                           : Layout()),
         description_(onednn::engine(), dnnl::prop_kind::forward_training, kDirect, input_,
@@ -81,7 +82,7 @@ class DirectPlan final : public ConvPlan {
                            {DNNL_ARG_DIFF_WEIGHTS, blocked},
                            {DNNL_ARG_DIFF_BIAS, dbias}});
     const at::Tensor dweight = plain_gradient_.convert(blocked).view(at::kFloat);
-    return {dweight.as_strided(weights_.get_dims(), weights_.get_strides()), dbias};
+    return {dweight.as_strided(ungrouped_.get_dims(), ungrouped_.get_strides()), dbias};
   }
 
  private:
@@ -91,6 +92,14 @@ class DirectPlan final : public ConvPlan {
     dnnl::primitive_attr result = onednn::attributes();
     result.set_post_ops(after);
     return result;
+  }
+
+  // The same memory as ATen's channels-last weight, with an axis for the groups.
+  static Layout grouped_weights(const ConvRecipe& recipe) {
+    Dims sizes = recipe.weight;
+    sizes[0] /= recipe.groups;
+    sizes.insert(sizes.begin(), recipe.groups);
+    return {sizes, dnnl::memory::data_type::f32, Tag::gohwi};
   }
 
   // How far the kernel can move along a side.
@@ -191,6 +200,7 @@ class DirectPlan final : public ConvPlan {
   Tag order_;
   Layout input_;
   Layout output_;
+  Layout ungrouped_;
   Layout weights_;
   Layout bias_;
   dnnl::convolution_forward::primitive_desc description_;

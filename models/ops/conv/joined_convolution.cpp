@@ -56,7 +56,7 @@ at::Tensor conv2d_joined(const JoinedMaps& input, const at::Tensor& weight, cons
                     .view_as(sum);
   }
   sum = sum.permute({0, 3, 1, 2});
-  return epilogue.relu ? sum.relu() : sum;
+  return epilogue.activation == Activation::relu ? sum.relu() : activate(sum, epilogue.activation);
 }
 
 }  // namespace keel

@@ -12,7 +12,7 @@ struct JoinedMaps {
   std::vector<at::Tensor> maps;
   bool align_corners;
 
-  /// By bilinear interpolation, along the channels.
+  /// Resizes the maps bilinearly to the first one's size, and concatenates their channels.
   at::Tensor join(bool tuned) const;
 };
 

@@ -14,7 +14,8 @@ namespace keel::onednn {
 const dnnl::engine& engine();
 dnnl::memory::data_type type_of(c10::ScalarType dtype);
 
-/// What oneDNN may use, which ONEDNN_MAX_CPU_ISA can make less than the processor has.
+/// The instructions that oneDNN may use. ONEDNN_MAX_CPU_ISA can rule out some that the processor
+/// has.
 bool has_bf16();
 bool has_amx();
 

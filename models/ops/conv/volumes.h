@@ -10,26 +10,27 @@
 
 namespace keel {
 
-/// Along time, height and width.
+/// A size or a stride along time, height and width.
 using Triple = std::array<std::int64_t, 3>;
 
-/// Padded by half the kernel. A weight with one input channel, on an input of more, is depthwise.
+/// A 3D convolution, padded by half the kernel. If the weight has one input channel and the input
+/// has more, the convolution is depthwise.
 at::Tensor conv3d(const at::Tensor& input, const at::Tensor& weight, const Triple& stride,
                   const Compute& compute);
 
-/// The transpose of that convolution of an input of `size`. The weight is [in, out, ...].
+/// The transpose of `conv3d` on an input of `size`. The weight is [in, out, ...].
 at::Tensor conv3d_transposed(const at::Tensor& input, const at::Tensor& weight,
                              const Triple& stride, const Triple& size, const Compute& compute);
 
-/// Padded by half the kernel. It pools in space and then in time, which takes fewer comparisons
-/// than ATen's, and has a gradient that repeats bit for bit on a GPU.
+/// Max pooling, padded by half the kernel. It pools in space and then in time, which takes fewer
+/// comparisons than ATen's, and has a gradient that repeats bit for bit on a GPU.
 at::Tensor max_pool3d(const at::Tensor& input, const Triple& kernel, const Triple& stride);
 
 inline Triple volume_size(const at::Tensor& clips) {
   return {clips.size(2), clips.size(3), clips.size(4)};
 }
 
-/// [N * T, C, H, W], and back. With channels last, neither copies.
+/// Turn clips into [N * T, C, H, W] frames, and back. With channels last, neither function copies.
 inline at::Tensor as_frames(const at::Tensor& clips) { return clips.transpose(1, 2).flatten(0, 1); }
 inline at::Tensor as_clips(const at::Tensor& frames, std::int64_t count) {
   return frames.unflatten(0, {count, -1}).transpose(1, 2);

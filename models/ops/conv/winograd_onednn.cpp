@@ -15,7 +15,8 @@ namespace {
 
 namespace winograd = winograd_simd;
 
-// Pairs of an input and an output channel, and tiles. These were the fastest on Zen 5.
+// A layer is narrow up to this many pairs of an input and an output channel. The chunk sizes count
+// tiles. These values were the fastest on Zen 5.
 constexpr std::int64_t kMostNarrowPairs = 16384;
 constexpr std::int64_t kNarrowChunk = 96;
 constexpr std::int64_t kWideChunk = 384;
@@ -38,7 +39,7 @@ class Tiling {
   std::int64_t count() const { return images_ * std::ssize(tops_) * std::ssize(lefts_); }
   std::int64_t points() const { return (side_ + 2) * (side_ + 2); }
 
-  // The pixels of a tile and of `margin` around it. Those that the map lacks are at `outside`.
+  // Finds the pixels of a tile and of `margin` around it. Pixels beyond the map are at `outside`.
   void locate(std::int64_t tile, std::int64_t margin, std::byte* map, std::int64_t pixel_bytes,
               void* outside, winograd::Cells& cells) const {
     const auto [band, column] = std::div(tile, std::ssize(lefts_));
@@ -109,9 +110,9 @@ void locate_taps(const at::Tensor& weight, std::int64_t channel, winograd::Cells
   for (std::int64_t tap = 0; tap < 9; ++tap) cells[tap] = taps + tap * width;
 }
 
-// It takes the tiles a chunk at a time, so that what lies between the transforms stays in the
-// cache. In a narrow layer each thread has chunks of its own. In a wide one, whose kernels would
-// not fit a core's cache, the threads are one team and share out each chunk's points.
+// Takes the tiles a chunk at a time, so that the values between the transforms stay in the cache.
+// In a narrow layer each thread has chunks of its own. In a wide layer, whose kernels would not fit
+// a core's cache, the threads are one team and share out each chunk's points.
 class WinogradPlan final : public ConvPlan {
  public:
   explicit WinogradPlan(const ConvRecipe& recipe)
@@ -251,7 +252,8 @@ bool winograd_pays(const ConvRecipe& recipe) {
   // AMX multiplies so fast that the transforms would be most of the work.
   if (!takes_it || (recipe.dtype == at::kBFloat16 && onednn::has_amx())) return false;
 
-  // Multiplications for each pair of channels. Transforming a value takes as long as this many.
+  // Costs count multiplications for each pair of channels. Transforming a value takes as long as
+  // this many multiplications.
   constexpr double kTransform = 32;
   const auto real = [](std::int64_t count) { return static_cast<double>(count); };
   const Tiling tiling(recipe);

@@ -6,7 +6,7 @@
 
 // Vectors whose size the compiler does not know cannot be kept in arrays.
 #undef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS (HWY_ALL_SVE | HWY_RVV)
+#define HWY_DISABLED_TARGETS (HWY_ALL_SVE | HWY_RVV | KEEL_SKIPPED_TARGETS)
 
 // Highway includes this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE

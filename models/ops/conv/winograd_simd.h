@@ -1,11 +1,12 @@
+// Lavin and Gray, 2016, "Fast Algorithms for Convolutional Neural Networks".
 #pragma once
 
 #include <array>
 #include <cstdint>
 
-/// The transforms of Winograd's convolution (Lavin and Gray, 2016), compiled for several
-/// instruction sets and chosen at run time. Each maps one square of cells to another, and a cell is
-/// a row of channels. Between the transforms, the convolution is a product at each "point".
+/// The transforms of Winograd's convolution, compiled for several instruction sets and chosen at
+/// run time. Each maps one square of cells to another, and a cell is a row of channels. Between the
+/// transforms, the convolution is a product at each "point".
 namespace keel::winograd_simd {
 
 inline constexpr std::int64_t kChannelMultiple = 16;
@@ -25,14 +26,15 @@ struct Squares {
   bool bf16;
 };
 
-/// A patch of the input, a 3x3 kernel, and a tile of the output's gradient, each to factors.
+/// These transform a patch of the input, a 3x3 kernel, and a tile of the output's gradient into
+/// factors.
 void from_patch(const Squares& squares);
 void from_kernel(const Squares& squares);
 void from_tile(const Squares& squares);
 
-/// Products to a tile of the output. `bias` may be null.
+/// Transforms products into a tile of the output. `bias` may be null.
 void to_tile(const Squares& squares, const float* bias, bool relu);
-/// Products to a kernel's gradient.
+/// Transforms products into a kernel's gradient.
 void to_kernel(const Squares& squares);
 
 }  // namespace keel::winograd_simd

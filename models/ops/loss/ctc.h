@@ -1,4 +1,6 @@
-// Connectionist temporal classification, for any task that reads a sequence of symbols off frames.
+// Graves et al., 2006, "Connectionist Temporal Classification: Labelling Unsegmented Sequence Data
+// with Recurrent Neural Networks". The loss matches PyTorch's CTCLoss with `zero_infinity`. It
+// serves any task that reads a sequence of symbols off frames.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +19,7 @@ namespace keel {
 at::Tensor ctc_loss(const at::Tensor& logits, const at::Tensor& labels, const at::Tensor& lengths,
                     std::int64_t blank);
 
-/// [N, L] int64, padded with -1.
+/// Stacks the labels as [N, L] int64, padded with -1.
 at::Tensor pad_labels(const std::vector<at::Tensor>& labels);
 
 /// The fewest frames that can spell a label: a blank must part two equal symbols.
@@ -26,8 +28,8 @@ std::int64_t ctc_frames_needed(std::span<const std::int64_t> label);
 /// The label that a path of symbols spells.
 std::vector<std::int64_t> ctc_collapse(std::span<const std::int64_t> path, std::int64_t blank);
 
-/// The likeliest label for [T, C] log-probabilities on the host, summed over its paths, as far as a
-/// search that keeps `beam` beginnings can tell.
+/// The likeliest label for [T, C] log-probabilities on the host, summed over its paths, as found by
+/// a beam search that keeps `beam` prefixes.
 std::vector<std::int64_t> ctc_beam_search(const at::Tensor& log_probabilities, std::int64_t blank,
                                           std::int64_t beam);
 

@@ -9,7 +9,7 @@
 namespace keel {
 namespace {
 
-// The probability of the paths so far that spell one beginning, by how they end.
+// The probability of the paths so far that spell one prefix, by how they end.
 struct Chances {
   double after_blank = 0;
   double after_symbol = 0;
@@ -40,7 +40,8 @@ std::vector<Beginning> extend(const std::vector<Beginning>& beginnings, const do
 std::vector<std::int64_t> ctc_beam_search(const at::Tensor& log_probabilities, std::int64_t blank,
                                           std::int64_t beam) {
   const at::Tensor chances = log_probabilities.to(at::kDouble).exp().nan_to_num().contiguous();
-  // The blank and a repeat aside, a rarer symbol than these could not start one of the best.
+  // Apart from the blank and a repeat, only a frame's `beam` likeliest symbols can start one of the
+  // best prefixes.
   const auto width = static_cast<std::size_t>(std::min(beam + 2, chances.size(1)));
   const at::Tensor likeliest =
       std::get<1>(chances.topk(static_cast<std::int64_t>(width))).contiguous();
@@ -51,7 +52,8 @@ std::vector<std::int64_t> ctc_beam_search(const at::Tensor& log_probabilities, s
     std::ranges::stable_sort(beginnings, std::greater(),
                              [](const Beginning& b) { return b.second.total(); });
     beginnings.resize(std::min(std::ssize(beginnings), beam));
-    // Only their ratios matter, and scaling keeps a long video's from vanishing.
+    // Only the probabilities' ratios matter, and scaling keeps them from underflowing in a long
+    // video.
     const double best = std::max(beginnings.front().second.total(), 1e-300);
     for (auto& [label, own] : beginnings) own = {own.after_blank / best, own.after_symbol / best};
   }

@@ -23,11 +23,11 @@ struct Ctc {
   const std::int64_t* labels;
   /// [count]: how many frames each sequence has.
   const std::int64_t* lengths;
-  /// [count, frames + 1, 2 * longest_label + 1], to work in.
+  /// Scratch space of [count, frames + 1, 2 * longest_label + 1].
   void* paths;
   /// [count].
   void* losses;
-  /// Like `log_probabilities`, and zero to begin with.
+  /// Shaped like `log_probabilities`, and zeroed beforehand.
   void* gradients;
 };
 

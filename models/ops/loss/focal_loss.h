@@ -1,3 +1,4 @@
+// Lin et al., 2017, "Focal Loss for Dense Object Detection". It matches MMDetection's FocalLoss.
 #pragma once
 
 #include <ATen/core/Tensor.h>

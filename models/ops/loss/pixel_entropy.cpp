@@ -48,15 +48,15 @@ struct FusedPixelEntropy : torch::autograd::Function<FusedPixelEntropy> {
 }  // namespace
 
 PixelEntropySums pixel_entropy_plain(const PixelEntropyArguments& arguments) {
-  constexpr std::int64_t kNoClass = -1;
+  constexpr std::int64_t kLeftOut = -1;
   const auto& [coarse, bytes, class_weights, align_corners] = arguments;
   const auto dtype = at::toOpMathType(coarse.scalar_type());
   const at::Tensor logits =
       resize_bilinear(coarse.to(dtype), map_size(bytes), align_corners, false);
   at::Tensor labels = bytes.to(at::kLong);
-  labels = labels.masked_fill(labels >= logits.size(1), kNoClass);
+  labels = labels.masked_fill(labels >= logits.size(1), kLeftOut);
   return {
-      at::cross_entropy_loss(logits, labels, class_weights.to(dtype), at::Reduction::None, kNoClass)
+      at::cross_entropy_loss(logits, labels, class_weights.to(dtype), at::Reduction::None, kLeftOut)
           .sum(),
       (logits.argmax(1) == labels).sum(dtype)};
 }

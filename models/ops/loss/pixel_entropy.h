@@ -17,13 +17,13 @@ struct PixelEntropyArguments {
 /// Sums over the pixels, in at least float32.
 struct PixelEntropySums {
   at::Tensor loss;
-  /// Those whose label has the highest logit.
+  /// The number of pixels whose label has the highest logit.
   at::Tensor correct;
 };
 
 PixelEntropySums pixel_entropy_plain(const PixelEntropyArguments& arguments);
 
-/// It interpolates, scores and differentiates in one pass, and never holds the logits at full size.
+/// Interpolates, scores and differentiates in one pass, and never holds the logits at full size.
 PixelEntropySums pixel_entropy_fused(const PixelEntropyArguments& arguments);
 
 }  // namespace keel

@@ -15,7 +15,7 @@ inline constexpr std::int64_t kMaxPixelClasses = 256;
 /// The cross-entropy of rows of pixels, whose logits are interpolated along `axis` as they are
 /// used.
 struct PixelEntropy {
-  /// Float32 or float64, of everything but the labels.
+  /// The type of everything but the labels: float32 or float64.
   c10::ScalarType dtype;
   Axis axis;
   std::int64_t rows;
@@ -27,7 +27,7 @@ struct PixelEntropy {
   const void* class_weights;
   /// [2, rows, axis.from]: parts of the sum of the losses, and of the count of right answers.
   void* sums;
-  /// Like `logits`, and zero to begin with.
+  /// Shaped like `logits`, and zeroed beforehand.
   void* gradients;
 };
 

@@ -1,5 +1,7 @@
 #include "models/ops/norm/batch_norm.h"
 
+#include <ATen/ATen.h>
+
 namespace keel {
 
 BatchNormKernel fastest_batch_norm(const BatchNormArguments& arguments) {
@@ -12,6 +14,17 @@ BatchNormKernel fastest_batch_norm(const BatchNormArguments& arguments) {
   if (usual && x.is_cpu() && x.scalar_type() != at::kHalf) return batch_norm_fused;
   if (usual && !x.is_cpu() && can_fuse_on_device(x)) return batch_norm_fused_on_device;
   return batch_norm_plain;
+}
+
+at::Tensor group_norm(const BatchNormArguments& arguments, std::int64_t groups, bool tuned) {
+  if (tuned && arguments.input.is_cpu() && fastest_batch_norm(arguments) == batch_norm_fused) {
+    return group_norm_fused(arguments, groups);
+  }
+  const at::Tensor& x = arguments.input;
+  at::Tensor y = at::group_norm(x.to(arguments.weight.dtype()).contiguous(), groups,
+                                arguments.weight, arguments.bias, arguments.eps);
+  if (tuned) y = y.to(x.scalar_type(), false, false, x.suggest_memory_format());
+  return activate(arguments.residual.defined() ? y + arguments.residual : y, arguments.activation);
 }
 
 }  // namespace keel

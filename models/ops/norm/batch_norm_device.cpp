@@ -4,8 +4,8 @@
 #include <ATen/ATen.h>
 #include <torch/csrc/autograd/custom_function.h>
 
-#include "models/ops/norm/batch_norm_operators.h"
 #include "models/ops/norm/batch_norm_kernel.h"
+#include "models/ops/norm/batch_norm_operators.h"
 
 namespace keel {
 namespace {
@@ -14,7 +14,7 @@ namespace operators = batch_norm_operators;
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-// Channels-last, and aligned as the kernels' loads need.
+// The map in channels-last memory, aligned as the kernels' loads need.
 at::Tensor packed(const at::Tensor& map) {
   constexpr auto kLayout = at::MemoryFormat::ChannelsLast;
   if (!map.defined()) return map;
@@ -29,9 +29,9 @@ struct DeviceBatchNorm : torch::autograd::Function<DeviceBatchNorm> {
                             const BatchNormArguments& arguments, bool from_batch) {
     at::Tensor y = operators::normalize(arguments);
     context->save_for_backward({x, weight, bias, arguments.mean, arguments.variance,
-                                residual && arguments.relu ? y : at::Tensor()});
+                                residual && arguments.has_relu() ? y : at::Tensor()});
     context->saved_data["eps"] = arguments.eps;
-    context->saved_data["relu"] = arguments.relu;
+    context->saved_data["activation"] = static_cast<std::int64_t>(arguments.activation);
     context->saved_data["from_batch"] = from_batch;
     context->saved_data["residual"] = residual.has_value();
     return y;
@@ -40,8 +40,9 @@ struct DeviceBatchNorm : torch::autograd::Function<DeviceBatchNorm> {
   static variable_list backward(AutogradContext* context, variable_list outputs) {
     const variable_list saved = context->get_saved_variables();
     auto& data = context->saved_data;
-    const BatchNormArguments arguments{saved[0], saved[1], saved[2], data["eps"].toDouble(),
-                                       saved[3], saved[4], {},       data["relu"].toBool()};
+    const BatchNormArguments arguments{
+        saved[0], saved[1], saved[2], data["eps"].toDouble(),
+        saved[3], saved[4], {},       static_cast<Activation>(data["activation"].toInt())};
     const at::Tensor& y = saved[5];
     const at::Tensor dy = packed(outputs[0]);
     const bool wants_input = context->needs_input_grad(0);
@@ -53,8 +54,8 @@ struct DeviceBatchNorm : torch::autograd::Function<DeviceBatchNorm> {
   }
 };
 
-// Every form of every kernel, on maps that the CPU is quick with. They take several blocks each
-// way, and fill none of the last ones.
+// Runs every form of every kernel, on maps small enough for the CPU to check quickly. The maps span
+// several thread blocks each way, and leave the last blocks partly empty.
 void try_batch_norm_kernels(const at::TensorOptions& options) {
   constexpr std::int64_t kChannels = 33 * kernels::kChannelsAtOnce;
   const at::NoGradGuard no_grad;
@@ -78,7 +79,7 @@ void try_batch_norm_kernels(const at::TensorOptions& options) {
   for (const at::Tensor& residual : {at::Tensor(), map(2.9)}) {
     for (const bool relu : {false, true}) {
       arguments.residual = residual;
-      arguments.relu = relu;
+      arguments.activation = relu ? Activation::relu : Activation::none;
       const at::Tensor y = operators::normalize(arguments);
       for (const auto& [from_batch, wants_input] :
            {std::pair{true, true}, {true, false}, {false, true}, {false, false}}) {
@@ -115,6 +116,7 @@ BatchNormResult batch_norm_fused_on_device(const BatchNormArguments& arguments) 
   const auto residual = own.residual.defined() ? std::optional(own.residual) : std::nullopt;
   result.output =
       DeviceBatchNorm::apply(own.input, own.weight, own.bias, residual, own, from_batch);
+  if (!own.has_relu()) result.output = activate(result.output, own.activation);
   return result;
 }
 

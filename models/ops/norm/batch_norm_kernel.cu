@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "models/ops/norm/batch_norm_kernel.h"
 #include "models/ops/launch.h"
+#include "models/ops/norm/batch_norm_kernel.h"
 
 namespace keel::kernels {
 namespace {
@@ -99,7 +99,8 @@ __device__ void write_partial_sums(const BatchNorm& task, const float2 (&sums)[k
   reinterpret_cast<float2*>(task.scratch)[blockIdx.y * task.channels + channel] = total;
 }
 
-// Adds up `count` of those rows. One thread for each channel returns true, and has the totals.
+// Adds up `count` rows of the scratch space. One thread for each channel returns true, and has the
+// totals.
 __device__ bool add_partial_sums(const BatchNorm& task, unsigned count, unsigned channel,
                                  double2& total) {
   __shared__ double2 table[kWarp][kWarp];
@@ -170,8 +171,8 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// With g the gradient behind the ReLU: the sums of g and of g * (x - mean), and whatever needs
-// neither.
+// Sums g and g * (x - mean), where g is the gradient behind the ReLU. Also writes the gradients
+// that need neither sum.
 template <class T>
 __global__ void __launch_bounds__(kThreads)
     sum_gradients(const BatchNorm task, const BatchNormGradients out) {

@@ -42,9 +42,9 @@ struct BatchNormGradients {
   /// If the ReLU came after a residual: the output, and the place for the residual's gradient.
   const void* y;
   void* dresidual;
-  /// May be null.
+  /// The input's gradient. May be null.
   void* dx;
-  /// [2, channels]: of the weight, and of the bias.
+  /// [2, channels]: the gradients of the weight and of the bias.
   float* dparameters;
 };
 

@@ -139,13 +139,13 @@ at::Tensor moments(const at::Tensor& x) { return moments_operator()(x); }
 
 at::Tensor normalize(const BatchNormArguments& arguments) {
   return normalizing_operator()(arguments.input, rows_of(arguments), arguments.eps,
-                                if_defined(arguments.residual), arguments.relu);
+                                if_defined(arguments.residual), arguments.has_relu());
 }
 
 Gradients gradients(const BatchNormArguments& arguments, const at::Tensor& output_gradient,
                     const at::Tensor& output, bool from_batch, bool wants_input) {
   const auto [input, residual, parameters] =
-      gradients_operator()(arguments.input, rows_of(arguments), arguments.eps, arguments.relu,
+      gradients_operator()(arguments.input, rows_of(arguments), arguments.eps, arguments.has_relu(),
                            output_gradient, if_defined(output), from_batch, wants_input);
   return {input, residual, parameters};
 }

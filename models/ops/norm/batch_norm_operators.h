@@ -1,6 +1,6 @@
-// The steps of the fused BatchNorm on an accelerator. With CUDA each is one of
-// batch_norm_kernel.cu. Elsewhere, and in its trial, it is the same arithmetic in ATen. Maps are
-// channels-last, and whatever there is one of for each channel is float32.
+// The steps of the fused BatchNorm on an accelerator. With CUDA, each step runs kernels of
+// batch_norm_kernel.cu. Elsewhere, and in a kernel's trial, it does the same arithmetic in ATen.
+// Maps are channels-last, and all per-channel values are float32.
 #pragma once
 
 #include "models/ops/norm/batch_norm.h"
@@ -14,11 +14,11 @@ at::Tensor moments(const at::Tensor& x);
 at::Tensor normalize(const BatchNormArguments& arguments);
 
 struct Gradients {
-  /// Empty unless it is wanted.
+  /// The input's gradient. Empty unless `wants_input` is true.
   at::Tensor input;
-  /// Empty unless there is an `output`.
+  /// The residual's gradient. Empty unless an `output` is given.
   at::Tensor residual;
-  /// [2, C]: of the weight, and of the bias.
+  /// [2, C]: the gradients of the weight and of the bias.
   at::Tensor parameters;
 };
 

@@ -17,7 +17,7 @@ BatchNormResult batch_norm_plain(const BatchNormArguments& arguments) {
                                  from_batch ? result.variance : arguments.variance, from_batch,
                                  /*momentum=*/1, arguments.eps, /*cudnn_enabled=*/true);
   if (arguments.residual.defined()) result.output.add_(arguments.residual);
-  if (arguments.relu) result.output.relu_();
+  result.output = activate(result.output, arguments.activation);
   return result;
 }
 

@@ -22,7 +22,7 @@ at::Tensor run_summing(const at::Tensor& mean, const at::Tensor& variance, doubl
   return sums;
 }
 
-// The weight gives the type.
+// Turns the sums into moments, which have the type of `weight`.
 at::Tensor run_averaging(const at::Tensor& sums, const at::Tensor& weight) {
   at::Tensor moments = weight.new_empty({4, weight.numel()});
   kernels::sums_to_moments(channels_of(weight), sums.const_data_ptr<double>(), moments.data_ptr());
@@ -37,14 +37,14 @@ at::Tensor run_gradient_line(const at::Tensor& gradients, const at::Tensor& weig
   return line;
 }
 
-// [4, C], as `sums_to_moments` lays them out.
+// The moments over all ranks: [4, C], as `sums_to_moments` lays them out.
 at::Tensor share_moments(const at::Tensor& x, const at::Tensor& weight, ProcessGroup& group,
                          bool counts) {
   static const Operator to_sums("moments_to_sums", run_summing);
   static const Operator to_moments("sums_to_moments", run_averaging);
   at::Tensor sums;
   if (x.numel() > 0 && counts) {
-    // The running statistics that it is given only set the type of its results.
+    // The running statistics passed here only set the type of the results.
     const auto [mean, variance] =
         at::batch_norm_update_stats(x, at::empty_like(weight), at::empty_like(weight), 1);
     const std::int64_t values = x.numel() / x.size(1);
@@ -64,8 +64,9 @@ struct Peers : torch::CustomClassHolder {
   bool counts;
 };
 
-// Passes its inputs on to a BatchNorm that takes the statistics for constants. What that leaves out
-// of the input's gradient follows from the gradients of the weight and bias, summed over the ranks.
+// Passes its inputs on to a BatchNorm that treats the statistics as constants. Backward adds the
+// missing part of the input's gradient, which follows from the gradients of the weight and bias,
+// summed over the ranks.
 struct ThroughStatistics : torch::autograd::Function<ThroughStatistics> {
   static variable_list forward(AutogradContext* context, const at::Tensor& x,
                                const at::Tensor& weight, const at::Tensor& bias,
@@ -96,7 +97,7 @@ struct ThroughStatistics : torch::autograd::Function<ThroughStatistics> {
   }
 };
 
-// The sum over the ranks, whose gradient is such a sum too.
+// An all-reduce that sums over the ranks. Its gradient is an all-reduce too.
 struct SumOverRanks : torch::autograd::Function<SumOverRanks> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& own, ProcessGroup* group) {
     context->saved_data["peers"] =

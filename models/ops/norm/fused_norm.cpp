@@ -25,55 +25,107 @@ void* data_or_null(const at::Tensor& tensor) {
   return tensor.defined() ? tensor.data_ptr() : nullptr;
 }
 
+// Over which values a norm takes its statistics.
+struct Pooling {
+  // The batch is one segment for BatchNorm. For GroupNorm, each sample is one.
+  std::int64_t segments = 1;
+  // How many neighbouring channels share their statistics. It is 0 if the statistics are given.
+  std::int64_t group_size = 1;
+};
+
 // A channels-last tensor as a matrix with a row for each pixel, cut into chunks by its shape alone.
+// No chunk lies in two segments. A visitor gets a chunk, and its segment's offset in the arrays
+// that have a value for each channel of each segment.
 class Chunks {
  public:
-  explicit Chunks(const at::Tensor& x)
+  Chunks(const at::Tensor& x, std::int64_t segments)
       : channels_(x.size(1)),
-        rows_(x.numel() / channels_),
+        segments_(segments),
+        rows_(x.numel() / channels_ / segments),
         rows_per_chunk_(std::max<std::int64_t>(32, 65536 / channels_)),
-        count_(divide_up(rows_, rows_per_chunk_)),
+        per_segment_(divide_up(rows_, rows_per_chunk_)),
         bf16_(x.scalar_type() == at::kBFloat16) {}
 
-  std::int64_t channels() const { return channels_; }
   double rows() const { return static_cast<double>(rows_); }
 
-  // The first pass: two means for each channel, summed in float32 only within a chunk.
-  std::vector<double> means(const auto& add_sums) const {
-    const at::Tensor partial = at::empty({count_, 2 * channels_}, at::kFloat);
+  // The first pass: two means for each channel of each segment, summed in float32 only within a
+  // chunk.
+  std::array<std::vector<double>, 2> means(const auto& add_sums) const {
+    const std::int64_t count = segments_ * per_segment_;
+    const at::Tensor partial = at::empty({count, 2 * channels_}, at::kFloat);
     auto* sums = partial.data_ptr<float>();
-    at::parallel_for(0, count_, 1, [&](std::int64_t begin, std::int64_t end) {
+    at::parallel_for(0, count, 1, [&](std::int64_t begin, std::int64_t end) {
       std::fill(sums + begin * 2 * channels_, sums + end * 2 * channels_, 0.0F);
-      for (std::int64_t i = begin; i < end; ++i) add_sums(chunk(i), sums + i * 2 * channels_);
+      for (std::int64_t i = begin; i < end; ++i)
+        add_sums(chunk(i), offset(i), sums + i * 2 * channels_);
     });
-    std::vector<double> total(2 * channels_);
-    for (std::int64_t i = 0; i < count_; ++i) {
-      for (double& value : total) value += *sums++;
+    std::array<std::vector<double>, 2> totals;
+    totals.fill(std::vector<double>(segments_ * channels_));
+    for (std::int64_t i = 0; i < count; ++i) {
+      for (std::vector<double>& total : totals) {
+        for (double& value : std::span(total).subspan(offset(i), channels_)) value += *sums++;
+      }
     }
-    for (double& value : total) value /= rows();
-    return total;
+    for (std::vector<double>& total : totals) {
+      for (double& value : total) value /= rows();
+    }
+    return totals;
   }
 
   // The second pass runs backwards, to start on what the first left in the cache.
   void for_each(const auto& visit) const {
-    at::parallel_for(0, count_, 1, [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t i = end - 1; i >= begin; --i) visit(chunk(i));
+    at::parallel_for(0, segments_ * per_segment_, 1, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t i = end - 1; i >= begin; --i) visit(chunk(i), offset(i));
     });
   }
 
  private:
+  std::int64_t offset(std::int64_t i) const { return i / per_segment_ * channels_; }
+
   loops::Rows chunk(std::int64_t i) const {
-    return {i * rows_per_chunk_, std::min((i + 1) * rows_per_chunk_, rows_), channels_, bf16_};
+    const auto [segment, place] = std::div(i, per_segment_);
+    const std::int64_t begin = segment * rows_ + place * rows_per_chunk_;
+    return {begin, std::min(begin + rows_per_chunk_, (segment + 1) * rows_), channels_, bf16_};
   }
 
   std::int64_t channels_;
-  std::int64_t rows_;
+  std::int64_t segments_;
+  std::int64_t rows_;  // In each segment.
   std::int64_t rows_per_chunk_;
-  std::int64_t count_;
+  std::int64_t per_segment_;
   bool bf16_;
 };
 
-// The values for each channel that forward computes and backward needs, as one tensor.
+// One chunk of a matrix, for ATen's operators to work on while it is in the cache.
+at::Tensor part_of(const at::Tensor& matrix, const loops::Rows& rows) {
+  return at::from_blob(
+      static_cast<char*>(matrix.data_ptr()) + rows.begin * rows.channels * matrix.element_size(),
+      {(rows.end - rows.begin) * rows.channels}, matrix.dtype());
+}
+
+bool is_smooth(Activation activation) {
+  return activation == Activation::silu || activation == Activation::gelu;
+}
+
+void activate_in_place(at::Tensor values, Activation activation) {
+  activation == Activation::silu ? at::silu_(values) : at::gelu_(values);
+}
+
+// Replaces the activation's `inputs` by their gradients.
+void pass_back(at::Tensor inputs, const at::Tensor& dy, Activation activation) {
+  activation == Activation::silu ? at::silu_backward_out(inputs, dy, inputs)
+                                 : at::gelu_backward_out(inputs, dy, inputs);
+}
+
+void average_within_groups(std::vector<double>& values, std::int64_t group_size) {
+  for (auto group = values.begin(); group_size > 1 && group != values.end(); group += group_size) {
+    std::fill_n(group, group_size,
+                std::accumulate(group, group + group_size, 0.0) / static_cast<double>(group_size));
+  }
+}
+
+// The values for each channel of each segment that forward computes and backward needs, as one
+// tensor.
 struct Coefficients {
   explicit Coefficients(at::Tensor storage)
       : tensor(std::move(storage)),
@@ -82,7 +134,11 @@ struct Coefficients {
         scale(inverse_std + tensor.size(1)),
         shift(scale + tensor.size(1)) {}
 
-  at::Tensor tensor;  // [4, C]
+  loops::Affine affine(const void* x, std::int64_t offset, bool relu) const {
+    return {x, scale + offset, shift + offset, relu};
+  }
+
+  at::Tensor tensor;  // [4, segments * C]
   float* mean;
   float* inverse_std;
   float* scale;
@@ -90,53 +146,103 @@ struct Coefficients {
 };
 
 // Sums are taken about the first pixel, which keeps the variance accurate under a large mean.
-std::pair<at::Tensor, at::Tensor> batch_moments(const at::Tensor& x) {
-  const Chunks chunks(x);
-  const at::Tensor first = x.as_strided({chunks.channels()}, {1}).to(at::kFloat);
+std::pair<at::Tensor, at::Tensor> moments_of(const at::Tensor& x, Pooling pooling) {
+  const at::Tensor first =
+      x.as_strided({pooling.segments, x.size(1)}, {x.numel() / pooling.segments, 1})
+          .to(at::kFloat)
+          .contiguous()
+          .view(-1);
   const auto* origin = first.const_data_ptr<float>();
-  const auto means = chunks.means([&, data = x.const_data_ptr()](const auto& rows, float* sums) {
-    loops::add_moments(rows, data, origin, sums);
-  });
-  std::pair moments{at::empty_like(first), at::empty_like(first)};
-  auto* mean = moments.first.data_ptr<float>();
-  auto* variance = moments.second.data_ptr<float>();
-  for (std::int64_t c = 0; c < chunks.channels(); ++c) {
-    mean[c] = static_cast<float>(origin[c] + means[c]);
-    variance[c] =
-        static_cast<float>(std::max(means[chunks.channels() + c] - means[c] * means[c], 0.0));
+  auto [means, variances] = Chunks(x, pooling.segments)
+                                .means([&, data = x.const_data_ptr()](
+                                           const auto& rows, std::int64_t offset, float* sums) {
+                                  loops::add_moments(rows, data, origin + offset, sums);
+                                });
+  for (std::size_t c = 0; c < means.size(); ++c) {
+    variances[c] = std::max(variances[c] - means[c] * means[c], 0.0);
+    means[c] += origin[c];
   }
+  const std::vector<double> of_channels = means;
+  average_within_groups(means, pooling.group_size);
+  for (std::size_t c = 0; c < means.size(); ++c)
+    variances[c] += std::pow(of_channels[c] - means[c], 2);
+  average_within_groups(variances, pooling.group_size);
+
+  std::pair moments{at::empty_like(first), at::empty_like(first)};
+  std::ranges::copy(means, moments.first.data_ptr<float>());
+  std::ranges::copy(variances, moments.second.data_ptr<float>());
   return moments;
 }
 
 Coefficients coefficients_for(const BatchNormArguments& arguments) {
   const std::int64_t channels = arguments.input.size(1);
-  Coefficients result(at::empty({4, channels}, at::kFloat));
+  const std::int64_t count = arguments.mean.numel();
+  Coefficients result(at::empty({4, count}, at::kFloat));
   const auto* weight = arguments.weight.const_data_ptr<float>();
   const auto* bias = arguments.bias.const_data_ptr<float>();
   const auto* variance = arguments.variance.const_data_ptr<float>();
-  std::copy_n(arguments.mean.const_data_ptr<float>(), channels, result.mean);
-  for (std::int64_t c = 0; c < channels; ++c) {
-    result.inverse_std[c] = static_cast<float>(1 / std::sqrt(variance[c] + arguments.eps));
-    result.scale[c] = weight[c] * result.inverse_std[c];
-    result.shift[c] = bias[c] - result.mean[c] * result.scale[c];
+  std::copy_n(arguments.mean.const_data_ptr<float>(), count, result.mean);
+  for (std::int64_t first = 0; first < count; first += channels) {
+    for (std::int64_t c = 0, i = first; c < channels; ++c, ++i) {
+      result.inverse_std[i] = static_cast<float>(1 / std::sqrt(variance[i] + arguments.eps));
+      result.scale[i] = weight[c] * result.inverse_std[i];
+      result.shift[i] = bias[c] - result.mean[i] * result.scale[i];
+    }
   }
   return result;
 }
 
-struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
+// The results of backward's first pass. With g the gradient behind the activation, the input's
+// gradient is g * scale + (x - mean) * slope + offset.
+struct NormGradients {
+  // `means` holds the means of g and of g * (x - mean).
+  NormGradients(std::array<std::vector<double>, 2> means, const Coefficients& coefficients,
+                Pooling pooling, double rows) {
+    auto& [offsets, slopes] = means;
+    const std::int64_t channels = std::ssize(offsets) / pooling.segments;
+    parameters = at::zeros({2, channels}, at::kFloat);
+    auto* dweight = parameters.data_ptr<float>();
+    float* dbias = dweight + channels;
+    for (std::int64_t first = 0; first < std::ssize(offsets); first += channels) {
+      for (std::int64_t c = 0, i = first; c < channels; ++c, ++i) {
+        const double projection = slopes[i] * coefficients.inverse_std[i];
+        dweight[c] += static_cast<float>(projection * rows);
+        dbias[c] += static_cast<float>(offsets[i] * rows);
+        const double scale = coefficients.scale[i];
+        slopes[i] = pooling.group_size > 0 ? -scale * projection * coefficients.inverse_std[i] : 0;
+        offsets[i] = pooling.group_size > 0 ? -scale * offsets[i] : 0;
+      }
+    }
+    for (std::vector<double>& values : means) average_within_groups(values, pooling.group_size);
+    slope.assign(slopes.begin(), slopes.end());
+    offset.assign(offsets.begin(), offsets.end());
+  }
+
+  at::Tensor parameters;  // The weight's and bias's gradients.
+  std::vector<float> slope;
+  std::vector<float> offset;
+};
+
+struct FusedNorm : torch::autograd::Function<FusedNorm> {
   // The weight and bias are in `coefficients` already; they are arguments to receive gradients.
   static at::Tensor forward(AutogradContext* context, const at::Tensor& x,
                             const at::Tensor& /*weight*/, const at::Tensor& /*bias*/,
                             const std::optional<at::Tensor>& residual,
-                            const Coefficients& coefficients, bool relu, bool from_batch) {
+                            const Coefficients& coefficients, Activation activation,
+                            Pooling pooling) {
     at::Tensor y = at::empty_like(x);
-    const loops::Affine affine{x.const_data_ptr(), coefficients.scale, coefficients.shift, relu};
+    const bool relu = activation == Activation::relu;
     const void* addend = residual ? residual->const_data_ptr() : nullptr;
-    Chunks(x).for_each(
-        [&, out = y.data_ptr()](const auto& rows) { loops::normalize(rows, affine, addend, out); });
+    Chunks(x, pooling.segments)
+        .for_each([&, in = x.const_data_ptr(), out = y.data_ptr()](const auto& rows,
+                                                                   std::int64_t offset) {
+          loops::normalize(rows, coefficients.affine(in, offset, relu), addend, out);
+          if (is_smooth(activation)) activate_in_place(part_of(y, rows), activation);
+        });
     context->save_for_backward({x, residual && relu ? y : at::Tensor(), coefficients.tensor});
-    context->saved_data["relu"] = relu;
-    context->saved_data["from_batch"] = from_batch;
+    context->saved_data["activation"] = static_cast<std::int64_t>(activation);
+    context->saved_data["segments"] = pooling.segments;
+    context->saved_data["group_size"] = pooling.group_size;
     context->saved_data["residual"] = residual.has_value();
     return y;
   }
@@ -144,54 +250,68 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
   static variable_list backward(AutogradContext* context, variable_list outputs) {
     const TraceSpan span("batch norm: gradients");
     const variable_list saved = context->get_saved_variables();
+    auto& data = context->saved_data;
     const at::Tensor& x = saved[0];
     const at::Tensor& y = saved[1];
     const Coefficients coefficients(saved[2]);
-    const Chunks chunks(x);
-    const std::int64_t channels = chunks.channels();
-    loops::Affine affine{x.const_data_ptr(), coefficients.scale, coefficients.shift,
-                         context->saved_data["relu"].toBool()};
+    const auto activation = static_cast<Activation>(data["activation"].toInt());
+    const Pooling pooling{data["segments"].toInt(), data["group_size"].toInt()};
+    const Chunks chunks(x, pooling.segments);
+    const void* in = x.const_data_ptr();
 
-    // The residual's gradient has to be stored anyway, and then the second pass reads that.
+    // The gradient behind the activation is stored if the residual needs it, or if it is costly to
+    // compute twice. The second pass then reads that.
     const at::Tensor dy = channels_last(outputs[0]);
-    const at::Tensor gated = y.defined() ? at::empty_like(x) : at::Tensor();
-    loops::Gradient gradient{dy.const_data_ptr(), data_or_null(y), coefficients.mean};
-    const auto means = chunks.means([&, out = data_or_null(gated)](const auto& rows, float* sums) {
-      loops::add_gradient_sums(rows, affine, gradient, out, sums);
-    });
-    if (gated.defined()) {
-      gradient.dy = gated.const_data_ptr();
-      affine.relu = false;
-    }
+    const at::Tensor gated =
+        y.defined() || is_smooth(activation) ? at::empty_like(x) : at::Tensor();
+    void* stored = data_or_null(gated);
+    const bool relu = activation == Activation::relu;
+    const auto add_sums = [&, given = dy.const_data_ptr(), out = data_or_null(y)](
+                              const auto& rows, std::int64_t offset, float* sums) {
+      const loops::Affine affine = coefficients.affine(in, offset, relu);
+      if (!is_smooth(activation)) {
+        loops::add_gradient_sums(rows, affine, {given, out, coefficients.mean + offset}, stored,
+                                 sums);
+        return;
+      }
+      loops::normalize(rows, affine, nullptr, stored);
+      pass_back(part_of(gated, rows), part_of(dy, rows), activation);
+      loops::add_gradient_sums(rows, affine, {stored, nullptr, coefficients.mean + offset}, nullptr,
+                               sums);
+    };
+    const NormGradients found(chunks.means(add_sums), coefficients, pooling, chunks.rows());
 
-    const at::Tensor results = at::empty({4, channels}, at::kFloat);
-    auto* dweight = results.data_ptr<float>();
-    float* dbias = dweight + channels;
-    float* slope = dbias + channels;
-    float* offset = slope + channels;
-    const bool from_batch = context->saved_data["from_batch"].toBool();
-    for (std::int64_t c = 0; c < channels; ++c) {
-      const double projection = means[channels + c] * coefficients.inverse_std[c];
-      dweight[c] = static_cast<float>(projection * chunks.rows());
-      dbias[c] = static_cast<float>(means[c] * chunks.rows());
-      const double scale = coefficients.scale[c];
-      slope[c] =
-          from_batch ? static_cast<float>(-scale * projection * coefficients.inverse_std[c]) : 0;
-      offset[c] = from_batch ? static_cast<float>(-scale * means[c]) : 0;
-    }
-
+    const at::Tensor& behind = gated.defined() ? gated : dy;
     at::Tensor dx;
     if (context->needs_input_grad(0)) {
       dx = at::empty_like(x);
-      chunks.for_each([&, out = dx.data_ptr()](const auto& rows) {
-        loops::input_gradient(rows, affine, gradient, slope, offset, out);
+      chunks.for_each([&, g = behind.const_data_ptr(), out = dx.data_ptr()](const auto& rows,
+                                                                            std::int64_t offset) {
+        loops::input_gradient(rows, coefficients.affine(in, offset, relu && !stored),
+                              {g, nullptr, coefficients.mean + offset}, &found.slope[offset],
+                              &found.offset[offset], out);
       });
     }
-    at::Tensor dresidual;
-    if (context->saved_data["residual"].toBool()) dresidual = gated.defined() ? gated : dy;
-    return {dx, results[0], results[1], dresidual, {}, {}, {}};
+    return {dx,
+            found.parameters[0],
+            found.parameters[1],
+            data["residual"].toBool() ? behind : at::Tensor(),
+            {},
+            {},
+            {}};
   }
 };
+
+// `arguments` have the statistics, and a channels-last input.
+at::Tensor normalize_fused(const BatchNormArguments& arguments, Pooling pooling) {
+  std::optional<at::Tensor> residual;
+  if (arguments.residual.defined()) residual = channels_last(arguments.residual);
+  const bool fuses = arguments.has_relu() || (is_smooth(arguments.activation) && !residual);
+  const at::Tensor y = FusedNorm::apply(arguments.input, arguments.weight, arguments.bias, residual,
+                                        coefficients_for(arguments),
+                                        fuses ? arguments.activation : Activation::none, pooling);
+  return fuses ? y : activate(y, arguments.activation);
+}
 
 }  // namespace
 
@@ -199,19 +319,19 @@ BatchNormResult batch_norm_fused(const BatchNormArguments& arguments) {
   const TraceSpan span("batch norm");
   BatchNormArguments own = arguments;
   own.input = channels_last(own.input);
-  std::optional<at::Tensor> residual;
-  if (own.residual.defined()) residual = channels_last(own.residual);
+  if (own.mean.defined()) return {normalize_fused(own, {.group_size = 0})};
+  std::tie(own.mean, own.variance) = moments_of(own.input.detach(), {});
+  const double count = Chunks(own.input, 1).rows();
+  return {normalize_fused(own, {}), own.mean, own.variance * (count / (count - 1))};
+}
 
-  BatchNormResult result;
-  const bool from_batch = !own.mean.defined();
-  if (from_batch) {
-    std::tie(own.mean, own.variance) = batch_moments(own.input.detach());
-    const double count = Chunks(own.input).rows();
-    result = {{}, own.mean, own.variance * (count / (count - 1))};
-  }
-  result.output = FusedBatchNorm::apply(own.input, own.weight, own.bias, residual,
-                                        coefficients_for(own), own.relu, from_batch);
-  return result;
+at::Tensor group_norm_fused(const BatchNormArguments& arguments, std::int64_t groups) {
+  const TraceSpan span("group norm");
+  BatchNormArguments own = arguments;
+  own.input = channels_last(own.input);
+  const Pooling pooling{own.input.size(0), own.input.size(1) / groups};
+  std::tie(own.mean, own.variance) = moments_of(own.input.detach(), pooling);
+  return normalize_fused(own, pooling);
 }
 
 }  // namespace keel

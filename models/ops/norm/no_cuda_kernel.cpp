@@ -1,4 +1,4 @@
-// Takes the place of batch_norm.cu in a build without CUDA.
+// Takes the place of batch_norm_kernel.cu in a build without CUDA.
 
 #include "models/ops/norm/batch_norm_kernel.h"
 

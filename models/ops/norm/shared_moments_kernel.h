@@ -1,5 +1,5 @@
-// SyncBN's arithmetic for each channel, on either side of its sums over the ranks. Matrices have a
-// column for each channel, and are of `dtype`, but for `sums`, which is float64.
+// SyncBN's per-channel arithmetic, before and after its all-reduces. Matrices have a column for
+// each channel and the type `dtype`, except `sums`, which is float64.
 #pragma once
 
 #include <cstdint>
@@ -15,8 +15,8 @@ struct Channels {
   std::int64_t count;
 };
 
-/// Fills `sums` with the count of values, their sum and their sum of squares. In float64, the last
-/// can carry the variance without losing it.
+/// Fills `sums` with the count of values, their sum and their sum of squares. In float64, the sum
+/// of squares is precise enough to recover the variance.
 void moments_to_sums(const Channels& channels, const void* mean, const void* variance,
                      double values, void* sums);
 

@@ -4,8 +4,8 @@
 
 #include <ATen/ATen.h>
 
-#include "models/ops/random/masks_kernel.h"
 #include "models/ops/operator.h"
+#include "models/ops/random/masks_kernel.h"
 #include "runtime/device/graph.h"
 #include "runtime/device/transfer.h"
 

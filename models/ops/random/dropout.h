@@ -1,3 +1,6 @@
+// Dropout: Srivastava et al., 2014, "Dropout: A Simple Way to Prevent Neural Networks from
+// Overfitting". Stochastic depth: Huang et al., 2016, "Deep Networks with Stochastic Depth". They
+// correspond to PyTorch's Dropout and Dropout2d, and MMCV's DropPath.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -10,10 +13,10 @@ namespace keel {
 /// input's device, from `key` alone, and is the same on every device.
 at::Tensor dropout(const at::Tensor& input, double probability, RandomKey key);
 
-/// The same for whole channels of [N, C, H, W].
+/// Dropout of whole channels of an [N, C, H, W] input.
 at::Tensor drop_channels(const at::Tensor& input, double probability, RandomKey key);
 
-/// The same for whole samples: stochastic depth.
+/// Dropout of whole samples: stochastic depth.
 at::Tensor drop_path(const at::Tensor& input, double probability, RandomKey key);
 
 }  // namespace keel

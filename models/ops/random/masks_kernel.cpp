@@ -1,6 +1,6 @@
-// The generator is the Mersenne Twister, MT19937. Each word of its next state needs the one 227
-// places before it, so 227 lanes, with up to three words each, can work out a state without a word
-// to each other.
+// The generator is the Mersenne Twister, MT19937. Each word of its next state needs the word 227
+// places before it, so 227 lanes, with up to three words each, can compute a state without
+// communicating.
 
 #include "models/ops/random/masks_kernel.h"
 

@@ -2,8 +2,8 @@
 
 #include <ATen/ATen.h>
 
-#include "models/ops/random/priorities_kernel.h"
 #include "models/ops/operator.h"
+#include "models/ops/random/priorities_kernel.h"
 #include "runtime/device/graph.h"
 
 namespace keel {

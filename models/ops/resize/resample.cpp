@@ -3,8 +3,8 @@
 #include <ATen/ATen.h>
 #include <torch/csrc/autograd/custom_function.h>
 
-#include "models/ops/resize/resample_kernel.h"
 #include "models/ops/operator.h"
+#include "models/ops/resize/resample_kernel.h"
 
 namespace keel {
 namespace {

@@ -10,7 +10,7 @@
 
 namespace keel {
 
-/// Of [N, C, H, W], to the height and width in `size`.
+/// Resizes [N, C, H, W] maps bilinearly to the height and width in `size`.
 at::Tensor resize_bilinear(const at::Tensor& maps, at::IntArrayRef size, bool align_corners,
                            bool tuned);
 at::Tensor adaptive_average_pool(const at::Tensor& maps, at::IntArrayRef size, bool tuned);
@@ -18,7 +18,8 @@ at::Tensor adaptive_average_pool(const at::Tensor& maps, at::IntArrayRef size, b
 /// Repeats pixels, in the input's type and layout.
 at::Tensor resize_nearest(const at::Tensor& maps, at::IntArrayRef size);
 
-/// The step that the first two are made of.
+/// Resamples one dimension: the step that `resize_bilinear` and `adaptive_average_pool` are made
+/// of.
 at::Tensor resample_axis(const at::Tensor& input, std::int64_t dimension, std::int64_t size,
                          kernels::Axis::Rule rule);
 

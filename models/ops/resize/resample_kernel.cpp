@@ -7,8 +7,8 @@
 namespace keel::kernels {
 namespace {
 
-// An element is up to kLanes neighbours in the target. Both ways it gathers, so sums keep their
-// order.
+// An element is up to kLanes neighbours in the target. Forward and backward both gather, so sums
+// keep their order.
 template <class T, std::int64_t kLanes>
 struct Gather : Resample {
   using Real = Wide<T>;

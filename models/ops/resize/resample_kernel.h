@@ -9,7 +9,8 @@
 
 namespace keel::kernels {
 
-/// From [outer, axis.from, inner] to [outer, axis.to, inner], or for a gradient, the other way.
+/// Resamples [outer, axis.from, inner] to [outer, axis.to, inner], or for a gradient, the other
+/// way.
 struct Resample {
   c10::ScalarType dtype;
   Axis axis;

@@ -11,7 +11,7 @@
 
 namespace keel {
 
-/// Along z, y and x.
+/// A position or a size along z, y and x.
 using Zyx = std::array<std::int64_t, 3>;
 
 /// The most cells along an axis, and the most clouds in a batch.
@@ -22,7 +22,7 @@ struct SparseKernel {
   Zyx stride{1, 1, 1};
   Zyx padding{1, 1, 1};
 
-  /// The grid of its output. A side is 0 where the kernel does not fit.
+  /// The convolution's output grid. A side is 0 where the kernel does not fit.
   Zyx output_grid(const Zyx& grid) const;
 };
 
@@ -30,8 +30,8 @@ struct SparseKernel {
 struct IndexPairs {
   /// [2, P] int64: the input's row, then the output's, tap after tap.
   at::Tensor rows;
-  /// [2 + taps] int64, on the host: the rows of the input, those of the output, and the pairs of
-  /// each tap.
+  /// [2 + taps] int64, on the host: the numbers of input rows, of output rows, and of each tap's
+  /// pairs.
   at::Tensor counts;
 };
 
@@ -50,13 +50,14 @@ class Sites {
   std::int64_t size() const { return std::ssize(keys_); }
   Cell operator[](std::int64_t row) const;
 
-  /// Of a cell that is in use.
+  /// The row of a cell, which must be in use.
   std::int64_t row_of(const Cell& cell) const;
 
   /// The outputs whose window holds one of these sites.
   Sites reached_by(const SparseKernel& kernel) const;
 
-  /// With these as the `outputs` too, it is a submanifold convolution.
+  /// Pairs these input sites with `outputs`. If both are the same sites, the convolution is a
+  /// submanifold convolution.
   IndexPairs pair_with(const Sites& outputs, const SparseKernel& kernel) const;
 
  private:

@@ -25,7 +25,8 @@ void for_each_tap(const IndexPairs& pairs, const auto& visit) {
   }
 }
 
-// index_add_ for `places` that differ. On the CPU, ATen's sorts them first in case they do not.
+// index_add_ for `places` that are all different. On the CPU, ATen's sorts them first, in case some
+// repeat.
 void add_rows(const at::Tensor& target, const at::Tensor& places, const at::Tensor& rows) {
   if (!target.is_cpu()) {
     target.index_add_(0, places, rows);

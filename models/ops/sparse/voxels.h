@@ -18,27 +18,28 @@ struct VoxelGrid {
 
   Zyx shape() const;
 
-  /// Nothing for a point that is outside, or not finite. It computes in float32, as MMCV does.
+  /// The voxel of a point, or nothing if the point is outside or not finite. It computes in
+  /// float32, as MMCV does.
   std::optional<Zyx> place_of(const float* point) const;
 };
 
 struct Voxelized {
   /// [P, D]: the clouds' points that are in the grid and have only finite values, in their order.
   at::Tensor points;
-  /// [P] int64: the cloud of each, and the row of its voxel among the sites.
+  /// [P] int64 each: a point's cloud, and the row of its voxel among the sites.
   at::Tensor clouds;
   at::Tensor voxels;
   Sites sites;
 };
 
-/// Of float32 clouds [n, D] on the host. The sites lie in `room`, which is no smaller than the
-/// grid.
+/// Assigns the points of float32 `clouds` [n, D] to voxels, on the host. The sites lie in `room`,
+/// which is no smaller than the grid.
 Voxelized voxelize(std::span<const at::Tensor> clouds, const VoxelGrid& grid, const Zyx& room);
 
 enum class Pooling : std::uint8_t { mean, max };
 
-/// [count, C], from `values` [P, C] in `voxels` [P]. Points that tie for a maximum share its
-/// gradient.
+/// Pools the points' `values` [P, C] by their `voxels` [P], into [count, C]. Points that tie for a
+/// maximum share its gradient.
 at::Tensor pool_voxels(const at::Tensor& values, const at::Tensor& voxels, std::int64_t count,
                        Pooling pooling);
 

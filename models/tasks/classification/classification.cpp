@@ -1,8 +1,9 @@
 #include "models/tasks/classification/classification.h"
 
 #include "models/backbones/resnet.h"
-#include "models/tasks/classification/parts.h"
+#include "models/backbones/vision_transformer.h"
 #include "models/necks/global_average_pooling.h"
+#include "models/tasks/classification/parts.h"
 
 namespace keel {
 
@@ -13,6 +14,7 @@ void register_classification(Registry& registry) {
                        {"mmpretrain.ResNet_CIFAR", Variant::cifar},
                        {"mmpretrain.ResNetV1c", Variant::v1c},
                        {"mmpretrain.ResNetV1d", Variant::v1d}});
+  registry.add<Backbone, VisionTransformer>("mmpretrain.VisionTransformer");
   registry.add<Neck, GlobalAveragePooling>("mmpretrain.GlobalAveragePooling");
 
   classification::register_file_datasets(registry);

@@ -5,8 +5,8 @@
 
 namespace keel::classification {
 
-/// The field of samples and batches that holds the class, and of predictions that holds the
-/// [N, classes] probabilities.
+/// Field names: the class in samples and batches, and the [N, classes] probabilities in
+/// predictions.
 inline constexpr const char* kLabel = "gt_label";
 inline constexpr const char* kScores = "pred_score";
 

@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 
-#include "models/tasks/classification/parts.h"
 #include "models/data/image_task.h"
+#include "models/tasks/classification/parts.h"
 
 namespace keel::classification {
 namespace {
@@ -18,14 +18,15 @@ class Classifying final : public ImageTask {
     return steps;
   }
 
-  // A classifier's crop sets the size of its input, so it stays, and takes the middle.
+  // RandomCrop sets the size of a classifier's input, so prediction keeps it, as a centre crop.
   std::vector<std::string_view> augmentations() const override {
     std::vector<std::string_view> types = ImageTask::augmentations();
     std::erase(types, "RandomCrop");
     return types;
   }
 
-  // Datasets such as CIFAR have images of one size, and so pipelines that resize nothing.
+  // Datasets such as CIFAR have images of one size, so their pipelines resize nothing and the input
+  // is resized here.
   Sample adopt(Fields input) const override {
     Sample sample = ImageTask::adopt(std::move(input));
     sample.fields[kLabel] = at::scalar_tensor(0, at::kLong);  // For the loss, which is not used.

@@ -1,10 +1,18 @@
 #pragma once
 
 #include "runtime/config/registry.h"
+#include "runtime/data/samples.h"
 
 namespace keel {
 
 /// Adds MMDetection's components for object detection.
 void register_detection(Registry& registry);
+
+namespace detection {
+
+/// Adds a type of dataset for samples in memory, as keel/models.h describes it.
+void add_samples(Registry& registry, std::string_view type, Samples samples);
+
+}  // namespace detection
 
 }  // namespace keel

@@ -4,16 +4,16 @@
 
 namespace keel::detection {
 
-/// Of a sample, from LoadAnnotations on: [n, 4] float32 in the current image, where n may be 0.
+/// A sample's boxes, after LoadAnnotations: [n, 4] float32 in the current image, where n may be 0.
 inline constexpr const char* kBoxes = "gt_bboxes";
 /// [n] int64.
 inline constexpr const char* kLabels = "gt_bboxes_labels";
-/// [n] bool: crowds and difficult objects, which are neither taught nor background.
+/// [n] bool: crowds and difficult objects, which count as neither object nor background.
 inline constexpr const char* kIgnored = "gt_ignore_flags";
-/// Of a sample that was resized: [2] float64, its width and height over those before.
+/// [2] float64: a resized sample's width and height, divided by those before the resize.
 inline constexpr const char* kScaleFactor = "scale_factor";
 
-/// Of the predictions for N images: [N, K, 4] in the original images, with the best score first.
+/// The predicted boxes for N images: [N, K, 4] in the original images, with the best score first.
 inline constexpr const char* kFoundBoxes = "bboxes";
 /// [N, K].
 inline constexpr const char* kFoundScores = "scores";

@@ -3,15 +3,15 @@
 
 #include <ATen/ATen.h>
 
+#include "models/data/image_task.h"
 #include "models/tasks/detection/data/record.h"
 #include "models/tasks/detection/fields.h"
 #include "models/tasks/detection/parts.h"
-#include "models/data/image_task.h"
 
 namespace keel::detection {
 namespace {
 
-// Of the detections that the confusion matrix counts, and of their matches.
+// The least score of a detection that the confusion matrix counts, and the least IoU of a match.
 constexpr double kCountedScore = 0.3;
 constexpr double kCountedOverlap = 0.5;
 

@@ -4,17 +4,17 @@
 
 namespace keel::detection3d {
 
-/// Of a sample: [n, D] float32, starting with x, y and z, where n may be 0.
+/// A sample's points: [n, D] float32, starting with x, y and z, where n may be 0.
 inline constexpr const char* kPoints = "points";
-/// The text that names their file.
+/// The path of the point file, as text.
 inline constexpr const char* kPointsPath = "lidar_path";
 /// One int64: how many of the file's points were dropped for a value that is not finite.
 inline constexpr const char* kBadPoints = "bad_points";
-/// From LoadAnnotations3D on: [n, 7] float32, and [n] int64.
+/// A sample's ground truth, after LoadAnnotations3D: boxes [n, 7] float32, and labels [n] int64.
 inline constexpr const char* kBoxes = "gt_bboxes_3d";
 inline constexpr const char* kLabels = "gt_labels_3d";
 
-/// Of the predictions for N clouds: [N, K, 7], with the best score first.
+/// The predicted boxes for N clouds: [N, K, 7], with the best score first.
 inline constexpr const char* kFoundBoxes = "bboxes_3d";
 /// [N, K].
 inline constexpr const char* kFoundScores = "scores_3d";

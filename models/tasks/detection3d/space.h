@@ -24,19 +24,19 @@ struct Region {
   at::Tensor holds(const at::Tensor& rows, int axes = 3) const;
 };
 
-/// The angles less whole periods, so that they start `offset` periods below 0.
+/// Wraps the angles into one period that starts `offset` periods below 0.
 at::Tensor limit_period(const at::Tensor& angles, double offset, double period);
 
-/// [n, 8, 3] of boxes [n, 7]: round the floor from the front left, and then the roof.
+/// The corners [n, 8, 3] of boxes [n, 7]: around the bottom from the front left, then the top.
 at::Tensor corners_of(const at::Tensor& boxes);
 
 /// [..., 3] float64: the first three rows of `matrix` times (x, y, z, 1) of `points` [..., D].
 at::Tensor apply_matrix(const at::Tensor& matrix, const at::Tensor& points);
 
-/// The same for a projection, as column, row and depth.
+/// Like `apply_matrix` with a projection matrix, but returns column, row and depth.
 at::Tensor project(const at::Tensor& matrix, const at::Tensor& points);
 
-/// [n] bool: which of the `points` that projection puts into an image of that size.
+/// [n] bool: which of the `points` project into an image of that size.
 at::Tensor is_in_view(const at::Tensor& matrix, Size size, const at::Tensor& points);
 
 }  // namespace keel::detection3d

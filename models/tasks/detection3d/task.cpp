@@ -1,13 +1,13 @@
 #include <ATen/ATen.h>
 
+#include "models/augment/geometry.h"
+#include "models/data/image_task.h"
+#include "models/image/image_files.h"
 #include "models/tasks/detection3d/data/kitti_files.h"
 #include "models/tasks/detection3d/data/pictures.h"
 #include "models/tasks/detection3d/fields.h"
 #include "models/tasks/detection3d/parts.h"
 #include "models/tasks/detection3d/space.h"
-#include "models/augment/geometry.h"
-#include "models/image/image_files.h"
-#include "models/data/image_task.h"
 
 namespace keel::detection3d {
 namespace {
@@ -18,7 +18,7 @@ std::int64_t count_above(const Fields& prediction, double min_score) {
   return kept.sum().item<std::int64_t>();
 }
 
-// In KITTI's layout, or else beside the scan.
+// Finds a file that belongs to the scan: in `folder` of KITTI's layout, or else beside the scan.
 fs::path companion(const fs::path& scan, const char* folder,
                    const std::vector<const char*>& endings) {
   for (const fs::path& place : {scan.parent_path() / ".." / folder, scan.parent_path()}) {

@@ -1,8 +1,8 @@
 #include <ATen/ATen.h>
 
+#include "models/data/image_task.h"
 #include "models/tasks/segmentation/fields.h"
 #include "models/tasks/segmentation/parts.h"
-#include "models/data/image_task.h"
 
 namespace keel::segmentation {
 namespace {

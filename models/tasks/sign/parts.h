@@ -10,8 +10,9 @@ inline constexpr std::int64_t kBlank = 0;
 /// The frames that the network turns into one step of its output.
 inline constexpr std::int64_t kFramesPerStep = 4;
 
-/// Of the predictions for N videos: [N] steps, and [N, steps, glosses] log-probabilities. These are
-/// under the name of each head, and their mean is under kEnsemble.
+/// Fields of the predictions for N videos. kSteps holds each video's number of steps, [N]. Each
+/// head's name holds its [N, steps, glosses] log-probabilities, and kEnsemble the log of the mean
+/// probability.
 inline constexpr const char* kSteps = "steps";
 inline constexpr const char* kEnsemble = "ensemble";
 

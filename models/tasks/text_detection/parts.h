@@ -6,12 +6,12 @@
 
 namespace keel::text_detection {
 
-/// Of the predictions for N images: [N, K, P, 2] in the original images, where a polygon with fewer
-/// than P corners repeats its last, and [N, K] with -1 after an image's last polygon.
+/// The predictions for N images. Polygons are [N, K, P, 2] in the original images, and one with
+/// fewer than P corners repeats its last. Scores are [N, K], with -1 after an image's last polygon.
 inline constexpr const char* kFoundPolygons = "polygons";
 inline constexpr const char* kFoundScores = "scores";
 
-/// From one image's row of those.
+/// The text regions in one image's prediction.
 std::vector<text::Region> found_regions(const Fields& prediction);
 
 std::unique_ptr<Task> make_task(const DataInfo& data);

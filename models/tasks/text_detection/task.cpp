@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 
-#include "models/tasks/text_detection/parts.h"
 #include "models/data/image_task.h"
+#include "models/tasks/text_detection/parts.h"
 
 namespace keel::text_detection {
 namespace {

@@ -5,12 +5,12 @@
 
 namespace keel::text_recognition {
 
-/// Of a sample that PadToWidth has padded: one float64, the share of its width that is image.
+/// One float64, set by PadToWidth: the share of the sample's width that is image and not padding.
 inline constexpr const char* kValidRatio = "valid_ratio";
-/// Of the predictions for N images: [N, L] int64 code points, padded with -1.
+/// The predicted texts for N images: [N, L] int64 code points, padded with -1.
 inline constexpr const char* kFoundText = "text";
 
-/// From one image's row of those.
+/// The text in one image's prediction.
 std::string found_text(const Fields& prediction);
 
 std::unique_ptr<Task> make_task(const DataInfo& data);

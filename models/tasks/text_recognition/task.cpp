@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 
-#include "models/tasks/text_recognition/parts.h"
 #include "models/data/image_task.h"
+#include "models/tasks/text_recognition/parts.h"
 #include "runtime/core/unicode.h"
 
 namespace keel::text_recognition {

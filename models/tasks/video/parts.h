@@ -5,7 +5,7 @@
 
 namespace keel::video {
 
-/// Of the predictions for N videos: [N, classes].
+/// The predicted scores for N videos: [N, classes].
 inline constexpr const char* kScores = "pred_score";
 
 std::unique_ptr<Task> make_task(const DataInfo& data);

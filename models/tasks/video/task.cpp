@@ -2,8 +2,8 @@
 
 #include "models/clips/clip.h"
 #include "models/clips/clip_task.h"
-#include "models/tasks/video/parts.h"
 #include "models/data/image_task.h"
+#include "models/tasks/video/parts.h"
 
 namespace keel::video {
 namespace {

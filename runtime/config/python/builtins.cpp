@@ -137,7 +137,7 @@ Value rounded(const Call& call) {
     return whole ? Value{truncated(result)} : Value{result};
   }
   if (whole) return {*whole};
-  // By way of the decimal digits, as Python: 2.675 is a little less than it looks.
+  // Rounds through the decimal digits, as Python does: 2.675 is a little less than it looks.
   call.heap.spend_on_text(digits);
   return {parse_number<double>(fmt::format("{:.{}f}", number, digits)).value_or(number)};
 }

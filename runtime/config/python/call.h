@@ -14,11 +14,11 @@ struct Call {
   /// The object whose method it is.
   Value self{};
   Values positional{};
-  /// A dict.
+  /// The keyword arguments, as a dict.
   Value keywords = heap.dict();
 
-  /// One value for each parameter, and None for those left out, which the first `required` may not
-  /// be.
+  /// One value for each parameter, with None for an omitted argument. The first `required`
+  /// arguments may not be omitted.
   Values bind(std::size_t required, std::initializer_list<std::string_view> parameters) const;
   /// The argument of a function that takes exactly one.
   Value only() const { return bind(1, {"value"}).front(); }

@@ -9,7 +9,7 @@
 namespace keel::python {
 namespace {
 
-// Also pays for looking it up in `dict`.
+// Also charges the heap for looking the key up in `dict`.
 std::string name_of_key(Heap& heap, const Dict& dict, const Value& key) {
   if (key.sequence() || key.dict()) fail_type(key, "text or a number as a key");
   std::string name = to_text(heap, key);

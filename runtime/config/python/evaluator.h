@@ -10,8 +10,8 @@
 
 namespace keel::python {
 
-/// Works out one file's values. It can reach nothing but them, its bases and the pure functions of
-/// `builtins` and `methods_of`. What it cannot do is a Problem, at `origin()`.
+/// Evaluates one file. It can reach only the file's values, its bases and the pure functions of
+/// `builtins` and `methods_of`. For what it cannot do it throws a Problem, located at `origin()`.
 class Evaluator {
  public:
   /// Adds to `used` the name of each top-level variable that is read.

@@ -10,7 +10,7 @@ namespace {
 using Kind = Expression::Kind;
 using Parts = std::vector<Expression>;
 
-// From the loosest to the tightest.
+// Operator precedence, from the loosest to the tightest.
 enum class Level : std::uint8_t { either, both, negation, comparison, merge, sum, product, sign };
 
 constexpr auto kBinaryOperators = std::to_array<std::pair<std::string_view, Level>>({
@@ -27,7 +27,7 @@ constexpr auto kBinaryOperators = std::to_array<std::pair<std::string_view, Leve
 
 Level above(Level level) { return static_cast<Level>(static_cast<int>(level) + 1); }
 
-// Unlike a braced list, this moves them.
+// Unlike a braced list, this moves the expressions.
 template <class... Expressions>
 Parts parts_of(Expressions... expressions) {
   Parts parts;

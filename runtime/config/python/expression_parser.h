@@ -10,10 +10,10 @@ Expression parse_expression(TokenStream& tokens);
 /// An expression, or several with commas between, which make a tuple.
 Expression parse_expression_list(TokenStream& tokens);
 
-/// The same for what follows `for` or `del`.
+/// Like `parse_expression_list`, for the targets that follow `for` or `del`.
 Expression parse_targets(TokenStream& tokens);
 
-/// Throws InputError unless it can be assigned to.
+/// Throws InputError unless `target` can be assigned to.
 void check_target(const Expression& target);
 
 }  // namespace keel::python

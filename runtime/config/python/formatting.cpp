@@ -56,7 +56,7 @@ std::string representation(Heap& heap, const Value& value, int depth = 0) {
   return text;
 }
 
-// Whether it has only what fmt and Python read alike, and a width and precision below 1000.
+// Whether `format` has only what fmt and Python read alike, and a width and precision below 1000.
 bool is_common_format(std::string_view format) {
   if (format.size() > 1 && std::string_view("<^>").find(format[1]) != kNowhere) {
     if (format[0] == '{' || format[0] == '}') return false;

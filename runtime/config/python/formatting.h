@@ -17,7 +17,7 @@ std::string format_fields(Heap& heap, std::string_view pattern, const Values& po
 /// `pattern % arguments`, without named fields.
 std::string format_percent(Heap& heap, std::string_view pattern, const Value& arguments);
 
-/// `text.find(part)`, paid for.
+/// `text.find(part)`, with its cost charged to the heap.
 std::size_t find_text(Heap& heap, std::string_view text, std::string_view part);
 
 }  // namespace keel::python

@@ -25,7 +25,7 @@ struct Token {
   std::string text{};
   std::vector<std::string> fields{};
   int line = 0;
-  /// Of the statement's first line.
+  /// The indentation of the statement's first line.
   std::size_t indent = 0;
 };
 

@@ -138,7 +138,7 @@ Value joined(Heap& heap, const Values& parts, std::string_view separator) {
   return heap.text(std::move(text));
 }
 
-// At `separator`, or at runs of white space if that is None.
+// Splits the text at `separator`, or at runs of white space if that is None.
 Values pieces(const Call& call, const Value& separator, const Value& most) {
   std::string_view rest = as_text(call.self);
   const bool at_spaces = separator.is_none();

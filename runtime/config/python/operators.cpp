@@ -188,7 +188,7 @@ bool compare(Heap& heap, std::string_view operation, const Value& left, const Va
 }
 
 void sort_values(Heap& heap, Values& values, bool reverse) {
-  Values sorted = values;  // One of them may hold the list itself.
+  Values sorted = values;  // A copy, since an item may hold the list itself.
   std::ranges::stable_sort(sorted, [&](const Value& a, const Value& b) {
     const std::partial_ordering result = order(heap, a, b, 0);
     if (result == std::partial_ordering::unordered) throw Problem("NaN cannot be sorted");

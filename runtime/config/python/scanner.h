@@ -14,7 +14,7 @@ inline constexpr std::size_t kMaxTokens = 500'000;
 struct Source {
   std::filesystem::path path;
   Origin origin{path.string()};
-  /// So far, with those inside f-strings and substitutions.
+  /// The number of tokens so far, including those inside f-strings and substitutions.
   std::size_t tokens = 0;
 };
 

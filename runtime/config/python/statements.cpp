@@ -22,7 +22,8 @@ Value Evaluator::run(const Block& statements, const Value& bases) {
   return scopes_.front();
 }
 
-// Both return `leave_loop` or `next_turn` if they were cut short by one, and otherwise `nothing`.
+// Both overloads return `leave_loop` or `next_turn` if a `break` or `continue` cut them short, and
+// otherwise `nothing`.
 StatementKind Evaluator::execute(const Block& statements) {
   for (const Statement& statement : statements) {
     if (const StatementKind jump = execute(statement); jump != StatementKind::nothing) return jump;

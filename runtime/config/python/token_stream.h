@@ -7,15 +7,15 @@
 
 namespace keel::python {
 
-/// The way round whatever the evaluator does not support.
+/// Advice for a config that uses Python which the evaluator does not support.
 inline constexpr std::string_view kHowToConvert =
     "Keel runs no code from a config. Write out the values, or have MMEngine do so:\n"
     "python -c \"from mmengine import Config; Config.fromfile('a.py').dump('a.yaml')\"";
 
-/// The tokens that a parser has yet to take. Every failure is an InputError at the next one.
+/// The tokens that a parser has yet to take. Every failure is an InputError at the next token.
 class TokenStream {
  public:
-  /// `depth` is that of the expression in which the text stands, if any.
+  /// `depth` is the nesting depth of the expression that contains the text, if any.
   TokenStream(std::string_view text, Source& source, int first_line = 1, int depth = 0)
       : tokens_(tokenize(text, source, first_line)), source_(source), depth_(depth) {}
 

@@ -13,8 +13,8 @@
 
 namespace keel::python {
 
-/// What all the Python files of one config may take. A step is one operation, one item or 32 bytes
-/// of text, so this bounds memory as well as time.
+/// The limit on evaluating all the Python files of one config. A step is one operation, one item or
+/// 32 bytes of text, so this bounds memory as well as time.
 inline constexpr std::size_t kMaxSteps = 2'000'000;
 
 /// An operation that cannot be done. The reader adds the file and line.
@@ -41,7 +41,7 @@ struct Value {
   std::variant<std::monostate, bool, std::int64_t, double, std::string_view, Sequence*, Dict*,
                Deferred>
       data{};
-  /// Null for the origin of whatever holds it.
+  /// Where the value was written. If null, it has the origin of whatever holds it.
   const Origin* origin = nullptr;
 
   bool is_none() const { return std::holds_alternative<std::monostate>(data); }
@@ -49,7 +49,7 @@ struct Value {
   const T* get_if() const {
     return std::get_if<T>(&data);
   }
-  /// Null if it is something else.
+  /// Null if the value is not a sequence.
   Sequence* sequence() const { return get_if<Sequence*>() ? *get_if<Sequence*>() : nullptr; }
   Dict* dict() const { return get_if<Dict*>() ? *get_if<Dict*>() : nullptr; }
   /// As in Python, a bool is an integer and an integer is a number.
@@ -60,7 +60,7 @@ struct Value {
 using Values = std::vector<Value>;
 
 struct Sequence {
-  /// A base's tree does not say which of the other two it was, so `inherited` passes for both.
+  /// A base's tree does not tell a list from a tuple, so `inherited` passes for both.
   enum class Kind : std::uint8_t { list, tuple, inherited };
 
   Kind kind;
@@ -73,7 +73,8 @@ struct Dict {
     Value value;
   };
 
-  /// MMEngine's ConfigDict: keys are attributes too, `update` merges, and what is put in is copied.
+  /// Whether it acts as MMEngine's ConfigDict: keys are attributes too, `update` merges, and what
+  /// is put in is copied.
   bool inherited;
   /// By the key's text, as in the tree.
   Named<Entry> entries{};

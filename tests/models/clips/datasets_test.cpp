@@ -2,8 +2,8 @@
 #include <zlib.h>
 
 #include "models/clips/clip.h"
-#include "models/tasks/sign/networks/inputs.h"
 #include "models/tasks/sign/metrics/word_errors.h"
+#include "models/tasks/sign/networks/inputs.h"
 #include "runtime/data/spot_check.h"
 #include "tests/models/component_test.h"
 

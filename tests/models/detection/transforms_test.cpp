@@ -1,7 +1,7 @@
 #include "keel/models.h"
+#include "models/image/image.h"
 #include "models/tasks/detection/fields.h"
 #include "models/tasks/detection/transforms/boxes.h"
-#include "models/image/image.h"
 #include "runtime/data/data_source.h"
 #include "runtime/data/transform.h"
 #include "runtime/runtime.h"

@@ -1,7 +1,7 @@
 #include <numbers>
 
-#include "models/tasks/detection3d/space.h"
 #include "models/ops/boxes/boxes.h"
+#include "models/tasks/detection3d/space.h"
 #include "models/text/geos.h"
 #include "tests/models/numerics.h"
 

@@ -1,10 +1,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "models/augment/geometry.h"
 #include "models/tasks/detection3d/data/kitti_files.h"
 #include "models/tasks/detection3d/fields.h"
 #include "models/tasks/detection3d/space.h"
-#include "models/augment/geometry.h"
 #include "runtime/core/text.h"
 #include "runtime/data/transform.h"
 #include "runtime/engine/metric.h"

@@ -5,10 +5,10 @@
 #include <ATen/ATen.h>
 
 #include "keel/models.h"
-#include "models/tasks/segmentation/data/mask_check.h"
-#include "models/tasks/segmentation/fields.h"
 #include "models/image/decode_mask.h"
 #include "models/image/opencv.h"
+#include "models/tasks/segmentation/data/mask_check.h"
+#include "models/tasks/segmentation/fields.h"
 #include "runtime/data/survey_report.h"
 #include "runtime/data/wrappers.h"
 #include "tests/models/encode.h"
@@ -65,7 +65,7 @@ class Masks : public testing::Test {
     return {mask.data_ptr<std::uint8_t>(), mask.data_ptr<std::uint8_t>() + mask.numel()};
   }
 
-  // Of the images, without their folder.
+  // The paths of the dataset's images, relative to their folder.
   std::vector<std::string> names(const std::string& more) {
     const auto dataset = build(settings(more));
     std::vector<std::string> found;

@@ -1,7 +1,7 @@
 #include "keel/models.h"
-#include "models/tasks/segmentation/fields.h"
 #include "models/image/decode_mask.h"
 #include "models/image/picture.h"
+#include "models/tasks/segmentation/fields.h"
 #include "runtime/config/monitor.h"
 #include "runtime/engine/metric.h"
 #include "runtime/runtime.h"

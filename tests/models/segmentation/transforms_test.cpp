@@ -1,7 +1,7 @@
 #include "keel/models.h"
+#include "models/image/opencv.h"
 #include "models/tasks/segmentation/fields.h"
 #include "models/tasks/segmentation/transforms/distortion_simd.h"
-#include "models/image/opencv.h"
 #include "runtime/data/transform.h"
 #include "tests/support/expect.h"
 

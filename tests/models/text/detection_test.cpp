@@ -1,10 +1,10 @@
 #include <numbers>
 
-#include "models/text/geos.h"
-#include "models/text/record.h"
 #include "models/tasks/text_detection/networks/contours.h"
 #include "models/tasks/text_detection/networks/db_postprocessor.h"
 #include "models/tasks/text_detection/networks/db_targets.h"
+#include "models/text/geos.h"
+#include "models/text/record.h"
 #include "runtime/data/transform.h"
 #include "runtime/engine/metric.h"
 #include "tests/models/component_test.h"

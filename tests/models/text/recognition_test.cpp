@@ -1,7 +1,7 @@
-#include "models/text/record.h"
 #include "models/tasks/text_recognition/metrics/comparing.h"
 #include "models/tasks/text_recognition/networks/ctc_rules.h"
 #include "models/tasks/text_recognition/networks/label_check.h"
+#include "models/text/record.h"
 #include "runtime/core/unicode.h"
 #include "runtime/data/transform.h"
 #include "runtime/engine/metric.h"

@@ -2,9 +2,9 @@
 
 #include <ATen/ATen.h>
 
+#include "models/image/image.h"
 #include "models/tasks/classification/data/labelled_images.h"
 #include "models/tasks/classification/parts.h"
-#include "models/image/image.h"
 
 namespace keel::classification {
 namespace {
@@ -17,7 +17,7 @@ struct Edition {
   std::vector<std::string> training_files;
   std::string test_file;
   std::string names_file;
-  /// Before each image. The last of them is the class.
+  /// The number of label bytes before each image. The last of them is the class.
   std::int64_t label_bytes;
 };
 
@@ -52,7 +52,7 @@ class CifarDataset final : public LabelledImages {
         labels.push_back(
             static_cast<std::uint8_t>(bytes[i * record_size + edition.label_bytes - 1]));
       }
-      // Planes of red, green and blue. As upstream, the images stay in that order.
+      // The file has planes of red, green and blue. As upstream, the images stay RGB.
       images.push_back(at::from_blob(bytes.data() + edition.label_bytes, {count, kSide, kSide, 3},
                                      {record_size, kSide, 1, kSide * kSide}, at::kByte)
                            .contiguous());

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "models/tasks/classification/data/labelled_images.h"
-#include "models/tasks/classification/parts.h"
 #include "models/image/image.h"
 #include "models/image/image_files.h"
+#include "models/tasks/classification/data/labelled_images.h"
+#include "models/tasks/classification/parts.h"
 #include "runtime/core/text.h"
 
 namespace keel::classification {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "models/image/image.h"
 #include "models/tasks/classification/data/labelled_images.h"
 #include "models/tasks/classification/parts.h"
-#include "models/image/image.h"
 
 namespace keel::classification {
 namespace {
@@ -57,7 +57,7 @@ class GeneratedShapes final : public LabelledImages {
     const double angle = random.uniform(0, 2 * std::numbers::pi);
     const double cosine = std::cos(angle) / radius;
     const double sine = std::sin(angle) / radius;
-    std::array<std::array<double, 3>, 2> colours{};  // Of the background, and of the shape.
+    std::array<std::array<double, 3>, 2> colours{};  // The background's, then the shape's.
     for (std::size_t c = 0; c < 3; ++c) {
       colours[0][c] = random.uniform(30, 130);
       colours[1][c] = random.uniform(110, 225);

@@ -7,16 +7,16 @@
 
 #include <ATen/ATen.h>
 
+#include "models/image/image.h"
 #include "models/tasks/classification/data/labelled_images.h"
 #include "models/tasks/classification/parts.h"
-#include "models/image/image.h"
 
 namespace keel::classification {
 namespace {
 
 constexpr std::int64_t kMaxBytes = 4 * kGibibyte;
 
-// An array of bytes with that many dimensions.
+// Reads an IDX file, which must hold an array of bytes with that many dimensions.
 at::Tensor read_idx(const fs::path& path, std::uint8_t dimensions) {
   const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rb"), gzclose);
   if (!file) throw InputError("{}: cannot read", path.string());
@@ -70,7 +70,7 @@ class IdxDataset final : public LabelledImages {
   }
 
  private:
-  // As published, as some unpackers rename them, and as torchvision stores them.
+  // Finds a file under its published name, as some unpackers rename it, or in torchvision's folder.
   fs::path locate(const Options& options, const std::string& dataset, const std::string& stem,
                   const std::string& kind) const {
     for (const fs::path& folder : {prefix(), prefix() / dataset / "raw"}) {

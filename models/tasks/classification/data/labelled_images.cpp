@@ -4,9 +4,9 @@
 
 #include <ATen/ATen.h>
 
-#include "models/tasks/classification/parts.h"
 #include "models/image/blank.h"
 #include "models/image/picture.h"
+#include "models/tasks/classification/parts.h"
 #include "runtime/core/text.h"
 #include "runtime/data/dataset_options.h"
 

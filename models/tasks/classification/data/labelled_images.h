@@ -34,7 +34,7 @@ class LabelledImages : public Dataset {
   /// `data_root`, and `data_prefix` joined to it.
   const fs::path& root() const { return root_; }
   const fs::path& prefix() const { return prefix_; }
-  /// The names that the config lists, or failing that the training set's, and where they are from.
+  /// The class names that the config lists, or else the training set's, and where they came from.
   const std::vector<std::string>& class_names() const { return class_names_; }
   const std::string& class_names_source() const { return class_names_source_; }
 
@@ -42,8 +42,8 @@ class LabelledImages : public Dataset {
   /// Whether `split` or `test_mode` asks for the training split.
   static bool wants_training_split(const Options& options);
 
-  /// Ends a subclass's constructor. `own_names` are what the data calls its labels. The config's
-  /// list renames them, and the training set's renumbers them.
+  /// Call this last in a subclass's constructor. `own_names` are the data's own class names. The
+  /// config's list renames the classes, and the training set's list renumbers them.
   void set_items(const Options& options, std::vector<std::int64_t> labels,
                  std::vector<std::string> own_names);
 

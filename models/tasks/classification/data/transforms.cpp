@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/tasks/classification/parts.h"
 #include "models/augment/colour_jitter.h"
+#include "models/tasks/classification/parts.h"
 #include "runtime/data/transform.h"
 
 namespace keel::classification {
@@ -31,7 +31,7 @@ class RandomResizedCrop final : public Transform {
     if (const auto box = draw_crop(whole, area_, aspect_, attempts_, random)) return *box;
     const auto height = static_cast<double>(whole.height);
     const auto width = static_cast<double>(whole.width);
-    // Otherwise, the largest central crop of an allowed shape.
+    // No attempt fitted, so take the largest central crop with an allowed aspect ratio.
     const Size size{std::clamp(std::lrint(width / aspect_.low), 1L, whole.height),
                     std::clamp(std::lrint(height * aspect_.high), 1L, whole.width)};
     return {(whole.height - size.height) / 2, (whole.width - size.width) / 2, size};
@@ -97,17 +97,6 @@ class ResizeEdge final : public Transform {
   std::int64_t length_;
   std::string edge_;
   Resampling resampling_;
-};
-
-// Upstream needs it to wrap a sample for the model. Here a sample is ready as it is.
-class PackInputs final : public Transform {
- public:
-  explicit PackInputs(const Options& options) {
-    options.supports_only("input_key", kImage);
-    options.inapplicable({"meta_keys", "algorithm_keys"});
-  }
-
-  void apply(Sample& sample, Random& /*random*/) const override { image_of(sample); }
 };
 
 }  // namespace

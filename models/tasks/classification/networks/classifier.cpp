@@ -1,8 +1,10 @@
+#include "models/augment/batch_augment.h"
+#include "models/augment/preprocessor.h"
+#include "models/necks/neck.h"
+#include "models/nn/head_options.h"
+#include "models/nn/init_config.h"
 #include "models/tasks/classification/networks/head.h"
 #include "models/tasks/classification/parts.h"
-#include "models/nn/head_options.h"
-#include "models/necks/neck.h"
-#include "models/augment/preprocessor.h"
 #include "runtime/model/model.h"
 
 namespace keel::classification {
@@ -12,16 +14,25 @@ ImagePreprocessor read_preprocessor(const Options& model, const Model::Context& 
   const Options options = preprocessor_section(model, context.data_preprocessor);
   options.one_of("type", {"ClsDataPreprocessor", "mmpretrain.ClsDataPreprocessor"});
   options.inapplicable({"num_classes", "to_onehot"});
-  options.supports_only("batch_augments", "null");
   auto settings = PreprocessorSettings::read(options, image_channels(context.data));
   settings.swap_red_and_blue = options.get_or("to_rgb", false);
   return {std::move(settings), image_channels(context.data)};
 }
 
+// As upstream, the `augments` of `train_cfg` win over the preprocessor's `batch_augments`.
+Options batch_augments_of(const Options& model, const Model::Context& context) {
+  const Options preprocessor = preprocessor_section(model, context.data_preprocessor);
+  if (!model.section("train_cfg").has("augments")) return preprocessor.section("batch_augments");
+  preprocessor.inapplicable({"batch_augments"});
+  return model.section("train_cfg");
+}
+
 class ImageClassifier final : public Model {
  public:
   ImageClassifier(const Options& options, const Context& context)
-      : preprocessor_(read_preprocessor(options, context)), init_(options) {
+      : preprocessor_(read_preprocessor(options, context)),
+        batch_augment_(batch_augments_of(options, context), context.registry),
+        init_(options) {
     const Registry& registry = context.registry;
     backbone_ = adopt("backbone", registry.build<Backbone>(options.required_section("backbone"),
                                                            {image_channels(context.data)}));
@@ -34,7 +45,6 @@ class ImageClassifier final : public Model {
     if (const auto path = options.find<std::string>("pretrained")) {
       init_.set_pretrained({.path = *path, .where = options.where("pretrained")});
     }
-    options.section("train_cfg").supports_only("augments", "null");
   }
 
   void initialize(const InitContext& context) override { init_.apply(*this, context); }
@@ -54,13 +64,21 @@ class ImageClassifier final : public Model {
     return batch;
   }
 
+  void augment_batch(Fields& batch, const BatchDraw& draw) const override {
+    batch_augment_.apply(batch, draw);
+  }
+
+  Fields raw_outputs(const Fields& batch, const ForwardContext& context) const override {
+    return {{"logits", logits(batch, context)}};
+  }
+
   Fields loss(const Fields& batch, const ForwardContext& context) override {
-    return head_->loss(logits(batch, context), batch.at(kLabel));
+    return head_->loss(logits(batch, context), batch);
   }
 
   Predictions predict(const Fields& batch, const ForwardContext& context) override {
     const at::Tensor scores = logits(batch, context);
-    return {{{kScores, scores.softmax(1)}}, head_->loss(scores, batch.at(kLabel))};
+    return {{{kScores, scores.softmax(1)}}, head_->loss(scores, batch)};
   }
 
  private:
@@ -71,6 +89,7 @@ class ImageClassifier final : public Model {
   }
 
   ImagePreprocessor preprocessor_;
+  RandomBatchAugment batch_augment_;
   InitConfig init_;
   std::shared_ptr<Backbone> backbone_;
   std::shared_ptr<Neck> neck_;

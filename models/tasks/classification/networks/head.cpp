@@ -1,9 +1,12 @@
 #include "models/tasks/classification/networks/head.h"
 
-#include "models/tasks/classification/parts.h"
+#include "models/augment/batch_augment.h"
+#include "models/nn/feature_norm.h"
+#include "models/nn/fill.h"
 #include "models/nn/head_options.h"
 #include "models/nn/linear.h"
 #include "models/ops/random/dropout.h"
+#include "models/tasks/classification/parts.h"
 
 namespace keel::classification {
 namespace {
@@ -58,6 +61,43 @@ class StackedLinearClsHead final : public Head {
   std::vector<std::shared_ptr<Linear>> fcs_;
 };
 
+// One linear layer that starts at zero, after a hidden one if `hidden_dim` is set.
+class VisionTransformerClsHead final : public Head {
+ public:
+  VisionTransformerClsHead(const Options& options, const Context& context)
+      : Head(options, context, "{type: Constant, layer: Linear, val: 0}") {
+    const auto layers = add<Layer>("layers");
+    const auto width = options.find<std::int64_t>("hidden_dim", kWidth);
+    if (width) {
+      hidden_ = layers->add<Linear>("pre_logits", context.in_channels, *width);
+      activation_ = read_activation(options, Activation::tanh);
+    } else {
+      options.inapplicable({"act_cfg"});
+    }
+    fc_ = layers->add<Linear>("head", width.value_or(context.in_channels), class_count());
+    fc_->class_rows = ClassRows{};
+  }
+
+  void initialize(const InitContext& context) override {
+    Head::initialize(context);
+    if (!hidden_ || is_pretrained()) return;
+    const TensorMap own = hidden_->weights();
+    fill_truncated_normal(own.at("weight"), 0, 1 / std::sqrt(fan_in(own.at("weight"))), -2, 2,
+                          context.key.fold(hidden_->path()));
+    own.at("bias").zero_();
+  }
+
+  at::Tensor forward(const at::Tensor& features, const ForwardContext& context) const override {
+    return fc_->forward(
+        hidden_ ? activate(hidden_->forward(features, context), activation_) : features, context);
+  }
+
+ private:
+  std::shared_ptr<Linear> hidden_;
+  Activation activation_ = Activation::none;
+  std::shared_ptr<Linear> fc_;
+};
+
 }  // namespace
 
 Head::Head(const Options& options, const Context& context, std::string_view default_init)
@@ -79,8 +119,9 @@ Head::Head(const Options& options, const Context& context, std::string_view defa
   }
 }
 
-Fields Head::loss(const at::Tensor& logits, const at::Tensor& labels) const {
-  Fields entries{{"loss", loss_->forward(logits, labels)}};
+Fields Head::loss(const at::Tensor& logits, const Fields& batch) const {
+  const at::Tensor& labels = batch.at(kLabel);
+  Fields entries{{"loss", loss_->forward(logits, mixed_labels(batch, labels, logits))}};
   for (const std::int64_t k : logged_topk_) {
     const at::Tensor hits = std::get<1>(logits.detach().topk(k)).eq(labels.unsqueeze(1)).any(1);
     entries[fmt::format("accuracy_top-{}", k)] = hits.to(logits.dtype()) * 100;
@@ -91,6 +132,7 @@ Fields Head::loss(const at::Tensor& logits, const at::Tensor& labels) const {
 void register_heads(Registry& registry) {
   registry.add<Head, LinearClsHead>("mmpretrain.LinearClsHead");
   registry.add<Head, StackedLinearClsHead>("mmpretrain.StackedLinearClsHead");
+  registry.add<Head, VisionTransformerClsHead>("mmpretrain.VisionTransformerClsHead");
 }
 
 }  // namespace keel::classification

@@ -18,8 +18,8 @@ class Loss {
   };
 
   virtual ~Loss() = default;
-  /// The mean over a batch of [N, classes] logits and [N] labels.
-  virtual at::Tensor forward(const at::Tensor& logits, const at::Tensor& labels) const = 0;
+  /// The mean loss of [N, classes] logits. `targets` are [N] labels or [N, classes] probabilities.
+  virtual at::Tensor forward(const at::Tensor& logits, const at::Tensor& targets) const = 0;
 };
 
 /// Turns a batch's pooled features into logits, and logits into a loss.
@@ -36,11 +36,13 @@ class Head : public Layer {
   void initialize(const InitContext& context) override { init_.apply(*this, context); }
 
   virtual at::Tensor forward(const at::Tensor& features, const ForwardContext& context) const = 0;
-  /// `loss`, and under `cal_acc` the batch's accuracies.
-  Fields loss(const at::Tensor& logits, const at::Tensor& labels) const;
+  /// Returns `loss` and, with `cal_acc`, the top-k accuracies against each image's unmixed label.
+  Fields loss(const at::Tensor& logits, const Fields& batch) const;
 
  protected:
   Head(const Options& options, const Context& context, std::string_view default_init);
+
+  bool is_pretrained() const { return init_.pretrained().has_value(); }
 
  private:
   std::int64_t class_count_;

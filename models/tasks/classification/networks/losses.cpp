@@ -1,37 +1,29 @@
+#include "models/losses/cross_entropy.h"
 #include "models/tasks/classification/networks/head.h"
 #include "models/tasks/classification/parts.h"
-#include "runtime/device/transfer.h"
 
 namespace keel::classification {
 namespace {
 
-class CrossEntropy : public Loss {
+class CrossEntropyLoss final : public Loss {
  public:
-  CrossEntropy(const Options& options, const Context& context, double smoothing)
-      : loss_weight_(options.get_or("loss_weight", 1.0)), smoothing_(smoothing) {
+  CrossEntropyLoss(const Options& options, const Context& context, double smoothing)
+      : entropy_(options, context.class_count),
+        loss_weight_(options.get_or("loss_weight", 1.0)),
+        smoothing_(smoothing) {
     options.supports_only("use_sigmoid", "false");
     options.supports_only("reduction", "mean");
-    if (options.has("class_weight")) {
-      class_weight_ = at::tensor(
-          options.tuple("class_weight", std::vector<double>(context.class_count), kNonNegative),
-          at::kDouble);
-    }
   }
 
   // Upstream divides by the batch size, where PyTorch would divide by the sum of class weights.
-  at::Tensor forward(const at::Tensor& logits, const at::Tensor& labels) const override {
-    const at::Tensor weights = class_weight_.defined()
-                                   ? upload(class_weight_.to(logits.dtype()), logits.device())
-                                   : class_weight_;
-    const at::Tensor each = at::cross_entropy_loss(logits, labels, weights, at::Reduction::None,
-                                                   /*ignore_index=*/-100, smoothing_);
-    return each.mean() * loss_weight_;
+  at::Tensor forward(const at::Tensor& logits, const at::Tensor& targets) const override {
+    return entropy_.softmax(logits, targets, smoothing_).mean() * loss_weight_;
   }
 
  private:
+  CrossEntropy entropy_;
   double loss_weight_;
   double smoothing_;
-  at::Tensor class_weight_;
 };
 
 }  // namespace
@@ -39,8 +31,8 @@ class CrossEntropy : public Loss {
 void register_losses(Registry& registry) {
   registry.add<Loss>(
       "mmpretrain.CrossEntropyLoss", [](const Options& options, const Loss::Context& context) {
-        options.inapplicable({"use_soft"});  // With one class for each image, it is the same loss.
-        return std::make_unique<CrossEntropy>(options, context, 0);
+        options.inapplicable({"use_soft"});  // The loss takes soft labels either way.
+        return std::make_unique<CrossEntropyLoss>(options, context, 0);
       });
   registry.add<Loss>(
       "mmpretrain.LabelSmoothLoss", [](const Options& options, const Loss::Context& context) {
@@ -51,7 +43,7 @@ void register_losses(Registry& registry) {
         if (options.get_or("num_classes", context.class_count) != context.class_count) {
           options.fail("num_classes", fmt::format("must be the head's, {}", context.class_count));
         }
-        return std::make_unique<CrossEntropy>(options, context, smoothing);
+        return std::make_unique<CrossEntropyLoss>(options, context, smoothing);
       });
 }
 

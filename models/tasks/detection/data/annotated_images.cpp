@@ -5,11 +5,11 @@
 
 #include <ATen/ATen.h>
 
-#include "models/tasks/detection/fields.h"
-#include "models/tasks/detection/transforms/boxes.h"
 #include "models/image/blank.h"
 #include "models/image/decode.h"
 #include "models/image/picture.h"
+#include "models/tasks/detection/fields.h"
+#include "models/tasks/detection/transforms/boxes.h"
 #include "runtime/core/checksum.h"
 #include "runtime/core/text.h"
 #include "runtime/data/dataset_options.h"
@@ -129,7 +129,7 @@ void AnnotatedImages::finish(const Options& options, const Context& context) {
   }
   if (any_filtered) context.log.info("{}: {}", source_, filtered);
 
-  // Data that is scored, or that joins other data, may well be all background.
+  // A test set, or a dataset that is joined to another, may well be all background.
   const auto is_empty = [](const ImageRecord& image) {
     return std::ranges::all_of(image.instances, &Instance::ignored);
   };
@@ -141,7 +141,7 @@ void AnnotatedImages::finish(const Options& options, const Context& context) {
                           problems_.front().kind, problems_.front().detail);
     options.fail({}, fmt::format("has no boxes to learn from\n{}: {}.", source_, cause));
   }
-  // A few in a small file may be slips.
+  // A few misplaced boxes in a small file may be slips, and not a wrong format.
   if (misplaced_boxes_ > 0 &&
       (misplaced_boxes_ == boxes_ || (misplaced_boxes_ >= 10 && 2 * misplaced_boxes_ > boxes_))) {
     throw InputError(
@@ -159,12 +159,17 @@ void AnnotatedImages::fill(const ImageRecord& image, Sample& sample) const {
   sample.fields[kOriginalSize] = at::tensor({image.size.height, image.size.width}, at::kLong);
 }
 
-Sample AnnotatedImages::load(std::int64_t index, RandomKey key) const {
+Sample AnnotatedImages::open_sample(std::int64_t index, RandomKey /*key*/) const {
   const ImageRecord& annotated = image(index);
   Sample sample{.name = annotated.name, .record = &annotated};
+  blame(sample.name, [&] { fill(annotated, sample); });
+  return sample;
+}
+
+Sample AnnotatedImages::load(std::int64_t index, RandomKey key) const {
+  Sample sample = open_sample(index, key);
   blame(sample.name, [&] {
-    fill(annotated, sample);
-    pipeline_.apply(sample, key);
+    pipeline_.apply(sample, key, this);
     drop_degenerate_boxes(sample);
     image_of(sample);
   });

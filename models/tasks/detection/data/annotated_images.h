@@ -18,6 +18,7 @@ namespace keel::detection {
 class AnnotatedImages : public Dataset {
  public:
   std::int64_t size() const final { return std::ssize(items_); }
+  Sample open_sample(std::int64_t index, RandomKey key) const final;
   Sample load(std::int64_t index, RandomKey key) const final;
   std::string name(std::int64_t index) const final { return image(index).name; }
   std::vector<std::int64_t> categories(std::int64_t index) const final;
@@ -45,8 +46,8 @@ class AnnotatedImages : public Dataset {
   /// `data_prefix`, given as a path or as a mapping with that key, under `data_root`.
   fs::path read_prefix(const Options& options, std::string_view key) const;
 
-  /// Comes first. `source` is what messages call the annotations. Without `ids`, a class's id is
-  /// its label.
+  /// Call this before adding images. `source` is what messages call the annotations. Without `ids`,
+  /// a class's id is its label.
   void set_classes(std::string source, std::vector<std::string> names,
                    std::vector<std::optional<Id>> ids = {});
   /// Takes the image's size from its file if the annotations have none.
@@ -55,9 +56,9 @@ class AnnotatedImages : public Dataset {
   void add_box(ImageRecord& image, const Instance& instance,
                const std::function<std::string()>& place, Unusable unusable = Unusable::dropped);
   void report(DataProblem problem) { problems_.push_back(std::move(problem)); }
-  /// Keeps the image, unless `filter_cfg` does not.
+  /// Adds the image, unless `filter_cfg` leaves it out.
   void add_image(ImageRecord image, bool has_objects);
-  /// Ends a subclass's constructor.
+  /// Call this last in a subclass's constructor.
   void finish(const Options& options, const Context& context);
 
   /// Gives the sample its image, or the path of its image.
@@ -77,7 +78,7 @@ class AnnotatedImages : public Dataset {
   std::vector<std::optional<Id>> category_ids_;
   std::vector<ImageRecord> images_;
   std::vector<std::int64_t> items_;
-  /// All boxes, and those that are flawed or lie mostly outside their images.
+  /// Counts of all boxes, and of those that are flawed or lie mostly outside their images.
   std::int64_t boxes_ = 0;
   std::int64_t misplaced_boxes_ = 0;
   std::string first_misplaced_;

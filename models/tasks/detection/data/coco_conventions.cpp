@@ -14,7 +14,7 @@ bool fits(const Corners& box, Size image) {
          box.bottom <= static_cast<double>(image.height) + 1;
 }
 
-// How often each reading of the four numbers is borne out.
+// How many boxes fit each layout of the four numbers: COCO's, two corners, or centre and size.
 struct Readings {
   std::int64_t boxes = 0;
   std::int64_t as_coco = 0;
@@ -28,7 +28,7 @@ struct Readings {
     as_centres += holds_as_centres ? 1 : 0;
   }
 
-  // Chance could make a reading fit a few boxes better, but not this many.
+  // Whether another layout, which `other` boxes fit, beats COCO's by more than chance could.
   bool favour(std::int64_t other) const {
     const std::int64_t misfits = boxes - as_coco;
     return other == boxes && misfits >= 3 && 5 * misfits >= boxes;
@@ -45,7 +45,7 @@ std::string explain_foreign_ids(const std::set<Id>& used, const std::set<Id>& de
     });
   };
   if (std::ranges::includes(defined, used)) return {};
-  // Where every category is in use, the others are not theirs under another number.
+  // If every category is in use, the unknown ids are strays and not a shifted numbering.
   if (std::ranges::includes(used, defined)) return {};
   for (const std::int64_t shift : {1, -1}) {
     if (!all_numbers([&](std::int64_t id) { return defined.contains(id + shift); })) continue;

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "models/data/class_names.h"
 #include "models/tasks/detection/data/annotated_images.h"
 #include "models/tasks/detection/data/coco_files.h"
 #include "models/tasks/detection/data/parts.h"
-#include "models/data/class_names.h"
 #include "runtime/data/dataset_options.h"
 
 namespace keel::detection {
@@ -53,7 +53,7 @@ class CocoDataset final : public AnnotatedImages {
     return images;
   }
 
-  // Returns which images have objects. As upstream, one whose box is dropped still counts.
+  // Returns which images have objects. As upstream, an object whose box is dropped still counts.
   std::vector<bool> read_boxes(const CocoFile& file, const std::vector<std::int32_t>& labels,
                                std::vector<ImageRecord>& images) {
     std::vector<bool> has_objects(images.size());

@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "models/tasks/detection/data/coco_conventions.h"
 #include "models/data/json_reader.h"
+#include "models/tasks/detection/data/coco_conventions.h"
 #include "runtime/core/text.h"
 
 namespace keel::detection {
@@ -14,10 +14,11 @@ namespace {
 
 using Value = JsonReader::Value;
 
-// Ids and their positions in a list that may come after the annotations that refer to it.
+// Maps ids to positions in a list, which may come later in the file than the annotations that use
+// it.
 class Positions {
  public:
-  /// Stands for the id until `resolve`.
+  /// Returns a token for the id, which `resolve` later turns into a position.
   std::int32_t mention(Id id) {
     const auto [entry, added] =
         tokens_.try_emplace(std::move(id), static_cast<std::int32_t>(positions_.size()));
@@ -36,8 +37,8 @@ class Positions {
 
   std::int32_t resolve(std::int32_t token) const { return positions_[token]; }
 
-  /// Throws InputError if most of the annotations' ids are unknown, or under `may_be_shifted`, if
-  /// they seem to follow another numbering. `what` describes an unknown one.
+  /// Throws InputError if most of the annotations' ids are unknown or, with `may_be_shifted`, if
+  /// they seem to follow another numbering. `what` describes an unknown id in the message.
   void check(const std::vector<CocoFile::Annotation>& annotations,
              std::int32_t CocoFile::Annotation::* token, const std::string& what,
              bool may_be_shifted) const {

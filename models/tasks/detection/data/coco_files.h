@@ -29,7 +29,7 @@ struct CocoFile {
   struct Image {
     Id id;
     std::string file_name{};
-    /// Zero where the file does not say.
+    /// The image's size, or zero if the file does not give it.
     Size size{};
   };
   struct Category {
@@ -48,11 +48,12 @@ struct CocoFile {
 
   explicit CocoFile(const fs::path& path);
 
-  /// In the file's order, each once.
+  /// The category names in the file's order, without repeats.
   std::vector<std::string> category_names() const;
   /// For each category, the position of its name in `class_names`, or -1.
   std::vector<std::int32_t> labels(const std::vector<std::string>& class_names) const;
-  /// For each of `class_names`, its id: of several categories of one name, the most used.
+  /// The category id for each of `class_names`. If several categories share a name, the most used
+  /// one wins.
   std::vector<std::optional<Id>> category_ids(const std::vector<std::string>& class_names) const;
 
   std::vector<Image> images;

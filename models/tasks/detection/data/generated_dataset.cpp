@@ -1,15 +1,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/tasks/detection/data/annotated_images.h"
-#include "models/tasks/detection/data/parts.h"
 #include "models/data/class_names.h"
 #include "models/image/shapes.h"
+#include "models/tasks/detection/data/annotated_images.h"
+#include "models/tasks/detection/data/parts.h"
 
 namespace keel::detection {
 namespace {
 
-bool overlap(const Corners& a, const Corners& b) {
+bool do_overlap(const Corners& a, const Corners& b) {
   return a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 }
 
@@ -70,7 +70,7 @@ class GeneratedObjects final : public AnnotatedImages {
       const auto top = static_cast<double>(between(0, size.height - height));
       const Corners box{left, top, left + static_cast<double>(width),
                         top + static_cast<double>(height)};
-      const auto is_hit = [&](const Instance& other) { return overlap(box, other.box); };
+      const auto is_hit = [&](const Instance& other) { return do_overlap(box, other.box); };
       if (std::ranges::any_of(image.instances, is_hit)) continue;
       image.instances.push_back({box, labels_[random.below(std::ssize(labels_))]});
     }
@@ -92,8 +92,8 @@ class GeneratedObjects final : public AnnotatedImages {
   std::vector<std::int64_t> box_sides_;
   std::int64_t most_objects_;
   std::int64_t seed_;
-  std::vector<std::int64_t> labels_;  // Those that name a shape.
-  std::vector<std::int64_t> shapes_;  // By label.
+  std::vector<std::int64_t> labels_;  // The labels whose class is a shape.
+  std::vector<std::int64_t> shapes_;  // Each label's shape.
 };
 
 }  // namespace

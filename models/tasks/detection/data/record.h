@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "models/image/image.h"
 #include "models/data/json_id.h"
+#include "models/image/image.h"
 
 namespace keel::detection {
 
@@ -27,7 +27,7 @@ struct Corners {
 };
 
 struct Instance {
-  /// As annotated, so it may reach past the image.
+  /// The box as annotated, so it may reach past the image.
   Corners box;
   std::int64_t label;
   /// A crowd or a difficult object.
@@ -37,11 +37,11 @@ struct Instance {
 /// What a detection dataset knows of one image. `Sample::record` holds a pointer to it.
 struct ImageRecord {
   Id id;
-  /// Its file, or what messages call it if it has none.
+  /// The image's file, or a name for messages if it has no file.
   std::string name;
   Size size;
   std::vector<Instance> instances{};
-  /// By label, the id that the annotations give to that class, if they have it.
+  /// The annotations' category id for each label, if they have that class.
   std::span<const std::optional<Id>> category_ids{};
 };
 

@@ -1,14 +1,12 @@
 #include <ATen/ATen.h>
 
-#include "keel/detail/datasets.h"
-#include "keel/models.h"
-#include "models/tasks/detection/data/annotated_images.h"
-#include "models/tasks/detection/fields.h"
 #include "models/data/class_names.h"
 #include "models/data/image_task.h"
+#include "models/tasks/detection/data/annotated_images.h"
+#include "models/tasks/detection/detection.h"
+#include "models/tasks/detection/fields.h"
 
-namespace keel {
-namespace detection {
+namespace keel::detection {
 namespace {
 
 // A host program's images and boxes.
@@ -65,10 +63,9 @@ class BoxesInMemory final : public AnnotatedImages {
 };
 
 }  // namespace
-}  // namespace detection
 
-void add_detection_samples(Registry& registry, std::string_view type, Samples samples) {
-  add_dataset_of<detection::BoxesInMemory>(registry, type, std::move(samples));
+void add_samples(Registry& registry, std::string_view type, Samples samples) {
+  add_dataset_of<BoxesInMemory>(registry, type, std::move(samples));
 }
 
-}  // namespace keel
+}  // namespace keel::detection

@@ -3,11 +3,11 @@
 #include <map>
 #include <set>
 
+#include "models/data/class_names.h"
+#include "models/image/image_files.h"
 #include "models/tasks/detection/data/annotated_images.h"
 #include "models/tasks/detection/data/parts.h"
 #include "models/tasks/detection/data/voc_files.h"
-#include "models/data/class_names.h"
-#include "models/image/image_files.h"
 #include "runtime/core/text.h"
 #include "runtime/core/unicode.h"
 
@@ -45,7 +45,7 @@ std::vector<Listed> read_listed(const fs::path& list, const fs::path& folder) {
   return listed;
 }
 
-// Sorted, or all of `usual` if the objects have no other names.
+// The objects' class names, sorted, or all of `usual` if the objects have no other names.
 std::vector<std::string> names_in(const std::vector<Listed>& listed,
                                   std::span<const std::string_view> usual) {
   std::set<std::string_view> names;
@@ -56,7 +56,7 @@ std::vector<std::string> names_in(const std::vector<Listed>& listed,
   return {names.begin(), names.end()};
 }
 
-// MMDetection takes every image for a .jpg.
+// Tries every image extension, where MMDetection assumes .jpg.
 fs::path find_image(const fs::path& folder, const std::string& id) {
   for (const std::string& extension : image_extensions()) {
     for (const std::string& spelling : {extension, to_upper(extension)}) {
@@ -100,7 +100,7 @@ class XmlDataset final : public AnnotatedImages {
       if (label == labels_.end()) continue;
       const bool small = !test_mode() && least_box_ &&
                          std::min(object.box.width(), object.box.height()) < *least_box_;
-      // A score must count the objects that every other tool counts.
+      // A test set keeps its flawed boxes, so that scores count the same objects as other tools.
       add_box(
           image, {object.box, label->second, object.difficult || small},
           [&] { return fmt::format("{}:{}", entry.path.string(), object.line); },

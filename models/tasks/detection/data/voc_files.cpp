@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::uintmax_t kMaxFile = 64 * kMebibyte;
 
-// The text as UTF-8. An editor that saves a file as that leaves its declaration as it was.
+// The file's text as UTF-8. Valid UTF-8 wins over the declared encoding, since an editor that
+// converts a file does not update the declaration.
 std::string read_xml_text(const fs::path& path) {
   std::string text = read_text_file(path, kMaxFile);
   if (is_utf8(text)) return text;
@@ -21,8 +22,8 @@ std::string read_xml_text(const fs::path& path) {
   start.load_buffer(text.data(), std::min(text.find('>'), text.size() - 1) + 1,
                     pugi::parse_declaration | pugi::parse_fragment, pugi::encoding_utf8);
   const std::string encoding = start.child("xml").attribute("encoding").as_string("UTF-8");
-  // Tools write the machine's own paths in its own encoding. Only the names matter, and those are
-  // checked where they are read.
+  // Annotation tools write local paths in the machine's encoding, so conversion may fail. Only the
+  // class names matter, and they are checked where they are read.
   return to_utf8(text, encoding).value_or(text);
 }
 

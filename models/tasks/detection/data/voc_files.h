@@ -22,7 +22,7 @@ struct VocFile {
   /// Throws InputError with the file and the line.
   explicit VocFile(const fs::path& path);
 
-  /// Zero if the file does not say.
+  /// The image's size, or zero if the file does not give it.
   Size size{};
   std::vector<Object> objects;
 };

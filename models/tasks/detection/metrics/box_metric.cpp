@@ -64,7 +64,7 @@ std::vector<Detection> BoxMetric::gather(ProcessGroup& group) const {
   const std::vector<Json> shares =
       group.gather(Json::binary({bytes, bytes + detections_.size() * sizeof(Detection)}));
 
-  // A wrapper may repeat an image, and so give it to several ranks.
+  // A dataset wrapper may repeat an image on several ranks. Only one rank's detections count.
   std::vector<const Json*> owners(seen_.size());
   std::vector<Detection> all;
   for (const Json& share : shares) {

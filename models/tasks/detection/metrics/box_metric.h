@@ -23,9 +23,9 @@ class BoxMetric : public Metric {
 
   const GroundTruth& truth() const { return truth_; }
   Log& log() const { return log_; }
-  /// With the metric's `prefix`.
+  /// `name` with the metric's `prefix` in front.
   std::string full_name(std::string_view name) const;
-  /// What all ranks have processed, by image. All ranks call it.
+  /// The detections of all ranks, sorted by image. Every rank must call this.
   std::vector<Detection> gather(ProcessGroup& group) const;
 
  private:

@@ -21,7 +21,7 @@ constexpr std::size_t kPrecisions = 6;
 
 // COCO's twelve numbers: six precisions, then six recalls.
 Named<Query> summary(const Limits& limits) {
-  // pycocotools takes the first at 100 detections, whatever the greatest limit is.
+  // pycocotools computes mAP at 100 detections, whatever the greatest limit is.
   const std::size_t usual =
       std::min<std::size_t>(std::ranges::find(limits, 100) - limits.begin(), 2);
   Named<Query> items{{"mAP", {kPrecision, Area::all, usual}},
@@ -40,7 +40,7 @@ Named<Query> summary(const Limits& limits) {
 }
 
 std::vector<double> read_thresholds(const Options& options) {
-  // To the last bit as NumPy spaces them, since an IoU may equal one.
+  // The thresholds match NumPy's linspace to the last bit, since an IoU may equal one of them.
   std::vector<double> usual(10, 0.95);
   for (int i = 0; i < 9; ++i) usual[i] = i * ((0.95 - 0.5) / 9) + 0.5;
   auto thresholds = options.one_or_many<double>("iou_thrs", usual, kFraction);
@@ -185,7 +185,7 @@ class CocoMetric final : public BoxMetric {
 
   void log_classes(const CocoScores& scores, const Limits& limits) const {
     const Named<Query> twelve = summary(limits);
-    const std::span columns(twelve.begin(), kPrecisions);
+    const std::ranges::subrange columns(twelve.begin(), std::next(twelve.begin(), kPrecisions));
     std::vector<std::vector<std::string>> rows{{"class"}};
     for (const auto& [name, query] : columns) rows[0].push_back(name);
     for (std::size_t label = 0; label < class_count(); ++label) {

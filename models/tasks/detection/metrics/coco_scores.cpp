@@ -18,7 +18,7 @@ struct AreaRange {
 constexpr std::array<AreaRange, 4> kAreas{{{0, 1e10}, {0, 1024}, {1024, 9216}, {9216, 1e10}}};
 constexpr int kRecallSteps = 100;
 
-// Any part of a crowd is a match for it, so its own area does not count.
+// The IoU. Any part of a crowd matches it, so a crowd's overlap is divided by the detection's area.
 double overlap(const CocoBox& found, const Object& object) {
   const Corners a = found.corners();
   const Corners b = object.box.corners();
@@ -43,8 +43,8 @@ class Matcher {
     }
   }
 
-  // The best detection chooses first: a free object that counts before any other, then the best
-  // overlap, then the last.
+  // Detections choose by falling score. Each prefers a free object that is not ignored, then the
+  // highest IoU, then the last in the list.
   void match(const AreaRange& range, double threshold, Match* matches) {
     taken_.assign(objects_.size(), false);
     for (std::size_t d = 0, next = 0; d < detections_.size(); ++d) {
@@ -75,7 +75,7 @@ class Matcher {
   std::span<const Object> objects_;
   std::span<const Detection> detections_;
   std::vector<Candidate> candidates_;
-  std::vector<std::size_t> ends_;  // Of each detection's candidates.
+  std::vector<std::size_t> ends_;  // Where each detection's `candidates_` end.
   std::vector<bool> taken_;
 };
 
@@ -93,7 +93,7 @@ std::vector<std::int64_t> keep_best(ClassBoxes& boxes, std::int64_t limit) {
   return places;
 }
 
-// By area and threshold, a match for each detection.
+// Each detection's match, for each area range and threshold.
 std::vector<std::vector<Match>> match_all(const ClassBoxes& boxes, std::vector<double> thresholds) {
   for (double& threshold : thresholds) threshold = std::min(threshold, 1 - 1e-10);
   std::vector matches(kAreas.size() * thresholds.size(),

@@ -10,9 +10,9 @@
 namespace keel::detection {
 
 struct CocoRules {
-  /// Of the IoU.
+  /// The IoU thresholds.
   std::vector<double> thresholds;
-  /// On the detections of one class in one image, rising.
+  /// The most detections that count for one class in one image, in rising order.
   std::array<std::int64_t, 3> limits;
 };
 
@@ -23,7 +23,7 @@ class CocoScores {
   enum class Quantity : std::uint8_t { precision, recall };
   enum class Area : std::uint8_t { all, small, medium, large };
 
-  /// One number of a summary. It is a mean over whatever is left open.
+  /// One number of a summary: the mean over all thresholds and classes, unless one is given.
   struct Query {
     Quantity quantity;
     Area area = Area::all;
@@ -35,12 +35,12 @@ class CocoScores {
 
   CocoScores(std::vector<ClassBoxes> classes, CocoRules rules);
 
-  /// Undefined if no object qualifies, or the rules lack the threshold.
+  /// Returns kUndefined if no object qualifies, or the rules lack the threshold.
   double mean(const Query& query) const;
 
  private:
   CocoRules rules_;
-  /// By class, then by area, limit and threshold, then by quantity.
+  /// Indexed by class, then by area, limit and threshold, then by quantity.
   std::vector<std::vector<std::array<double, 2>>> scores_;
 };
 

@@ -14,7 +14,7 @@ Json to_json(const Id& id) {
   return std::visit([](const auto& value) { return Json(value); }, id);
 }
 
-// 7 for "7", and "7" for 7.
+// The id in its other type: 7 for "7", and "7" for 7.
 Id respelt(const Id& id) {
   const auto* text = std::get_if<std::string>(&id);
   if (!text) return to_text(id);

@@ -28,16 +28,16 @@ struct Object {
   bool ignored;
 };
 
-/// What detections are scored against, and how its images and classes are known outside.
+/// The objects that detections are scored against, and the ids of their images and classes.
 class GroundTruth {
  public:
   /// The dataset's own boxes.
   explicit GroundTruth(const Metric::Context& context);
-  /// A COCO file's, for the dataset's images and classes if there is a dataset.
+  /// A COCO file's boxes, limited to the dataset's images and classes if there is a dataset.
   GroundTruth(const fs::path& path, const Metric::Context& context);
 
   const std::vector<std::string>& class_names() const { return class_names_; }
-  /// Sorted, which settles ties between scores as pycocotools does.
+  /// The image ids. They are sorted, which settles ties between scores as pycocotools does.
   const std::vector<Id>& images() const { return images_; }
   const std::vector<Object>& objects() const { return objects_; }
   /// The position in `images` of a sample of the dataset.
@@ -46,11 +46,12 @@ class GroundTruth {
   /// Reads and writes COCO result files.
   std::vector<Detection> read_results(const fs::path& path, Log& log) const;
   std::string format_results(const std::vector<Detection>& detections) const;
-  /// Itself, as a COCO annotation file.
+  /// The ground truth as the text of a COCO annotation file.
   std::string format() const;
 
  private:
-  /// In `by_id_` and `labels_`, for ids that are known but are not scored or stand for several.
+  /// Markers in `by_id_` and `labels_`: a known id that is not scored, and an id that several
+  /// images share.
   static constexpr std::int32_t kLeftOut = -1;
   static constexpr std::int32_t kAmbiguous = -2;
 

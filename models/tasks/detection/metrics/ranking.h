@@ -11,10 +11,10 @@
 
 namespace keel::detection {
 
-/// The score of something that has no object to find.
+/// The score when there is no object to find.
 inline constexpr double kUndefined = std::numeric_limits<double>::quiet_NaN();
 
-/// One class's share of the work. Both lists are by image, and detections then by falling score.
+/// One class's objects and detections, sorted by image. An image's detections go by falling score.
 struct ClassBoxes {
   std::vector<Object> objects;
   std::vector<Detection> detections;
@@ -55,11 +55,11 @@ class PrecisionCurve {
     }
   }
 
-  /// These are undefined without objects.
+  /// The recall and the two average precisions below are kUndefined if there are no objects.
   double recall() const;
   /// The mean of the best precision at or beyond each recall of 0, 1/steps, ... 1.
   double sampled_precision(int steps) const;
-  /// The same over all recalls.
+  /// The mean of that best precision over all recalls: the area under the curve.
   double area() const;
 
  private:
@@ -67,7 +67,7 @@ class PrecisionCurve {
 
   double objects_;
   std::int64_t counted_ = 0;
-  std::vector<double> precisions_;  // At each hit.
+  std::vector<double> precisions_;  // The precision at each hit.
 };
 
 /// The mean of the values that are defined.

@@ -23,7 +23,8 @@ float overlap(const Corners& a, const Corners& b) {
   return shared / std::max(area(a) + area(b) - shared, 1e-6F);
 }
 
-// A detection gets the object that it overlaps most, or nothing if a better one has that.
+// Each detection takes the object that it overlaps most, or nothing if a higher-scoring detection
+// already took that object.
 void match(std::span<const Object> objects, std::span<const Detection> detections, double threshold,
            std::vector<Match>& matches) {
   std::vector<bool> taken(objects.size());

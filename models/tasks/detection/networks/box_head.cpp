@@ -2,8 +2,8 @@
 
 #include <ATen/ATen.h>
 
-#include "models/nn/head_options.h"
 #include "models/augment/transforms.h"
+#include "models/nn/head_options.h"
 
 namespace keel::detection {
 namespace {

@@ -4,12 +4,13 @@
 #include <memory>
 #include <vector>
 
+#include "models/augment/batch_augment.h"
+#include "models/augment/preprocessor.h"
+#include "models/necks/neck.h"
+#include "models/nn/init_config.h"
 #include "models/tasks/detection/networks/image_metas.h"
 #include "models/tasks/detection/networks/post_processor.h"
 #include "models/tasks/detection/parts.h"
-#include "models/nn/init_config.h"
-#include "models/necks/neck.h"
-#include "models/augment/preprocessor.h"
 #include "runtime/model/model.h"
 
 namespace keel::detection {
@@ -17,8 +18,11 @@ namespace keel::detection {
 /// What detectors share: the preprocessor, the backbone and the neck.
 class Detector : public Model {
  public:
+  void add_targets(Sample& sample) const final;
   Fields collate(std::span<const Sample> samples) const final;
+  void augment_batch(Fields& batch, const BatchDraw& draw) const final;
   void pad_for_graphs(Fields& batch) const final { ImageMetas::pad_objects(batch); }
+  Fields raw_outputs(const Fields& batch, const ForwardContext& context) const final;
   Fields loss(const Fields& batch, const ForwardContext& context) final;
   Predictions predict(const Fields& batch, const ForwardContext& context) final;
   std::unique_ptr<Task> task(const DataInfo& data) const final { return make_task(data); }
@@ -27,25 +31,38 @@ class Detector : public Model {
  protected:
   Detector(const Options& options, const Context& context);
 
-  /// Of each map that the heads are given.
+  /// The channels of each map that the heads are given.
   std::vector<std::int64_t> channels() const;
 
  private:
+  virtual Fields head_outputs(const Features& maps, const ImageMetas& images,
+                              const ForwardContext& context) const = 0;
   virtual Fields head_losses(const Features& maps, const ImageMetas& images,
                              const ForwardContext& context) const = 0;
-  /// In the original images.
+  /// The final boxes, in the coordinates of the original images.
   virtual Detections detect(const Features& maps, const ImageMetas& images,
                             const ForwardContext& context) const = 0;
 
   Features features(const Fields& batch, const ForwardContext& context) const;
 
   ImagePreprocessor preprocessor_;
+  std::vector<std::unique_ptr<BatchAugment>> batch_augments_;
   InitConfig init_;
   std::shared_ptr<Backbone> backbone_;
   std::shared_ptr<Neck> neck_;
 };
 
+/// Upstream has a class for each detector, such as RetinaNet or FCOS. Here they are all names of
+/// one class. `default_head` is used if `bbox_head` has no `type`.
+void add_single_stage_detector(Registry& registry, std::string_view name,
+                               std::string_view default_head);
+void add_two_stage_detector(Registry& registry, std::string_view name);
+
+void register_atss(Registry& registry);
+void register_fcos(Registry& registry);
 void register_retinanet(Registry& registry);
-void register_faster_rcnn(Registry& registry);
+void register_rpn_head(Registry& registry);
+void register_standard_roi_head(Registry& registry);
+void register_batch_resize(Registry& registry);
 
 }  // namespace keel::detection

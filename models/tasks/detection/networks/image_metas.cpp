@@ -2,9 +2,9 @@
 
 #include <ATen/ATen.h>
 
-#include "models/tasks/detection/fields.h"
-#include "models/ops/boxes/boxes.h"
 #include "models/image/image.h"
+#include "models/ops/boxes/boxes.h"
+#include "models/tasks/detection/fields.h"
 #include "runtime/core/timeline.h"
 
 namespace keel::detection {
@@ -14,7 +14,7 @@ constexpr const char* kSizes = "sizes";
 constexpr const char* kToOriginal = "to_original";
 
 void collate_objects(std::span<const Sample> samples, Fields& batch) {
-  std::int64_t most = 1;  // An empty batch still has an object for its matches to be looked up in.
+  std::int64_t most = 1;  // A batch without objects gets one of padding, so that indexing works.
   for (const Sample& sample : samples) most = std::max(most, sample.fields.at(kBoxes).size(0));
   const at::Tensor boxes = at::zeros({std::ssize(samples), most, 4}, at::kFloat);
   const at::Tensor labels = at::full({std::ssize(samples), most}, kNoObject, at::kLong);
@@ -33,7 +33,7 @@ void collate_objects(std::span<const Sample> samples, Fields& batch) {
 }  // namespace
 
 void ImageMetas::collate(std::span<const Sample> samples, std::int64_t pad_size_divisor,
-                     Fields& batch) {
+                         Fields& batch) {
   const auto padded = [&](std::int64_t side) {
     return divide_up(side, pad_size_divisor) * pad_size_divisor;
   };
@@ -49,6 +49,13 @@ void ImageMetas::collate(std::span<const Sample> samples, std::int64_t pad_size_
   batch[kToOriginal] = at::stack(factors).reciprocal();
   const auto has_boxes = [](const Sample& sample) { return sample.fields.contains(kBoxes); };
   if (std::ranges::all_of(samples, has_boxes)) collate_objects(samples, batch);
+}
+
+void ImageMetas::scale(Fields& batch, Point factors) {
+  const at::Tensor both = at::tensor({factors.x, factors.y});
+  batch[kSizes] = (batch.at(kSizes) * both).floor().to(at::kFloat);
+  batch[kToOriginal] = batch.at(kToOriginal) / both;
+  if (at::Tensor* boxes = batch.find(kBoxes)) *boxes = *boxes * both.repeat({2}).to(at::kFloat);
 }
 
 void ImageMetas::pad_objects(Fields& batch) {

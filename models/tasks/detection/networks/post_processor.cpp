@@ -2,13 +2,15 @@
 
 #include <ATen/ATen.h>
 
-#include "models/tasks/detection/fields.h"
 #include "models/ops/boxes/boxes.h"
+#include "models/ops/boxes/measures.h"
+#include "models/tasks/detection/fields.h"
 
 namespace keel::detection {
 
 Detections Detections::scaled(const at::Tensor& factors) const {
-  return {boxes * at::cat({factors, factors}, 1).unsqueeze(1).to(boxes.dtype()), scores, labels};
+  return {boxes * at::cat({factors, factors}, 1).unsqueeze(1).to(boxes.dtype()), scores, labels,
+          score_factors};
 }
 
 Fields Detections::fields() const {
@@ -28,12 +30,16 @@ PostProcessor::PostProcessor(const Options& options, Keys keys)
 }
 
 Detections PostProcessor::select(const Detections& found) const {
-  // A NaN fails these comparisons, and so goes no further.
-  const at::Tensor sides = found.boxes.narrow(2, 2, 2) - found.boxes.narrow(2, 0, 2);
-  const at::Tensor sound =
-      found.labels.ge(0) & found.scores.gt(score_above_) & sides.amin(2).gt(side_above_);
+  // A NaN fails these comparisons, so its box is dropped.
+  at::Tensor sound = found.labels.ge(0) & found.scores.gt(score_above_) &
+                     sides_of(found.boxes).amin(2).gt(side_above_);
+  at::Tensor final_scores = found.scores;
+  if (found.score_factors.defined()) {
+    final_scores = final_scores * found.score_factors;
+    sound &= final_scores.ge(0);
+  }
   const auto [scores, order] =
-      at::where(sound, found.scores, -1).sort(/*stable=*/true, 1, /*descending=*/true);
+      at::where(sound, final_scores, -1).sort(/*stable=*/true, 1, /*descending=*/true);
   const at::Tensor boxes = take_each(found.boxes, order);
   const at::Tensor labels = take_each(found.labels, order).masked_fill_(scores.lt(0), -1);
 

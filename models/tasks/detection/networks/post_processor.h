@@ -14,25 +14,27 @@ struct Detections {
   at::Tensor scores;
   /// -1 where there is no box.
   at::Tensor labels;
+  /// If defined, factors such as centerness that multiply the scores after the score threshold.
+  at::Tensor score_factors{};
 
-  /// With the boxes multiplied by each image's `factors` [N, 2].
+  /// A copy with the boxes multiplied by each image's `factors` [N, 2].
   Detections scaled(const at::Tensor& factors) const;
-  /// As the metrics read them.
+  /// The fields that the metrics read.
   Fields fields() const;
 };
 
 /// A `test_cfg`: which of a head's boxes are kept.
 class PostProcessor {
  public:
-  /// Which keys it has besides `nms` and `max_per_img`.
+  /// Which keys the section has besides `nms` and `max_per_img`.
   struct Keys {
     bool score_thr;
     bool min_bbox_size;
   };
   PostProcessor(const Options& options, Keys keys);
 
-  /// The best of those that score enough, are large enough, and overlap no better one of their
-  /// label. They are sorted, and followed by empty boxes up to a size that depends on no value.
+  /// Drops boxes that score too low or are too small, then applies NMS. The result is sorted by
+  /// score, and padded with empty boxes to a size that does not depend on the data.
   Detections select(const Detections& found) const;
 
  private:

@@ -2,21 +2,26 @@
 
 #include <memory>
 
+#include "models/losses/head_losses.h"
+#include "models/nn/defaults.h"
 #include "models/tasks/detection/networks/box_coder.h"
 #include "models/tasks/detection/networks/targets.h"
-#include "models/nn/defaults.h"
-#include "models/losses/head_losses.h"
 
 namespace keel::detection {
 
-/// How a head says where an object is: its `bbox_coder`, `loss_bbox` and `reg_decoded_bbox`.
+/// A head's box regression: its `bbox_coder`, `loss_bbox` and `reg_decoded_bbox`.
 class Regression {
  public:
   Regression(const Options& head, const Defaults& defaults, const Registry& registry);
 
   const BoxCoder& coder() const { return *coder_; }
-  /// Of the chosen candidates' `deltas` [N, S, 4].
-  at::Tensor loss(const at::Tensor& deltas, const Targets& targets, const at::Tensor& count) const;
+  /// The loss of the sampled candidates' `deltas` [N, S, 4], divided by `count`. Each object has a
+  /// weight of 1, unless `weights` [N, S] are given.
+  at::Tensor loss(const at::Tensor& deltas, const Targets& targets, const at::Tensor& count,
+                  const std::optional<at::Tensor>& weights = {}) const;
+
+  /// Whether the loss measures the overlap of boxes, and so does not depend on their scale.
+  bool measures_overlap() const { return loss_->needs_boxes(); }
 
  private:
   std::unique_ptr<BoxCoder> coder_;

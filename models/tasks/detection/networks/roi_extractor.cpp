@@ -2,8 +2,9 @@
 
 #include <ATen/ATen.h>
 
-#include "models/nn/head_options.h"
 #include "models/augment/transforms.h"
+#include "models/nn/head_options.h"
+#include "models/ops/boxes/measures.h"
 
 namespace keel::detection {
 namespace {
@@ -35,8 +36,7 @@ RoiExtractor::RoiExtractor(const Options& options, const Context& context)
 
 at::Tensor RoiExtractor::extract(const Features& maps, const at::Tensor& boxes) const {
   const std::int64_t count = std::ssize(pooling_.scales);
-  const at::Tensor sides = boxes.narrow(2, 2, 2) - boxes.narrow(2, 0, 2);
-  const at::Tensor scale = (sides.select(2, 0) * sides.select(2, 1)).sqrt_();
+  const at::Tensor scale = area_of(sides_of(boxes)).squeeze(2).sqrt_();
   const at::Tensor levels =
       (scale / finest_scale_ + 1e-6).log2_().clamp_(0, count - 1).to(at::kLong);
   return roi_align(at::TensorList(maps).slice(0, count), boxes, levels, pooling_);

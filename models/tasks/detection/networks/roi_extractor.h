@@ -23,7 +23,7 @@ class RoiExtractor {
   std::vector<std::int64_t> shape() const {
     return {channels_, pooling_.bins_down, pooling_.bins_across};
   }
-  /// [N, R, 4] to [N * R, ...].
+  /// Pools `boxes` [N, R, 4] into features [N * R, ...].
   at::Tensor extract(const Features& maps, const at::Tensor& boxes) const;
 
  private:

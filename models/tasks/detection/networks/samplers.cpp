@@ -1,12 +1,12 @@
 #include <ATen/ATen.h>
 
-#include "models/tasks/detection/networks/targets.h"
 #include "models/ops/random/priorities.h"
+#include "models/tasks/detection/networks/targets.h"
 
 namespace keel::detection {
 namespace {
 
-// Each image counts as having at least one.
+// The number of true entries in [N, S], where each image counts as having at least one.
 at::Tensor total(const at::Tensor& counted) { return counted.sum(1).clamp_min_(1).sum(); }
 
 class PseudoSampler final : public Sampler {
@@ -19,7 +19,7 @@ class PseudoSampler final : public Sampler {
   at::Tensor normalizer(const at::Tensor& matches) const override { return total(matches.ge(0)); }
 };
 
-// Takes up to a share of objects, and fills up with background.
+// Samples positives up to `pos_fraction` of `num`, and fills the rest with background.
 class RandomSampler final : public Sampler {
  public:
   RandomSampler(const Options& options, const Context& context)
@@ -35,7 +35,7 @@ class RandomSampler final : public Sampler {
 
   SampledCandidates choose(const at::Tensor& matches, RandomKey key) const override {
     const at::Tensor priorities = draw_priorities(matches, key);
-    // The places of up to `most` of the wanted ones, and how many of those there are.
+    // The indices of up to `most` random candidates that are not `unwanted`, and their count.
     const auto draw = [&](const at::Tensor& unwanted, std::int64_t most) {
       const auto [drawn, places] =
           priorities.masked_fill(unwanted, -1).topk(std::min(most, matches.size(1)));
@@ -47,7 +47,7 @@ class RandomSampler final : public Sampler {
       const at::Tensor most = object_count.clamp_min(1).to(at::kDouble) * background_per_object_;
       background_count = at::minimum(background_count, most.to(at::kLong));
     }
-    // Closes the gap that too few objects leave before the background.
+    // With too few positives, the background moves up to fill the empty slots.
     const at::Tensor slots = at::arange(background.size(1), matches.options());
     const at::Tensor after_objects = slots - object_count;
     const at::Tensor sources =

@@ -8,16 +8,19 @@
 
 namespace keel::detection {
 
-/// 3x3 convolutions with ReLUs, which every level shares.
+/// A stack of 3x3 convolutions with ReLUs, which every level of a pyramid shares.
 class Tower final : public Layer {
  public:
   Tower(std::int64_t in, std::int64_t out, std::int64_t depth,
-        const std::optional<NormConfig>& norm) {
+        const std::optional<NormConfig>& norm, std::optional<bool> bias = {})
+      : out_channels_(depth > 0 ? out : in) {
     for (std::int64_t i = 0; i < depth; ++i) {
-      convs_.push_back(
-          add<ConvModule>(std::to_string(i), ConvShape{i == 0 ? in : out, out, 3}, norm, true));
+      convs_.push_back(add<ConvModule>(std::to_string(i), ConvShape{i == 0 ? in : out, out, 3},
+                                       norm, Activation::relu, bias));
     }
   }
+
+  std::int64_t out_channels() const { return out_channels_; }
 
   at::Tensor forward(at::Tensor map, const ForwardContext& context) const {
     for (const auto& conv : convs_) map = conv->forward(map, context);
@@ -25,6 +28,7 @@ class Tower final : public Layer {
   }
 
  private:
+  std::int64_t out_channels_;
   std::vector<std::shared_ptr<ConvModule>> convs_;
 };
 

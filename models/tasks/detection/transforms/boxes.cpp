@@ -4,6 +4,8 @@
 
 #include <ATen/ATen.h>
 
+#include "models/augment/field_kinds.h"
+#include "models/image/image.h"
 #include "models/tasks/detection/fields.h"
 
 namespace keel::detection {
@@ -22,11 +24,15 @@ void keep_boxes(Sample& sample, const std::function<bool(const Rectangle&)>& tes
   for (std::int64_t i = 0; i < std::ssize(boxes); ++i) {
     if (test(boxes[i])) kept.push_back(i);
   }
-  if (kept.size() == boxes.size()) return;
-  const at::Tensor rows = at::tensor(kept, at::kLong);
-  for (const char* name : {kBoxes, kLabels, kIgnored}) {
-    if (at::Tensor* field = sample.fields.find(name)) *field = field->index_select(0, rows);
-  }
+  if (kept.size() != boxes.size()) keep_instances(sample, kept);
+}
+
+void drop_boxes_outside(Sample& sample) {
+  const Size size = size_of(image_of(sample));
+  keep_boxes(sample, [&](const Rectangle& box) {
+    return box.right > 0 && box.bottom > 0 && box.left < static_cast<float>(size.width) &&
+           box.top < static_cast<float>(size.height);
+  });
 }
 
 void drop_degenerate_boxes(Sample& sample) {

@@ -21,8 +21,11 @@ struct Rectangle {
 /// A view of the sample's boxes, until that field changes. Empty if it has no such field.
 std::span<const Rectangle> boxes_of(const Sample& sample);
 
-/// Keeps the boxes that pass the test, with their labels and flags.
+/// Keeps the instances whose boxes pass the test.
 void keep_boxes(Sample& sample, const std::function<bool(const Rectangle&)>& test);
+
+/// Removes the boxes that lie wholly outside the image.
+void drop_boxes_outside(Sample& sample);
 
 /// Removes the boxes that no model can learn from: those without area, or not finite.
 void drop_degenerate_boxes(Sample& sample);

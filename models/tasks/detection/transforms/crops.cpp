@@ -1,12 +1,12 @@
-// Transforms that show less of a scene, or more. They draw their numbers in upstream's order.
+// Transforms that crop an image or expand its canvas. They draw random numbers in upstream's order.
 
 #include <algorithm>
 #include <optional>
 
+#include "models/augment/transforms.h"
 #include "models/tasks/detection/fields.h"
 #include "models/tasks/detection/transforms/boxes.h"
 #include "models/tasks/detection/transforms/parts.h"
-#include "models/augment/transforms.h"
 #include "runtime/data/transform.h"
 
 namespace keel::detection {
@@ -57,7 +57,7 @@ class RandomCrop final : public Transform {
     if (type_ == Type::absolute_range && sides_[0] > sides_[1]) {
       options.fail("crop_size", "must go from low to high, for an absolute_range");
     }
-    options.inapplicable({"recompute_bbox"});  // From masks.
+    options.inapplicable({"recompute_bbox"});  // It needs masks.
   }
 
   void apply(Sample& sample, Random& random) const override {
@@ -78,7 +78,7 @@ class RandomCrop final : public Transform {
  private:
   enum class Type : std::uint8_t { absolute, absolute_range, relative, relative_range };
 
-  // Upstream takes the width first, except in a relative_range.
+  // Upstream reads `crop_size` as (width, height), but as (height, width) for relative_range.
   Size choose_size(Size whole, Random& random) const {
     if (type_ == Type::absolute) return {sides_[1], sides_[0]};
     if (type_ == Type::relative) return scale_size(whole, shares_[1], shares_[0]);
@@ -101,7 +101,8 @@ class RandomCrop final : public Transform {
   std::vector<double> shares_;
 };
 
-// SSD's crop: one that overlaps every box by an IoU that is itself drawn, or none at all.
+// SSD's crop: draws a minimum IoU, then a crop that overlaps every box by that much. One of the
+// draws leaves the image whole.
 class MinIoURandomCrop final : public Transform {
  public:
   explicit MinIoURandomCrop(const Options& options)
@@ -136,7 +137,7 @@ class MinIoURandomCrop final : public Transform {
     const double width = random.uniform(least_share_ * full_width, full_width);
     const double height = random.uniform(least_share_ * full_height, full_height);
     if (2 * height < width || height > 2 * width) return std::nullopt;
-    // From the spare room down to 1, and not to 0, as upstream.
+    // As upstream, the offset is drawn between the spare room and 1, not 0.
     const double left = random.uniform(full_width - width, 1);
     const double top = random.uniform(full_height - height, 1);
     const Size size{std::min(whole_part(top + height), whole.height) - whole_part(top),

@@ -5,8 +5,8 @@
 
 #include <ATen/ATen.h>
 
-#include "models/tasks/detection/transforms/parts.h"
 #include "models/augment/transforms.h"
+#include "models/tasks/detection/transforms/parts.h"
 #include "runtime/data/transform.h"
 
 namespace keel::detection {
@@ -22,7 +22,7 @@ struct Distortion {
   std::array<std::int64_t, 3> places{0, 1, 2};  // Where each channel goes.
 };
 
-// By OpenCV's formulas for HSV in floats, which also decide what becomes of negative values.
+// Uses OpenCV's float formulas for HSV, which also decide what becomes of negative values.
 void distort_pixel(const Distortion& how, float* pixel) {
   constexpr float kTiny = std::numeric_limits<float>::epsilon();
   const float blue = (pixel[0] + how.brightness) * how.contrast_before;
@@ -46,7 +46,7 @@ void distort_pixel(const Distortion& how, float* pixel) {
   }
 }
 
-// Like upstream's, it leaves a float32 image whose values are not clipped to 0..255.
+// As upstream, the result is a float32 image whose values are not clipped to 0..255.
 class PhotoMetricDistortion final : public Transform {
  public:
   explicit PhotoMetricDistortion(const Options& options)

@@ -8,5 +8,7 @@ namespace keel::detection {
 void register_crops(Registry& registry);
 /// PhotoMetricDistortion.
 void register_distortion(Registry& registry);
+/// Mosaic and MixUp, and their cached forms.
+void register_mixing(Registry& registry);
 
 }  // namespace keel::detection

@@ -3,11 +3,11 @@
 
 #include <ATen/ATen.h>
 
+#include "models/augment/transforms.h"
 #include "models/tasks/detection3d/data/frames.h"
 #include "models/tasks/detection3d/fields.h"
 #include "models/tasks/detection3d/parts.h"
 #include "models/tasks/detection3d/space.h"
-#include "models/augment/transforms.h"
 
 namespace keel::detection3d {
 namespace {
@@ -19,7 +19,7 @@ struct SceneMotion {
   double scale = 1;
   std::array<double, 3> shift{};
 
-  // The projection takes the reverse, so every point still lands on its own pixel.
+  // The projection matrix gets the inverse motion, so every point still lands on the same pixel.
   void apply(Sample& sample) const {
     const double cosine = scale * std::cos(turn);
     const double sine = scale * std::sin(turn);

@@ -29,7 +29,7 @@ bool seems_float64(const std::vector<float>& values) {
 }
 
 // The share of the values' variance that their column explains, in rows of that width. Depth,
-// height and intensity have sizes of their own, which rows of another width mix evenly.
+// height and intensity have different means, and a wrong width mixes them evenly.
 double explained_by_column(const std::vector<double>& values, std::int64_t width) {
   const std::int64_t rows = std::ssize(values) / width;
   const std::int64_t count = rows * width;

@@ -5,8 +5,8 @@
 
 namespace keel::detection3d {
 
-/// A file of points says nothing of its layout, and the wrong one gives points all the same. This
-/// throws InputError if its `bytes` are plainly not rows of `width` float32 values.
+/// Throws InputError if `bytes` are plainly not rows of `width` float32 values. A point file does
+/// not state its layout, and reading it with the wrong one still gives points.
 void check_cloud_layout(std::string_view bytes, std::int64_t width);
 
 }  // namespace keel::detection3d

@@ -11,12 +11,12 @@
 namespace keel::detection3d {
 namespace {
 
-// The camera's rotation from the lidar's yaw, and the reverse.
+// Converts the lidar's yaw to the camera's rotation, or back.
 at::Tensor other_heading(const at::Tensor& angles) {
   return limit_period(-angles - std::numbers::pi / 2, 0.5, 2 * std::numbers::pi);
 }
 
-// Places along the camera's x, its z and upwards, in the camera's own axes.
+// Converts positions from the axes of `upright_boxes` to the camera's own axes.
 at::Tensor from_upright(const at::Tensor& places) {
   return at::stack({places.select(-1, 0), -places.select(-1, 2), places.select(-1, 1)}, -1);
 }

@@ -19,7 +19,7 @@ struct Label {
   double occluded = -1;
   /// Its heading as the camera sees it, or -10 if that is unknown.
   double alpha = -10;
-  /// In the image.
+  /// The 2D box in the image.
   double left = 0;
   double top = 0;
   double right = 0;
@@ -27,45 +27,45 @@ struct Label {
   double height = 0;
   double width = 0;
   double length = 0;
-  /// The centre of its floor.
+  /// The centre of the 3D box's bottom face.
   double x = 0;
   double y = 0;
   double z = 0;
-  /// Around the camera's y axis.
+  /// The yaw around the camera's y axis.
   double rotation = 0;
   double score = 0;
 
-  /// Whether it has a box in space, which a DontCare row has not.
+  /// Whether it has a 3D box. A DontCare row has none.
   bool is_solid() const { return name != kDontCare && height > 0 && width > 0 && length > 0; }
 };
 
-/// [n, 7] float64: their boxes along the camera's x, its z, and upwards.
+/// [n, 7] float64: the labels' boxes, with the camera's x, the camera's z and up as the axes.
 at::Tensor upright_boxes(std::span<const Label> labels);
 
 /// One scan, with the image that was taken beside it.
 struct Frame {
-  /// "000008".
+  /// The frame's id, such as "000008".
   std::string id;
   std::string cloud_path{};
   std::string image_path{};
   Size image_size{};
-  /// [4, 4] and [3, 4], float64. The first can be inverted.
+  /// [4, 4] and [3, 4], float64. `lidar_to_camera` is invertible.
   at::Tensor lidar_to_camera{};
   at::Tensor camera_to_image{};
   std::vector<Label> labels{};
-  /// KITTI's test frames are not.
+  /// False for KITTI's test frames.
   bool is_labelled = true;
 
-  /// Takes three or four rows of four for each. Throws InputError if they cannot be a calibration.
+  /// Each matrix is [3, 4] or [4, 4]. Throws InputError if they cannot be a calibration.
   void calibrate(const at::Tensor& to_camera, const at::Tensor& to_image);
 
   at::Tensor lidar_to_image() const { return camera_to_image.mm(lidar_to_camera); }
 
-  /// [n, 7] float64, in the lidar's axes.
+  /// [n, 7] float64: the objects' boxes in lidar coordinates.
   at::Tensor boxes_of(std::span<const Label> objects) const;
 
-  /// The reverse, without names or scores. The outlines are cut to the image, so one that is not in
-  /// view has no area.
+  /// The inverse of `boxes_of`, without names or scores. The 2D boxes are clipped to the image, so
+  /// a box that is out of view has no area.
   std::vector<Label> labels_of(const at::Tensor& boxes) const;
 };
 

@@ -5,11 +5,11 @@
 
 #include <ATen/ATen.h>
 
+#include "models/augment/geometry.h"
+#include "models/data/class_names.h"
+#include "models/image/picture.h"
 #include "models/tasks/detection3d/data/pictures.h"
 #include "models/tasks/detection3d/fields.h"
-#include "models/data/class_names.h"
-#include "models/augment/geometry.h"
-#include "models/image/picture.h"
 #include "runtime/core/checksum.h"
 #include "runtime/core/text.h"
 #include "runtime/data/dataset_options.h"
@@ -17,8 +17,8 @@
 namespace keel::detection3d {
 namespace {
 
-// The three that KITTI scores, in MMDetection3D's order, then any others. A few frames may well
-// lack one of the three, so it counts as there unless they spell it in another case.
+// The three classes that KITTI scores, in MMDetection3D's order, then any others. A small dataset
+// may lack one of the three, so each is listed unless the labels spell it in another case.
 std::vector<std::string> classes_in(const std::vector<Frame>& frames) {
   std::set<std::string> found;
   for (const Frame& frame : frames) {
@@ -147,7 +147,7 @@ std::string Frames::why_blank(std::int64_t /*index*/, const Sample& sample) cons
   }
   const at::Tensor* boxes = sample.fields.find(kBoxes);
   const auto is_seen = [&](const at::Tensor& box) { return holds_a_point(box, points); };
-  // A dataset's only box is no evidence, since it may be hidden or far away.
+  // If the dataset has only one box, an empty box proves nothing: it may be hidden or far away.
   if (!boxes || boxes->size(0) * size() < 2 || std::ranges::any_of(boxes->unbind(), is_seen)) {
     return {};
   }

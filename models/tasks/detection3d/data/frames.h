@@ -29,7 +29,7 @@ class Frames : public Dataset {
   const Frame& frame(std::int64_t index) const { return frames_[items_[index]]; }
   void report(DataProblem problem) { problems_.push_back(std::move(problem)); }
 
-  /// Ends a subclass's constructor. `source` is what messages call the annotations.
+  /// Call this last in a subclass's constructor. `source` is what messages call the annotations.
   void finish(const Options& options, const Context& context, std::string source,
               std::vector<Frame> frames, bool crops_to_camera);
 
@@ -53,7 +53,7 @@ class Frames : public Dataset {
   std::vector<DataProblem> problems_;
 };
 
-/// Throws InputError if no earlier step of the pipeline loaded them.
+/// The sample's points. Throws InputError if no earlier step of the pipeline loaded them.
 at::Tensor& points_of(Sample& sample);
 
 }  // namespace keel::detection3d

@@ -3,10 +3,10 @@
 
 #include <ATen/ATen.h>
 
+#include "models/image/shapes.h"
 #include "models/tasks/detection3d/data/frames.h"
 #include "models/tasks/detection3d/fields.h"
 #include "models/tasks/detection3d/parts.h"
-#include "models/image/shapes.h"
 
 namespace keel::detection3d {
 namespace {

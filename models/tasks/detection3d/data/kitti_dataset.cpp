@@ -1,12 +1,12 @@
 #include <ATen/ATen.h>
 
+#include "models/data/pickle_file.h"
+#include "models/image/decode.h"
+#include "models/image/image_files.h"
 #include "models/tasks/detection3d/data/frames.h"
 #include "models/tasks/detection3d/data/kitti_files.h"
 #include "models/tasks/detection3d/fields.h"
 #include "models/tasks/detection3d/parts.h"
-#include "models/image/decode.h"
-#include "models/image/image_files.h"
-#include "models/data/pickle_file.h"
 #include "runtime/core/text.h"
 
 namespace keel::detection3d {
@@ -15,7 +15,7 @@ namespace {
 // Most of KITTI's images have this size, and the rest are within 20 pixels of it.
 constexpr Size kUsualImage{375, 1242};
 
-// `data_prefix`. The folders that it leaves out are those beside the clouds'.
+// The folders of `data_prefix`. Any that it leaves out are beside the folder of point clouds.
 struct Folders {
   Folders(const Options& prefixes, const fs::path& root)
       : clouds(root / expand_home(prefixes.get_or<std::string>("pts", "training/velodyne"))) {

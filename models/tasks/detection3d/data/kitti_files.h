@@ -24,7 +24,7 @@ void read_calibration(const fs::path& path, Frame& frame);
 /// A split, such as ImageSets/train.txt: a frame's id on each line.
 std::vector<std::string> read_frame_ids(const fs::path& path);
 
-/// [n, width] float32, as the file has them.
+/// The points as the file stores them: [n, width] float32.
 at::Tensor read_cloud(const fs::path& path, std::int64_t width);
 
 /// LoadPointsFromFile's `load_dim` and `use_dim`.
@@ -38,7 +38,7 @@ class PointColumns {
   at::Tensor used_;
 };
 
-/// The frames of a kitti_infos_*.pkl, as `camera` sees them. Their paths are as it has them.
+/// The frames of a kitti_infos_*.pkl, as `camera` sees them. Paths stay as the file has them.
 std::vector<Frame> read_infos(const fs::path& path, const std::string& camera);
 
 }  // namespace keel::detection3d

@@ -3,8 +3,8 @@
 
 #include <ATen/ATen.h>
 
-#include "models/tasks/detection3d/data/kitti_files.h"
 #include "models/data/pickle_file.h"
+#include "models/tasks/detection3d/data/kitti_files.h"
 #include "runtime/core/text.h"
 
 namespace keel::detection3d {

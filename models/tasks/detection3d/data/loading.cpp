@@ -102,7 +102,7 @@ class ObjectRangeFilter final : public Transform {
   Region range_;
 };
 
-// Upstream keeps as many of the first classes as there are names, whatever the names are.
+// Filters by class name. Upstream ignores the names, and keeps the first n classes for n names.
 class ObjectNameFilter final : public Transform {
  public:
   explicit ObjectNameFilter(const Options& options)
@@ -122,7 +122,7 @@ class ObjectNameFilter final : public Transform {
   std::vector<std::string> names_;
 };
 
-// Upstream's test pipelines wrap their steps in it, and it hands them their scales and flips.
+// The wrapper of upstream's test pipelines, which sets the scales and flips of the steps inside it.
 class MultiScaleFlipAug3d final : public Transform {
  public:
   MultiScaleFlipAug3d(const Options& options, const Context& context)
@@ -162,7 +162,7 @@ class MultiScaleFlipAug3d final : public Transform {
   Pipeline pipeline_;
 };
 
-// Upstream needs it to wrap a sample for the model. Here a sample is ready as it is.
+// Does nothing. Upstream needs this step to wrap a sample for the model, and Keel does not.
 class Pack3dDetInputs final : public Transform {
  public:
   explicit Pack3dDetInputs(const Options& options) { options.inapplicable({"keys", "meta_keys"}); }

@@ -2,10 +2,10 @@
 
 #include <ATen/ATen.h>
 
-#include "models/tasks/detection3d/fields.h"
-#include "models/tasks/detection3d/space.h"
 #include "models/augment/geometry.h"
 #include "models/image/picture.h"
+#include "models/tasks/detection3d/fields.h"
+#include "models/tasks/detection3d/space.h"
 
 namespace keel::detection3d {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <ATen/ATen.h>
 
+#include "models/data/pickle_file.h"
 #include "models/tasks/detection3d/data/kitti_files.h"
 #include "models/tasks/detection3d/fields.h"
 #include "models/tasks/detection3d/metrics/kitti_report.h"
 #include "models/tasks/detection3d/parts.h"
-#include "models/data/pickle_file.h"
 #include "runtime/engine/metric.h"
 
 namespace keel::detection3d {
@@ -130,7 +130,7 @@ class KittiMetric final : public Metric {
     if (places_.emplace(frame.id, frames_.size()).second) frames_.push_back(frame);
   }
 
-  // As lines of a result file, without those that the camera cannot see.
+  // Turns detections into result-file labels, without those that the camera cannot see.
   std::vector<Label> describe(const Frame& frame, const std::vector<double>& numbers) const {
     const at::Tensor rows = at::tensor(numbers).view({std::ssize(numbers) / kRowWidth, kRowWidth});
     std::vector<Label> labels = frame.labels_of(rows.narrow(1, 0, 7));
@@ -174,8 +174,8 @@ class KittiMetric final : public Metric {
   std::optional<std::string> submission_;
   Region range_{{0, -40, -3}, {70.4, 40, 0}};
   std::vector<Frame> frames_;
-  std::map<std::string, std::size_t> places_;  // Of each id in `frames_`.
-  Json found_ = Json::object();                // This rank's rows, by place.
+  std::map<std::string, std::size_t> places_;  // Each id's position in `frames_`.
+  Json found_ = Json::object();                // This rank's rows, by frame position.
 };
 
 }  // namespace

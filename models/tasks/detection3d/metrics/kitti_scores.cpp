@@ -18,7 +18,7 @@ kernels::Corners<double> outline_of(const Label& label) {
   return {label.left, label.top, label.right, label.bottom};
 }
 
-// One that is `excused` can be matched, and is then neither right nor wrong.
+// An `excused` object or detection can be matched, and the match is then neither right nor wrong.
 enum class Role : std::uint8_t { counted, excused, unrelated };
 
 struct Tally {
@@ -27,7 +27,7 @@ struct Tally {
   double alignment = 0;
 };
 
-// One frame, under one question.
+// The matching in one frame, for one class, view, IoU threshold and difficulty.
 class Trial {
  public:
   Trial(const Comparison& frame, const Question& question) : frame_(frame), question_(question) {
@@ -57,7 +57,8 @@ class Trial {
           [&](std::size_t /*object*/, std::size_t d) { scores.push_back(score(d)); });
   }
 
-  // Among the detections of at least that score, when each object takes its closest match.
+  // Counts hits and false alarms among the detections that score at least `least_score`, when each
+  // object takes the detection that overlaps it most.
   void add_tally(double least_score, Tally& tally) const {
     const auto merit = [&](std::size_t o, std::size_t d) {
       return detections_[d] == Role::counted ? frame_.overlap(o, d, question_.view) : 0;
@@ -117,8 +118,9 @@ class Trial {
   std::vector<Role> detections_;
 };
 
-// For each level of recall in turn, the score of the next hit that is no further from it than the
-// one after. A hit serves one level, so fewer than 41 objects cannot fill them all.
+// A score threshold for each recall level: the score of the next hit whose recall is no further
+// from the level than the following hit's. A hit serves one level, so fewer than 41 objects cannot
+// fill them all.
 std::vector<double> choose_thresholds(std::vector<double> scores, double objects) {
   std::ranges::sort(scores, std::greater());
   std::vector<double> thresholds;

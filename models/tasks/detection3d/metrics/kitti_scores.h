@@ -10,13 +10,13 @@
 
 namespace keel::detection3d {
 
-/// Where boxes are compared.
+/// Where boxes are compared: in the image, in the bird's-eye view, or in 3D.
 enum class View : std::uint8_t { image, above, space };
 
-/// What an object must be to count.
+/// The limits that an object must meet to count at one difficulty.
 struct Difficulty {
   const char* name;
-  /// In pixels.
+  /// The height in pixels that the 2D box must exceed.
   double height;
   double occlusion;
   double truncation;
@@ -47,17 +47,18 @@ class Comparison {
 struct Question {
   std::string class_name;
   View view;
-  /// A match must exceed it.
+  /// The IoU that a match must exceed.
   double overlap;
   Difficulty difficulty;
 };
 
-/// In percent, over 11 and over 40 levels of recall. Both are NaN if no object counts.
+/// AP11 and AP40 in percent: means over 11 and 40 recall levels. Both are NaN if no object counts.
 using Averages = std::array<double, 2>;
 
 struct Answer {
   Averages precision;
-  /// The same, where a match counts for less the more its `alpha` is off.
+  /// Average orientation similarity: like `precision`, but a match counts for less the more its
+  /// `alpha` is off.
   Averages orientation;
 };
 

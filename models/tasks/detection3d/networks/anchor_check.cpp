@@ -8,7 +8,7 @@
 namespace keel::detection3d {
 namespace {
 
-// From above, with the two laid over each other in the best way.
+// The bird's-eye-view IoU of an object and an anchor, when they are aligned in the best way.
 double best_overlap(const Label& object, const std::vector<double>& anchor) {
   const auto [width, length] = std::minmax(object.width, object.length);
   const auto [anchor_width, anchor_length] = std::minmax(anchor[0], anchor[1]);

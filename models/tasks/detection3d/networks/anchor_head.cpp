@@ -4,13 +4,13 @@
 
 #include <ATen/ATen.h>
 
-#include "models/tasks/detection3d/fields.h"
-#include "models/tasks/detection3d/networks/anchor_check.h"
-#include "models/tasks/detection3d/space.h"
 #include "models/losses/matching_rules.h"
 #include "models/nn/defaults.h"
 #include "models/nn/head_options.h"
 #include "models/ops/boxes/boxes.h"
+#include "models/tasks/detection3d/fields.h"
+#include "models/tasks/detection3d/networks/anchor_check.h"
+#include "models/tasks/detection3d/space.h"
 #include "runtime/device/transfer.h"
 
 namespace keel::detection3d {
@@ -25,7 +25,7 @@ loss_dir: {type: CrossEntropyLoss, loss_weight: 0.2})";
 
 }  // namespace
 
-Anchor3dHead::Shortlist::Shortlist(const Options& options)
+Anchor3dHead::TopCandidates::TopCandidates(const Options& options)
     : before_nms(options.get_or<std::int64_t>("nms_pre", -1, {-1, 1e9})),
       most(options.get<std::int64_t>("max_num", {1, 1e4})),
       score_above(options.get_or("score_thr", 0.0, kFraction)),
@@ -41,7 +41,7 @@ Anchor3dHead::Anchor3dHead(const Options& options, const Context& context)
       classes_(read_class_count(options, context.classes)),
       anchors_(context.registry.build<AnchorGrid>(options.required_section("anchor_generator"), {},
                                                   "mmdet3d.Anchor3DRangeGenerator")),
-      shortlist_(context.test_cfg),
+      top_(context.test_cfg),
       compares_sines_(options.get_or("diff_rad_by_sin", true)),
       direction_start_(options.get_or("dir_offset", -kHalfTurn / 2, {-100, 100})),
       direction_wrap_(options.get_or("dir_limit_offset", 0.0, kFraction)) {
@@ -53,18 +53,18 @@ Anchor3dHead::Anchor3dHead(const Options& options, const Context& context)
     return add<Conv2d>(name, ConvShape{context.in_channels, anchors_->per_cell() * per_anchor, 1},
                        ConvStyle{.bias = true});
   };
-  of_classes_ = add_output("conv_cls", classes_);
-  of_boxes_ = add_output("conv_reg", 7);
+  class_conv_ = add_output("conv_cls", classes_);
+  box_conv_ = add_output("conv_reg", 7);
   if (options.get_or("use_direction_classifier", true))
-    of_directions_ = add_output("conv_dir_cls", 2);
-  read_teaching(options, context);
+    direction_conv_ = add_output("conv_dir_cls", 2);
+  read_train_cfg(options, context);
 
   const std::int64_t sizes = size_is_class_ ? ClassRows::kClasses : anchors_->size_count();
   const std::int64_t rotations = anchors_->per_cell() / anchors_->size_count();
-  of_classes_->class_rows = ClassRows{{sizes, rotations, ClassRows::kClasses}};
+  class_conv_->class_rows = ClassRows{{sizes, rotations, ClassRows::kClasses}};
   if (!size_is_class_) return;
-  of_boxes_->class_rows = ClassRows{{sizes, rotations, 7}};
-  if (of_directions_) of_directions_->class_rows = ClassRows{{sizes, rotations, 2}};
+  box_conv_->class_rows = ClassRows{{sizes, rotations, 7}};
+  if (direction_conv_) direction_conv_->class_rows = ClassRows{{sizes, rotations, 2}};
 }
 
 void Anchor3dHead::check_data(const Dataset& dataset, const DataCheck& check) const {
@@ -72,7 +72,7 @@ void Anchor3dHead::check_data(const Dataset& dataset, const DataCheck& check) co
     check_anchors(*anchors_, rules_, size_is_class_, dataset, check);
 }
 
-void Anchor3dHead::read_teaching(const Options& options, const Context& context) {
+void Anchor3dHead::read_train_cfg(const Options& options, const Context& context) {
   const Registry& registry = context.registry;
   const Defaults defaults(kUsualLosses);
   const Options of_classes = defaults.section(options, "loss_cls");
@@ -89,7 +89,8 @@ void Anchor3dHead::read_teaching(const Options& options, const Context& context)
 
   const Options& settings = context.train_cfg;
   for (const Options& assigner : settings.one_or_many_sections("assigner")) {
-    rules_.push_back(registry.build<Assigner>(assigner, {}, "mmdet3d.Max3DIoUAssigner")->rules);
+    rules_.push_back(
+        registry.build<CuboidAssigner>(assigner, {}, "mmdet3d.Max3DIoUAssigner")->rules);
   }
   if (rules_.empty()) settings.fail_missing("assigner");
   const bool by_size = settings.take("assigner")->get_if<Node::List>() != nullptr;
@@ -120,8 +121,15 @@ Anchor3dHead::Output Anchor3dHead::forward(const at::Tensor& map,
     return output.reshape({map.size(0), -1, output.size(3) / anchors_->per_cell()})
         .to(context.compute.weight_dtype());
   };
-  return {by_anchor(*of_classes_), by_anchor(*of_boxes_),
-          of_directions_ ? by_anchor(*of_directions_) : at::Tensor()};
+  return {by_anchor(*class_conv_), by_anchor(*box_conv_),
+          direction_conv_ ? by_anchor(*direction_conv_) : at::Tensor()};
+}
+
+Fields Anchor3dHead::raw_outputs(const at::Tensor& map, const ForwardContext& context) const {
+  const Output output = forward(map, context);
+  Fields fields{{"logits", output.logits}, {"deltas", output.codes}};
+  if (output.directions.defined()) fields["directions"] = output.directions;
+  return fields;
 }
 
 at::Tensor Anchor3dHead::match(const at::Tensor& anchors, const Objects& objects) const {
@@ -173,7 +181,7 @@ Fields Anchor3dHead::loss(const at::Tensor& map, const Objects& objects,
   Fields losses{{"loss_cls", (*class_loss_)(output.logits.flatten(0, 1), labels.flatten(),
                                             weights.flatten(), count)},
                 {"loss_bbox", box_loss(output.codes, codes, is_object, count)}};
-  if (!of_directions_) return losses;
+  if (!direction_conv_) return losses;
   const at::Tensor heading = codes.select(2, 6) + anchors.select(1, 6) - direction_start_;
   const at::Tensor is_reversed =
       limit_period(heading, direction_wrap_, 2 * kHalfTurn).ge(kHalfTurn);
@@ -186,30 +194,28 @@ Fields Anchor3dHead::loss(const at::Tensor& map, const Objects& objects,
 Fields Anchor3dHead::predict(const at::Tensor& map, const ForwardContext& context) const {
   const Output output = forward(map, context);
   const std::int64_t count = output.logits.size(1);
-  const std::int64_t listed =
-      shortlist_.before_nms > 0 ? std::min(shortlist_.before_nms, count) : count;
+  const std::int64_t listed = top_.before_nms > 0 ? std::min(top_.before_nms, count) : count;
   const at::Tensor best = std::get<1>(output.logits.amax(2).topk(listed, 1));
   const at::Tensor anchors = anchors_->over(map).view({1, -1, 7}).expand_as(output.codes);
   const at::Tensor boxes =
       CuboidCoder::decode(take_each(anchors, best), take_each(output.codes, best));
-  if (of_directions_) {
+  if (direction_conv_) {
     const at::Tensor yaw = boxes.select(2, 6);
     const at::Tensor is_reversed = take_each(output.directions, best).argmax(2).to(yaw.dtype());
     yaw.copy_(limit_period(yaw - direction_start_, direction_wrap_, kHalfTurn) + direction_start_ +
               is_reversed * kHalfTurn);
   }
 
-  // Each of those anchors competes in every class. A NaN fails the comparison, and goes no further.
+  // Each selected anchor competes in every class. A NaN fails the comparison, and is dropped.
   const at::Tensor chances = take_each(output.logits, best).sigmoid();
-  const at::Tensor sound = chances.gt(shortlist_.score_above) & boxes.isfinite().all(2, true);
+  const at::Tensor sound = chances.gt(top_.score_above) & boxes.isfinite().all(2, true);
   const auto [scores, order] =
       at::where(sound, chances, -1).flatten(1).sort(/*stable=*/true, 1, /*descending=*/true);
   const at::Tensor labels = order.remainder(classes_).masked_fill_(scores.lt(0), -1);
   const at::Tensor ranked = take_each(boxes, order.div(classes_, "floor"));
   const at::Tensor outlines =
-      shortlist_.rotates ? ranked : at::constant_pad_nd(ranked.narrow(2, 0, 6), {0, 1});
-  const at::Tensor kept =
-      suppress_cuboids(outlines, labels, shortlist_.overlap_limit, shortlist_.most);
+      top_.rotates ? ranked : at::constant_pad_nd(ranked.narrow(2, 0, 6), {0, 1});
+  const at::Tensor kept = suppress_cuboids(outlines, labels, top_.overlap_limit, top_.most);
   const auto pick = [&](const at::Tensor& values, int nothing) {
     const at::Tensor none = kept.lt(0);
     return take_each(values, kept.clamp_min(0))

@@ -4,18 +4,31 @@
 #include <memory>
 #include <vector>
 
-#include "models/tasks/detection3d/networks/anchors.h"
-#include "models/tasks/detection3d/networks/cloud.h"
 #include "models/losses/head_losses.h"
+#include "models/losses/matching_rules.h"
 #include "models/nn/conv2d.h"
 #include "models/nn/init_config.h"
 #include "models/ops/boxes/matching_kernel.h"
+#include "models/tasks/detection3d/networks/anchors.h"
+#include "models/tasks/detection3d/networks/cloud.h"
 #include "runtime/data/dataset.h"
 #include "runtime/model/model.h"
 
 namespace keel::detection3d {
 
-/// Gives every anchor a class, a box, and the end of the box that is its front.
+/// Max3DIoUAssigner: thresholds on the bird's-eye-view IoU of the axis-aligned rectangles nearest
+/// to the boxes.
+struct CuboidAssigner {
+  static constexpr std::string_view kKind = "3D assigner";
+  using Context = NoContext;
+
+  explicit CuboidAssigner(const Options& options)
+      : rules(read_matching_rules(options, "{type: BboxOverlapsNearest3D}")) {}
+
+  MatchingRules rules;
+};
+
+/// Anchor3DHead: predicts a class, a box and a direction (which end is the front) for every anchor.
 class Anchor3dHead final : public Layer {
  public:
   static constexpr std::string_view kKind = "3D head";
@@ -29,6 +42,7 @@ class Anchor3dHead final : public Layer {
 
   Anchor3dHead(const Options& options, const Context& context);
 
+  Fields raw_outputs(const at::Tensor& map, const ForwardContext& context) const;
   Fields loss(const at::Tensor& map, const Objects& objects, const ForwardContext& context) const;
   Fields predict(const at::Tensor& map, const ForwardContext& context) const;
 
@@ -38,16 +52,17 @@ class Anchor3dHead final : public Layer {
   void initialize(const InitContext& context) override { init_.apply(*this, context); }
 
  private:
-  /// [N, A, ...], in the precision of weights. Without a classifier of directions, it has none.
+  /// [N, A, ...], in the precision of weights. `directions` is undefined without a direction
+  /// classifier.
   struct Output {
     at::Tensor logits;
     at::Tensor codes;
     at::Tensor directions;
   };
 
-  /// `test_cfg`.
-  struct Shortlist {
-    explicit Shortlist(const Options& options);
+  /// The head's `test_cfg`.
+  struct TopCandidates {
+    explicit TopCandidates(const Options& options);
 
     std::int64_t before_nms;
     std::int64_t most;
@@ -56,7 +71,7 @@ class Anchor3dHead final : public Layer {
     bool rotates;
   };
 
-  void read_teaching(const Options& options, const Context& context);
+  void read_train_cfg(const Options& options, const Context& context);
   Output forward(const at::Tensor& map, const ForwardContext& context) const;
   /// [N, A]: the object of each anchor, or one of matching_kernel.h's constants.
   at::Tensor match(const at::Tensor& anchors, const Objects& objects) const;
@@ -66,13 +81,13 @@ class Anchor3dHead final : public Layer {
   InitConfig init_;
   std::int64_t classes_;
   std::unique_ptr<AnchorGrid> anchors_;
-  Shortlist shortlist_;
+  TopCandidates top_;
   bool compares_sines_;
   /// The heading at which the first of the two directions starts, and how many periods before it
   /// angles are wrapped.
   double direction_start_;
   double direction_wrap_;
-  /// One for all anchors, or one for each size.
+  /// The matching rules: one entry for all anchors, or one for each size.
   std::vector<MatchingRules> rules_;
   bool size_is_class_ = false;
   double object_weight_ = 1;
@@ -80,9 +95,9 @@ class Anchor3dHead final : public Layer {
   std::unique_ptr<ClassLoss> class_loss_;
   std::unique_ptr<BoxLoss> box_loss_;
   std::unique_ptr<ClassLoss> direction_loss_;
-  std::shared_ptr<Conv2d> of_classes_;
-  std::shared_ptr<Conv2d> of_boxes_;
-  std::shared_ptr<Conv2d> of_directions_;
+  std::shared_ptr<Conv2d> class_conv_;
+  std::shared_ptr<Conv2d> box_conv_;
+  std::shared_ptr<Conv2d> direction_conv_;
 };
 
 }  // namespace keel::detection3d

@@ -1,4 +1,4 @@
-// Anchors in space, and the codes of boxes beside them.
+// 3D anchors, and the coder that describes boxes relative to them.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +29,7 @@ class AnchorGrid {
 
  private:
   std::vector<std::vector<double>> sizes_;
-  std::vector<std::vector<double>> ranges_;  // For each size, its first and its last place.
+  std::vector<std::vector<double>> ranges_;  // For each size, its first and last position.
   std::vector<double> rotations_;
   mutable at::Tensor anchors_;
 };
@@ -45,7 +45,7 @@ struct CuboidCoder {
   static at::Tensor decode(const at::Tensor& anchors, const at::Tensor& codes);
 };
 
-/// [..., 4]: the boxes from above, each turned to the nearer axis.
+/// [..., 4]: the boxes in the bird's-eye view, each rotated to the nearer axis.
 at::Tensor nearest_rectangles(const at::Tensor& boxes);
 
 }  // namespace keel::detection3d

@@ -2,10 +2,10 @@
 
 #include <ATen/ATen.h>
 
+#include "models/augment/geometry.h"
+#include "models/ops/boxes/matching_kernel.h"
 #include "models/tasks/detection3d/fields.h"
 #include "models/tasks/detection3d/space.h"
-#include "models/ops/boxes/matching_kernel.h"
-#include "models/augment/geometry.h"
 
 namespace keel::detection3d {
 namespace {
@@ -15,7 +15,7 @@ constexpr const char* kVoxels = "point_voxels";
 constexpr const char* kPlaces = "voxel_places";
 constexpr const char* kPixels = "point_pixels";
 
-// So many widths outside the image, a point reads nothing of it.
+// A position, in image widths, so far outside the image that a point there reads no features.
 constexpr double kFarOutside = 1000;
 
 std::array<double, 3> read_voxel_size(const Options& options) {
@@ -41,7 +41,8 @@ at::Tensor find_pixels(std::span<const Sample> samples, const Voxelized& cloud,
 
 VoxelGrid read_grid(const Options& preprocessor) {
   preprocessor.supports_only("voxel", "true");
-  // Upstream's default is hard voxels, and a config that means those states their limits.
+  // Upstream defaults to hard voxels. A config that means those sets `max_num_points`, which is
+  // refused below.
   preprocessor.supports_only("voxel_type", "dynamic");
   const Options layer = preprocessor.required_section("voxel_layer");
   layer.supports_only("max_num_points", "-1");
@@ -92,7 +93,7 @@ Cloud Cloud::of(const Fields& batch) {
 }
 
 void Objects::collate(std::span<const Sample> samples, Fields& batch) {
-  // The last is padding, so that an empty batch has an object for its matches to be looked up in.
+  // The extra entry is padding, so that a batch without objects still has one to index.
   std::vector boxes(samples.size() + 1, at::ones({1, 7}));
   std::vector labels(samples.size() + 1, at::full({1}, kNoObject, at::kLong));
   for (std::size_t i = 0; i < samples.size(); ++i) {

@@ -1,17 +1,20 @@
+// Sindagi et al., 2019, "MVX-Net: Multimodal VoxelNet for 3D Object Detection". It matches
+// MMDetection3D's DynamicMVXFasterRCNN, and DynamicVoxelNet for lidar alone.
+#include "models/augment/preprocessor.h"
+#include "models/image/image.h"
+#include "models/losses/matching_rules.h"
+#include "models/necks/neck.h"
+#include "models/nn/init_config.h"
 #include "models/tasks/detection3d/fields.h"
 #include "models/tasks/detection3d/networks/anchor_head.h"
 #include "models/tasks/detection3d/networks/sparse_encoder.h"
 #include "models/tasks/detection3d/networks/voxel_encoder.h"
 #include "models/tasks/detection3d/parts.h"
-#include "models/losses/matching_rules.h"
-#include "models/necks/neck.h"
-#include "models/image/image.h"
-#include "models/augment/preprocessor.h"
 
 namespace keel::detection3d {
 namespace {
 
-// A backbone and perhaps a neck. It is no layer itself, since upstream's models own the two.
+// A backbone and an optional neck. It is not a Layer, since upstream's models own both directly.
 class Trunk {
  public:
   Trunk(Layer& owner, const Options& model, const std::string& prefix, const Registry& registry,
@@ -38,8 +41,8 @@ class Trunk {
   std::shared_ptr<Neck> neck_;
 };
 
-// Points, then voxels, then a map from above, then boxes. MVX-Net's parts are named with "pts_" in
-// front, and its points may look at an image.
+// Points, then voxels, then a bird's-eye-view map, then boxes. MVX-Net's parts have the prefix
+// "pts_", and its points may take features from an image.
 class VoxelDetector final : public Model {
  public:
   VoxelDetector(const Options& options, const Context& context, bool is_mvx) : init_(options) {
@@ -97,6 +100,10 @@ class VoxelDetector final : public Model {
   Fields loss(const Fields& batch, const ForwardContext& context) override {
     const Objects objects = Objects::of(batch);
     return head_->loss(map_of(batch, context), objects, context);
+  }
+
+  Fields raw_outputs(const Fields& batch, const ForwardContext& context) const override {
+    return head_->raw_outputs(map_of(batch, context), context);
   }
 
   Predictions predict(const Fields& batch, const ForwardContext& context) override {
@@ -159,10 +166,7 @@ void register_detectors(Registry& registry) {
   registry.add<AnchorGrid, AnchorGrid>("mmdet3d.Anchor3DRangeGenerator");
   registry.add<CuboidCoder, CuboidCoder>("mmdet3d.DeltaXYZWLHRBBoxCoder");
   registry.add<Anchor3dHead, Anchor3dHead>("mmdet3d.Anchor3DHead");
-  registry.add<Assigner>(
-      "mmdet3d.Max3DIoUAssigner", [](const Options& options, NoContext /*none*/) {
-        return std::make_unique<Assigner>(options, "{type: BboxOverlapsNearest3D}");
-      });
+  registry.add<CuboidAssigner, CuboidAssigner>("mmdet3d.Max3DIoUAssigner");
   for (const bool is_mvx : {true, false}) {
     registry.add<Model>(is_mvx ? "mmdet3d.DynamicMVXFasterRCNN" : "mmdet3d.DynamicVoxelNet",
                         [is_mvx](const Options& options, const Model::Context& context) {

@@ -1,3 +1,5 @@
+// The point fusion of Sindagi et al., 2019, "MVX-Net: Multimodal VoxelNet for 3D Object Detection".
+// It matches MMDetection3D's PointFusion.
 #include "models/tasks/detection3d/networks/point_fusion.h"
 
 #include <numeric>
@@ -39,7 +41,8 @@ PointFusion::PointFusion(const Options& options, const Context& context)
     const auto laterals = add<Layer>("lateral_convs");
     for (std::int64_t& channels : chosen) {
       laterals_.push_back(laterals->add<ConvModule>(std::to_string(laterals_.size()),
-                                                    ConvShape{channels, middle, 3}, norm, false));
+                                                    ConvShape{channels, middle, 3}, norm,
+                                                    Activation::none));
       channels = middle;
     }
   }
@@ -69,7 +72,7 @@ at::Tensor PointFusion::forward(const at::Tensor& rows, const Cloud& cloud, cons
 
 at::Tensor PointFusion::sample(const at::Tensor& map, const Cloud& cloud,
                                c10::ScalarType dtype) const {
-  // The two lines on either side of each point, [P, 2], and their weights.
+  // The two rows or columns on either side of each point, [P, 2], and their weights.
   const auto neighbours = [&](int axis, std::int64_t length) {
     const at::Tensor share = cloud.pixels.narrow(1, axis, 1);
     at::Tensor place = aligns_corners_ ? share * (length - 1) : share * length - 0.5;

@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "models/backbones/backbone.h"
+#include "models/nn/conv_module.h"
+#include "models/nn/init_config.h"
 #include "models/tasks/detection3d/networks/cloud.h"
 #include "models/tasks/detection3d/networks/row_layer.h"
-#include "models/nn/conv_module.h"
 
 namespace keel::detection3d {
 
-/// Gives each point what the image's maps hold where it is seen.
+/// Gives each point the image features at the pixel that it projects to.
 class PointFusion final : public Layer {
  public:
   static constexpr std::string_view kKind = "point fusion";
@@ -28,8 +29,8 @@ class PointFusion final : public Layer {
   void initialize(const InitContext& context) override { init_.apply(*this, context); }
 
  private:
-  /// [P, C] of `map` [N, C, H, W], as PyTorch's grid_sample gives it, whose gradient has no fixed
-  /// order of sums on a GPU.
+  /// Samples `map` [N, C, H, W] at the points, giving [P, C]. It matches PyTorch's grid_sample,
+  /// whose gradient is not deterministic on a GPU.
   at::Tensor sample(const at::Tensor& map, const Cloud& cloud, c10::ScalarType dtype) const;
 
   InitConfig init_;

@@ -8,11 +8,12 @@
 
 namespace keel::detection3d {
 
-/// The default of all of SECOND's layers.
+/// The default BatchNorm settings of all of SECOND's layers.
 inline constexpr NormConfig kSlowNorm{.eps = 1e-3, .momentum = 0.01};
 
 inline NormConfig read_slow_norm(const Options& component) {
-  return component.has("norm_cfg") ? NormConfig::read(component.section("norm_cfg")) : kSlowNorm;
+  return component.has("norm_cfg") ? NormConfig::read_batch_norm(component.section("norm_cfg"))
+                                   : kSlowNorm;
 }
 
 /// A linear layer on each point, a BatchNorm and perhaps a ReLU. It stays in the precision of

@@ -1,12 +1,14 @@
-// The backbone and the neck that work on the map from above.
+// The bird's-eye-view backbone and neck of Yan et al., 2018, "SECOND: Sparsely Embedded
+// Convolutional Detection". They match MMDetection3D's SECOND and SECONDFPN.
 #include <ATen/ATen.h>
 
-#include "models/tasks/detection3d/networks/row_layer.h"
-#include "models/tasks/detection3d/parts.h"
+#include "models/necks/neck.h"
 #include "models/nn/conv_norm.h"
 #include "models/nn/head_options.h"
+#include "models/nn/init_config.h"
 #include "models/nn/upconv.h"
-#include "models/necks/neck.h"
+#include "models/tasks/detection3d/networks/row_layer.h"
+#include "models/tasks/detection3d/parts.h"
 #include "runtime/model/recompute.h"
 
 namespace keel::detection3d {
@@ -24,7 +26,8 @@ class SecondStage final : public Layer {
   }
 
   at::Tensor forward(at::Tensor map, const ForwardContext& context) const {
-    for (const ConvNorm& layer : layers_) map = layer.forward(map, context, {.relu = true});
+    for (const ConvNorm& layer : layers_)
+      map = layer.forward(map, context, {.activation = Activation::relu});
     return map;
   }
 
@@ -71,7 +74,7 @@ class Second final : public Backbone {
   std::vector<std::shared_ptr<SecondStage>> stages_;
 };
 
-// Enlarges the maps to one size, and joins them.
+// Upsamples the maps to one size, and concatenates them.
 class SecondFpn final : public Neck {
  public:
   SecondFpn(const Options& options, const Context& context)
@@ -104,7 +107,7 @@ class SecondFpn final : public Neck {
   Features forward(Features maps, const ForwardContext& context) const override {
     for (std::size_t i = 0; i < maps.size(); ++i) {
       maps[i] = blocks_[i].norm->forward(blocks_[i].conv->forward(maps[i], context), context,
-                                         {.relu = true});
+                                         {.activation = Activation::relu});
       if (maps[i].sizes().slice(2) == maps[0].sizes().slice(2)) continue;
       throw InputError(
           "{}: upsample_strides give maps of {} and {}, which cannot be joined\nThey must undo the "

@@ -1,11 +1,13 @@
+// The sparse middle encoder of Yan et al., 2018, "SECOND: Sparsely Embedded Convolutional
+// Detection". It matches MMDetection3D's SparseEncoder.
 #include "models/tasks/detection3d/networks/sparse_encoder.h"
 
 #include <ATen/ATen.h>
 
-#include "models/tasks/detection3d/networks/row_layer.h"
 #include "models/nn/fill.h"
 #include "models/nn/head_options.h"
 #include "models/ops/sparse/sparse_convolution.h"
+#include "models/tasks/detection3d/networks/row_layer.h"
 #include "runtime/device/transfer.h"
 #include "runtime/model/recompute.h"
 
@@ -23,7 +25,7 @@ class SparseConv final : public Layer {
       : weight_(register_parameter(
             "weight", at::empty({size[0], size[1], size[2], in_channels, out_channels}))) {}
 
-  // As in MMCV, which applies PyTorch's rule to this other order of axes.
+  // As in MMCV, PyTorch's default initialisation is applied although the axes are in another order.
   void reset(RandomKey key) override { fill_like_pytorch(weight_, {}, key); }
 
   at::Tensor forward(const at::Tensor& rows, const IndexPairs& pairs,
@@ -35,7 +37,7 @@ class SparseConv final : public Layer {
   at::Tensor weight_;
 };
 
-// Upstream's configs add one layer along z, for the halvings to leave two.
+// Upstream's configs add one cell along z, so that downsampling leaves a depth of two.
 Zyx read_room(const Options& options, const Zyx& grid) {
   const Zyx usual{grid[0] + 1, grid[1], grid[2]};
   const auto given =
@@ -49,7 +51,7 @@ Zyx read_room(const Options& options, const Zyx& grid) {
   return {given[0], given[1], given[2]};
 }
 
-// Only the first of a stage's paddings has an effect, since the others are of submanifolds.
+// Only a stage's first padding has an effect, since its other convolutions are submanifold.
 Zyx read_padding(const Options& options, std::size_t stage) {
   const Node* all = options.take("encoder_paddings");
   if (!all) return {stage == 3 ? 0 : 1, 1, 1};

@@ -10,7 +10,7 @@
 
 namespace keel::detection3d {
 
-/// Sparse 3D convolutions, from the voxels to a map of the scene from above.
+/// Sparse 3D convolutions, from the voxels to a bird's-eye-view map.
 class SparseEncoder final : public Layer {
  public:
   static constexpr std::string_view kKind = "middle encoder";
@@ -28,13 +28,13 @@ class SparseEncoder final : public Layer {
   /// Adds the index pairs of all its layers to a batch of that many samples, on the host.
   void plan(Sites sites, std::int64_t samples, Fields& batch) const;
 
-  /// [N, C, y, x], of the voxels' `rows` [V, C].
+  /// Turns the voxel features `rows` [V, C] into a map [N, C, y, x].
   at::Tensor forward(at::Tensor rows, const Fields& batch, const ForwardContext& context) const;
 
  private:
   class Block;
 
-  /// What one or more blocks in a row compute on. A submanifold keeps its sites.
+  /// The kernel geometry that consecutive blocks share. A submanifold convolution keeps its sites.
   struct Wiring {
     SparseKernel kernel;
     bool is_submanifold;

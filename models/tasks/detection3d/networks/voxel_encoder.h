@@ -16,7 +16,7 @@ class VoxelEncoder : public Layer {
     const Registry& registry;
     const VoxelGrid& grid;
     std::int64_t in_channels;
-    /// Of each of the image's maps, if the model has a camera.
+    /// The channels of each image feature map, if the model has a camera.
     std::vector<std::int64_t> image_channels;
   };
 

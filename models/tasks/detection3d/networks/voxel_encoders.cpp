@@ -1,3 +1,6 @@
+// Voxel encoders for the dynamic voxelization of Zhou et al., 2019, "End-to-End Multi-View Fusion
+// for 3D Object Detection in LiDAR Point Clouds". They match MMDetection3D's DynamicSimpleVFE and
+// DynamicVFE.
 #include <ATen/ATen.h>
 
 #include "models/tasks/detection3d/networks/point_fusion.h"

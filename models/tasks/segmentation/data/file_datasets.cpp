@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "models/image/image_files.h"
 #include "models/tasks/segmentation/data/mask_files.h"
 #include "models/tasks/segmentation/data/masked_images.h"
 #include "models/tasks/segmentation/data/parts.h"
 #include "models/tasks/segmentation/data/presets.h"
-#include "models/image/image_files.h"
 #include "runtime/data/fingerprint.h"
 
 namespace keel::segmentation {
@@ -24,7 +24,7 @@ Layout read_layout(const Options& options, const Layout& usual) {
           !options.has("img_suffix") && usual.image_suffix.starts_with('.')};
 }
 
-// For a folder in which nothing has the expected name.
+// A hint that names one of the folder's files, for when none has the expected name.
 std::string show_a_file(const fs::path& folder) {
   if (std::error_code absent; !fs::is_directory(folder, absent)) return {};
   const std::vector<std::string> files = find_images(folder);

@@ -1,9 +1,9 @@
 #include <ATen/ATen.h>
 
-#include "models/tasks/segmentation/data/masked_images.h"
-#include "models/tasks/segmentation/data/parts.h"
 #include "models/augment/geometry.h"
 #include "models/image/shapes.h"
+#include "models/tasks/segmentation/data/masked_images.h"
+#include "models/tasks/segmentation/data/parts.h"
 
 namespace keel::segmentation {
 namespace {
@@ -37,7 +37,7 @@ class GeneratedRegions final : public MaskedImages {
  private:
   struct Scene {
     Size size;
-    /// Each with the number of its shape. Later ones cover earlier ones.
+    /// Each object's box and the number of its shape. Later objects cover earlier ones.
     std::vector<std::pair<Box, std::int64_t>> objects{};
   };
 

@@ -51,7 +51,7 @@ std::string outside_message(std::string_view mask, std::int64_t label, const Lab
                      rules.class_count, rules.class_count - 1, rules.ignore_index);
 }
 
-// Judges masks that have one coding, as those of one dataset under a wrapper do.
+// Checks masks that share one coding, such as those of one dataset under a wrapper.
 class Judge {
  public:
   Judge(std::span<const Reading> readings, const LabelRules& rules)
@@ -64,7 +64,7 @@ class Judge {
     }
   }
 
-  /// Those that are not ignored.
+  /// The labels that occur and are not ignored.
   const std::set<std::int64_t>& labels() const { return labels_; }
 
   void refuse_outside_labels() const {
@@ -93,7 +93,7 @@ class Judge {
         coding_.dataset_place());
   }
 
-  // Masks from two sources, some with a foreground of 1 and some of 255.
+  // Refuses masks from two sources, some with a foreground of 1 and some of 255.
   void refuse_mixed_values(std::string_view key) const {
     if (values_ != std::set<std::int64_t>{0, 1, kVoid} || rules_.class_count > 2) return;
     if (coding_.binarize() == 1 || coding_.maps(1) || coding_.maps(kVoid)) return;
@@ -110,7 +110,7 @@ class Judge {
         coding_.advise_binarize(1), coding_.dataset_place());
   }
 
-  // For masks in which at most one class is left.
+  // Throws the error for masks in which at most one class is left.
   [[noreturn]] void refuse_as_useless(std::string_view key) const {
     const Reading& example = *std::ranges::max_element(
         readings_, {}, [](const Reading& reading) { return reading.levels.size(); });
@@ -197,7 +197,7 @@ class Judge {
   std::set<std::int64_t> labels_;
 };
 
-// Each mask once, with those of one dataset together.
+// Lists each mask once, grouped by dataset.
 std::vector<Reading> list_masks(const Dataset& dataset, const DataCheck& check) {
   std::vector<const MaskedImages*> parts;
   std::set<std::pair<std::size_t, std::int64_t>> items;
@@ -218,7 +218,7 @@ std::vector<Reading> list_masks(const Dataset& dataset, const DataCheck& check) 
   return readings;
 }
 
-// Leaves the masks that can be read. In training the others are the loader's to replace.
+// Drops the masks that cannot be read. In training, the data loader replaces those samples.
 void drop_unreadable(std::vector<Reading>& readings, const DataCheck& check) {
   const auto is_refused = [](const Reading& reading) { return !reading.refusal.empty(); };
   if (const auto first = std::ranges::find_if(readings, is_refused); first != readings.end()) {
@@ -273,7 +273,7 @@ void check_masks(const Dataset& dataset, const LabelRules& rules, const DataChec
     part.refuse_mixed_values(check.key);
     start = end;
   }
-  // One class is enough to be scored on, but not to learn from.
+  // One class is enough for evaluation, but not for training.
   const Judge whole(readings, rules);
   const std::int64_t fewest = check.is_training ? std::min<std::int64_t>(rules.class_count, 2) : 1;
   if (std::ssize(whole.labels()) < fewest) whole.refuse_as_useless(check.key);
@@ -287,7 +287,7 @@ void check_mask(const Sample& sample, const LabelRules& rules) {
   if (!mask || rules.class_count >= kVoid) return;
   const at::Tensor dense = mask->contiguous();
   const std::span labels(dense.const_data_ptr<std::uint8_t>(), dense.numel());
-  // In bytes and without a branch, so that the compiler vectorises it.
+  // The scan uses bytes and has no branch, so that the compiler vectorises it.
   const auto count = static_cast<std::uint8_t>(rules.class_count);
   const auto ignored = static_cast<std::uint8_t>(
       rules.ignore_index < 0 ? kVoid : std::min(rules.ignore_index, kVoid));

@@ -1,4 +1,4 @@
-// What keeps a label that the model lacks from its loss, and a class from vanishing unnoticed.
+// Checks that keep out-of-range labels from the loss, and that notice classes that never occur.
 #pragma once
 
 #include <cstdint>

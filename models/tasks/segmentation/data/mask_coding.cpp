@@ -25,7 +25,8 @@ std::optional<LoadingOptions> find_loading(const Options& dataset) {
   return loading;
 }
 
-// Its place among the names, or their number. Upstream spells one of ADE20K's classes 'bed '.
+// The index of `name`, or `names.size()` if it is absent. Names are trimmed, since upstream spells
+// one of ADE20K's classes 'bed '.
 std::int64_t place_of(std::string_view name, const Names& names) {
   return std::ranges::find(names, trim(name), trim) - names.begin();
 }
@@ -123,7 +124,7 @@ MaskCoding::MaskCoding(const Options& dataset, const Preset& preset, const Names
 }
 
 void MaskCoding::follow(const Options& metainfo, const Names& trained) {
-  // A value past this dataset's own classes must not pass for one of the others.
+  // The counts must match, or a value past this dataset's classes could pass for a trained class.
   if (trained.size() != class_names_.size()) {
     metainfo.fail("classes", fmt::format("differ from the training set's\nHere: {}\nTraining: {}",
                                          abridged(class_names_, 100), abridged(trained, 100)));

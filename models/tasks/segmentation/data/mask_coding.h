@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "models/tasks/segmentation/fields.h"
 #include "models/image/decode_mask.h"
+#include "models/tasks/segmentation/fields.h"
 #include "runtime/config/options.h"
 
 namespace keel::segmentation {
@@ -29,7 +29,7 @@ struct LoadingOptions {
 
   std::optional<bool> reduce_zero_label;
   std::optional<std::int64_t> binarize;
-  /// "configs/a.yaml:14".
+  /// Where the config has this step, such as "configs/a.yaml:14".
   std::string where;
 };
 
@@ -38,56 +38,57 @@ struct Level {
   /// A grey level or a palette index; under `binarize` a brightness; or an Rgb.
   std::int64_t value;
   bool is_colour;
-  /// It may be past any class, and past kVoid.
+  /// The value's label, which may exceed the class count and even kVoid.
   std::int64_t label;
   std::int64_t pixels;
 
-  /// "7" or "#804080".
+  /// The value as text, such as "7" or "#804080".
   std::string text() const;
 };
 
-/// How the values in a dataset's mask files become labels: all that the dataset's options and its
-/// LoadAnnotations say of it.
+/// How the values in a dataset's mask files become labels, according to the options of the dataset
+/// and of its LoadAnnotations.
 class MaskCoding {
  public:
-  /// `trained` names the training set's classes, if this is another.
+  /// `trained` lists the training set's classes, unless this dataset is the training set.
   MaskCoding(const Options& dataset, const Preset& preset, const std::vector<std::string>& trained);
 
-  /// By value, without repeats. Throws InputError for colours that have no label.
+  /// The mask's distinct values, sorted. Throws InputError for colours that have no label.
   std::vector<Level> levels(const StoredMask& mask) const;
   /// Throws InputError if the mask's values, which are `levels`, cannot serve as labels.
   void require_usable(const StoredMask& mask, const std::vector<Level>& levels) const;
-  /// [H, W] uint8. It throws what those two throw.
+  /// The mask's labels, [H, W] uint8. Throws what `levels` and `require_usable` throw.
   at::Tensor labels(const StoredMask& mask) const;
 
-  /// Empty if the config gives no names, and then `class_count` is 0 unless it gives that.
+  /// Empty if the config gives no names. Then `class_count` is 0, unless the config gives a count.
   const std::vector<std::string>& class_names() const { return class_names_; }
   std::int64_t class_count() const { return class_count_; }
 
-  /// Nothing if the pipeline loads no masks.
+  /// The options of LoadAnnotations, or nothing if the pipeline loads no masks.
   const std::optional<LoadingOptions>& loading() const { return loading_; }
   const std::optional<std::int64_t>& binarize() const { return binarize_; }
   bool reduces_zero_label() const { return reduce_zero_label_; }
   std::int64_t ignore_index() const { return ignore_index_; }
   bool maps(std::int64_t value) const { return label_map_.contains(value); }
 
-  /// For advice: "Add `binarize: 128` to LoadAnnotations (a.yaml:14)", "the dataset (a.yaml:9)".
+  /// Text for error messages: "Add `binarize: 128` to LoadAnnotations (a.yaml:14)", and "the
+  /// dataset (a.yaml:9)".
   std::string advise_binarize(std::int64_t threshold) const;
   std::string dataset_place() const;
 
  private:
   void read_classes(const Options& metainfo, const Preset& preset,
                     const std::vector<std::string>& trained);
-  /// From here on, labels are numbered as in the training set.
+  /// Renumbers the labels to follow the training set's classes.
   void follow(const Options& metainfo, const std::vector<std::string>& trained);
   void read_palette(const Options& metainfo, const Preset& preset);
   void read_label_map(const Options& dataset, const Preset& preset);
 
-  /// For each value up to `mask.most`, with no pixels if it does not occur.
+  /// A level for each value up to `mask.most`, with no pixels if the value does not occur.
   std::vector<Level> tabulate(const StoredMask& mask) const;
   bool goes_by_colour(const StoredMask& mask) const;
   std::int64_t label_of(std::int64_t value) const;
-  /// From the numbering of the preset's classes to that of the classes in use.
+  /// Converts a label from the preset's numbering to that of the classes in use.
   std::int64_t renumber(std::int64_t label) const;
 
   std::string where_;
@@ -104,7 +105,7 @@ class MaskCoding {
   std::map<Rgb, std::int64_t> colour_labels_;
 };
 
-/// "0, 128, 255", cut short if they are many.
+/// The values as text, such as "0, 128, 255", cut short if there are many.
 std::string list_levels(const std::vector<Level>& levels);
 
 }  // namespace keel::segmentation

@@ -44,7 +44,7 @@ class ListReader {
  public:
   explicit ListReader(const Layout& layout) : layout_(layout) {}
 
-  // Nothing if there is no such image.
+  // The files of one line of the list, or nothing if there is no such image.
   std::optional<FilePair> read(std::string line) const {
     if (auto pair = read_as_written(line)) return pair;
     std::ranges::replace(line, '\\', '/');  // A list that was written on Windows.
@@ -83,7 +83,8 @@ class ListReader {
     return std::nullopt;
   }
 
-  // Paths may have spaces and commas, so the first ends where one follows an image's extension.
+  // Paths may contain spaces and commas, so the first path ends at a separator that follows an
+  // image's extension.
   std::size_t end_of_first_path(const std::string& line) const {
     const std::string lower = lower_case(line);
     for (std::size_t end = 0; end < line.size(); ++end) {

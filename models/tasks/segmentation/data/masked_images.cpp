@@ -10,7 +10,7 @@
 namespace keel::segmentation {
 namespace {
 
-// Calls `action`, and sees to it that an InputError starts with `name`, unless it does so with
+// Calls `action`, and puts `name` in front of any InputError that starts with neither `name` nor
 // `other`.
 auto naming(const std::string& name, const auto& action, const std::string& other = {}) {
   try {
@@ -47,7 +47,7 @@ at::Tensor MaskRecord::labels(const StoredMask& mask) const {
 void MaskRecord::require_size_of_image(const StoredMask& mask) const {
   const std::string image = dataset->image_file(item);
   if (image.empty() || peek_image_size(image).value_or(mask.size) == mask.size) return;
-  // Only the pipeline knows whether it turns the image. A damaged image is no fault of the mask.
+  // Only the pipeline knows whether it rotates the image. A damaged image is no fault of the mask.
   try {
     dataset->load_item(item, RandomKey());
   } catch (const Error& error) {
@@ -63,7 +63,7 @@ MaskRecord mask_record(const std::any& record) {
 
 MaskedImages::MaskedImages(const Options& options, const Context& context, const Preset& preset)
     : pipeline_(options, context), coding_(options, preset, context.class_names) {
-  // Upstream's datasets of masks filter nothing, so these change nothing there either.
+  // These options have no effect upstream either, since its segmentation datasets filter nothing.
   options.inapplicable({"test_mode", "filter_cfg", "serialize_data", "lazy_init", "max_refetch"});
   options.supports_only("backend_args", "null");
 }

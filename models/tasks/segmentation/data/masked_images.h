@@ -22,7 +22,7 @@ struct MaskRecord {
   const MaskCoding& coding() const;
   /// Throws an InputError that names the mask if it cannot be read.
   StoredMask read() const;
-  /// These two throw one if the coding cannot use it.
+  /// These two throw an InputError that names the mask if the coding cannot use it.
   std::vector<Level> usable_levels(const StoredMask& mask) const;
   at::Tensor labels(const StoredMask& mask) const;
   /// Throws what LoadAnnotations would if the image has another size. It decodes the image only if
@@ -30,7 +30,7 @@ struct MaskRecord {
   void require_size_of_image(const StoredMask& mask) const;
 };
 
-/// Throws InputError if the sample is not of a segmentation dataset.
+/// Throws InputError if the sample is not from a segmentation dataset.
 MaskRecord mask_record(const std::any& record);
 
 /// Images with a mask each. A subclass finds them, and this base does the rest: the options that
@@ -59,11 +59,11 @@ class MaskedImages : public Dataset {
   MaskedImages(const Options& options, const Context& context, const Preset& preset);
 
   bool loads_masks() const { return coding_.loading().has_value(); }
-  /// Ends a subclass's constructor. Its items are numbered from 0.
+  /// Call this last in a subclass's constructor. Items are numbered from 0.
   void set_items(const Options& options, std::int64_t count);
 
   virtual std::string image_name(std::int64_t item) const = 0;
-  /// Nothing if the image is in memory.
+  /// The image's path, or empty if the image is in memory.
   virtual std::string image_file(std::int64_t /*item*/) const { return {}; }
   virtual std::string mask_name(std::int64_t item) const = 0;
   /// Gives the sample its image, or the path of its image.

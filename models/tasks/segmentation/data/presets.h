@@ -6,7 +6,7 @@
 namespace keel::segmentation {
 
 Preset ade20k_preset();
-/// With `has_raw_ids`, for the `labelIds` files of the download, and not for converted ones.
+/// `has_raw_ids` is for the download's `labelIds` files, and not for converted masks.
 Preset cityscapes_preset(bool has_raw_ids);
 Preset voc_preset();
 Preset duts_preset();

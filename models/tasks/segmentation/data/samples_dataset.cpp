@@ -1,12 +1,10 @@
 #include <ATen/ATen.h>
 
-#include "keel/detail/datasets.h"
-#include "keel/models.h"
-#include "models/tasks/segmentation/data/masked_images.h"
 #include "models/data/image_task.h"
+#include "models/tasks/segmentation/data/masked_images.h"
+#include "models/tasks/segmentation/segmentation.h"
 
-namespace keel {
-namespace segmentation {
+namespace keel::segmentation {
 namespace {
 
 // A host program's images and masks.
@@ -47,10 +45,9 @@ class MasksInMemory final : public MaskedImages {
 };
 
 }  // namespace
-}  // namespace segmentation
 
-void add_segmentation_samples(Registry& registry, std::string_view type, Samples samples) {
-  add_dataset_of<segmentation::MasksInMemory>(registry, type, std::move(samples));
+void add_samples(Registry& registry, std::string_view type, Samples samples) {
+  add_dataset_of<MasksInMemory>(registry, type, std::move(samples));
 }
 
-}  // namespace keel
+}  // namespace keel::segmentation

@@ -45,7 +45,7 @@ MaskMetric::MaskMetric(const Options& options, const Context& context, std::int6
   if (!format_only_) check_pipeline();
 }
 
-// Predictions have the names that masks usually have.
+// Refuses an `output_dir` that would overwrite the data, since predictions are named like masks.
 void MaskMetric::check_output(const Options& options) const {
   for (std::int64_t i = 0; i < dataset_.size(); ++i) {
     const fs::path file = output_->file_of(dataset_.name(i));
@@ -56,13 +56,13 @@ void MaskMetric::check_output(const Options& options) const {
   }
 }
 
-// With one sample, so that a run need not train up to its first validation to hear of it.
+// Checks one sample now, so that a wrong pipeline does not first fail at validation.
 void MaskMetric::check_pipeline() const {
   Sample sample;
   try {
     sample = dataset_.load(0, RandomKey());
   } catch (const InputError&) {
-    return;  // An evaluation reports that itself, and a folder is scored without the images.
+    return;  // Evaluation reports this error itself, and scoring a folder needs no images.
   }
   const at::Tensor* mask = sample.fields.find(kMask);
   check_sizes(sample.name, mask ? std::optional(size_of(*mask)) : std::nullopt,

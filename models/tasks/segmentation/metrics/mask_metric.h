@@ -35,17 +35,17 @@ class MaskMetric : public Metric {
     return coding.binarize() && class_count_ == 2;
   }
 
-  /// A guess is a byte for each pixel, whose meaning is the subclass's. These are [N, H, W].
+  /// The batch's guesses, [N, H, W]: a byte for each pixel, whose meaning is up to the subclass.
   virtual at::Tensor guesses(const Fields& predictions) const = 0;
-  /// Between a guess and the values in its file. The second may throw InputError, and may be called
-  /// concurrently, like `count`.
+  /// Convert a guess to the values in its file, and back. `decode` may throw InputError and, like
+  /// `count`, may be called concurrently.
   virtual at::Tensor encode(const at::Tensor& guess, const MaskCoding& coding) const = 0;
   virtual at::Tensor decode(const StoredMask& file, const at::Tensor& truth,
                             const MaskCoding& coding) const = 0;
 
-  /// Of two [H, W] maps whose rows are dense.
+  /// One image's counts, from two [H, W] maps whose rows are contiguous.
   virtual Counts count(const at::Tensor& truth, const at::Tensor& guess) const = 0;
-  /// Without the prefix. What the sums leave undefined is NaN.
+  /// The scores, named without the prefix. A score that the sums leave undefined is NaN.
   virtual Scalars summarize(const Counts& sums) const = 0;
   virtual void describe(const Counts& /*sums*/, Log& /*log*/) const {}
 

@@ -27,8 +27,8 @@ at::Tensor brightness_of(const StoredMask& file) {
   return convert_values(file, [&](std::int64_t value) { return file.brightness(value); });
 }
 
-// Its guesses are labels. For each class it counts the pixels that are rightly guessed, guessed,
-// and labelled so.
+// Its guesses are labels. For each class it counts the correct, the predicted and the annotated
+// pixels.
 class IoUMetric final : public MaskMetric {
  public:
   IoUMetric(const Options& options, const Context& context)
@@ -52,7 +52,8 @@ class IoUMetric final : public MaskMetric {
     return predictions.at(kPredicted);
   }
 
-  // A file numbers the classes as the masks do: from 1, as upstream, or in black and white.
+  // A file numbers the classes as the masks do: from 1 with `reduce_zero_label`, as upstream, or in
+  // black and white if the masks are binarized.
   at::Tensor encode(const at::Tensor& guess, const MaskCoding& coding) const override {
     return is_black_and_white(coding) ? guess * kWhite : guess + int{coding.reduces_zero_label()};
   }
@@ -183,7 +184,7 @@ class SaliencyMetric final : public MaskMetric {
   static constexpr int kImages = kLevels + 1;
   static constexpr double kOne = 1LL << 32U;
 
-  /// Of the background's pixels and of the foreground's, by level.
+  /// Pixel counts by level, for the background and for the foreground.
   using Histograms = std::array<std::array<std::int64_t, kLevels>, 2>;
 
   at::Tensor guesses(const Fields& predictions) const override {

@@ -8,8 +8,8 @@
 
 namespace keel::segmentation {
 
-/// A PNG file for each image of a dataset, under the image's name. Where two images in different
-/// folders share a name, all keep their folders below the one that they have in common.
+/// A PNG file for each image of a dataset, under the image's name. If two images in different
+/// folders share a name, all files keep their paths relative to the images' common folder.
 class PredictionFolder {
  public:
   /// Throws InputError if two images would still share a file.

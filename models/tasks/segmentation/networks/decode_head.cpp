@@ -18,7 +18,7 @@ PixelLogits::Rules read_label_rules(const Options& options, const Classes& class
                              "one channel of logits, set num_classes: 2 and out_channels: 1.",
                              count, kVoid));
   }
-  // No byte is negative, so such an index, like PyTorch's -100, ignores nothing more.
+  // Labels are never negative, so a negative index such as PyTorch's -100 ignores only kVoid.
   const auto ignored = options.get_or("ignore_index", kVoid, {.high = kVoid});
   return {.class_count = count,
           .ignore_index = ignored < 0 ? kVoid : ignored,
@@ -33,13 +33,10 @@ DecodeHead::DecodeHead(const Options& options, const Context& context, Maps maps
       init_(options, "{type: Normal, std: 0.01, override: {name: conv_seg}}"),
       rules_(read_label_rules(options, context.classes)),
       norm_(ConvModule::read_norm(options)),
+      activation_(read_activation(options, Activation::relu)),
       channels_(options.get<std::int64_t>("channels", {1, 16384})),
       dropout_(options.get_or("dropout_ratio", 0.1, {0, 0.99})) {
   options.supports_only("sampler", "null");
-  const Options activation = options.section("act_cfg");
-  activation.one_of("type", {"ReLU"});
-  activation.inapplicable({"inplace"});
-  if (options.is_set_to_null("act_cfg")) options.fail("act_cfg", "must be {type: ReLU}");
   choose_maps(options, context.in_channels);
 
   const auto outputs = options.get_or("out_channels", rules_.class_count);
@@ -83,7 +80,7 @@ std::shared_ptr<ConvModule> DecodeHead::add_conv(Layer& owner, const std::string
                                                  std::int64_t in_channels, std::int64_t kernel_size,
                                                  std::int64_t dilation) const {
   return owner.add<ConvModule>(name, ConvShape{in_channels, channels_, kernel_size, 1, dilation},
-                               norm_, /*relu=*/true);
+                               norm_, activation_);
 }
 
 at::Tensor DecodeHead::resize_like(const at::Tensor& map, const at::Tensor& model,

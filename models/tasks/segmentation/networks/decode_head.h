@@ -8,18 +8,19 @@
 
 #include "models/backbones/backbone.h"
 #include "models/nn/conv_module.h"
+#include "models/nn/init_config.h"
 #include "models/tasks/segmentation/networks/losses.h"
 #include "runtime/data/dataset.h"
 
 namespace keel::segmentation {
 
-/// Turns feature maps into a coarse map of logits, and that into losses.
+/// Turns feature maps into a coarse map of logits, and the logits into losses.
 class DecodeHead : public Layer {
  public:
   static constexpr std::string_view kKind = "decode head";
   struct Context {
     const Registry& registry;
-    /// Of each map that it may choose from.
+    /// The channels of each map that the head may choose from.
     std::vector<std::int64_t> in_channels;
     const Classes& classes;
   };
@@ -34,19 +35,19 @@ class DecodeHead : public Layer {
               const ForwardContext& context) const;
 
  protected:
-  /// A head that takes `one` map gets several joined, under `input_transform: resize_concat`.
+  /// With `input_transform: resize_concat`, a head that takes `one` map gets several concatenated.
   enum class Maps : std::uint8_t { one, several };
   DecodeHead(const Options& options, const Context& context, Maps maps);
 
-  /// Of the maps that `decode` is given.
+  /// The channels of the maps that `decode` is given.
   const std::vector<std::int64_t>& in_channels() const { return in_channels_; }
   std::int64_t channels() const { return channels_; }
 
-  /// A convolution to `channels`, with the head's norm and a ReLU.
+  /// A convolution to `channels`, with the head's normalisation and activation.
   std::shared_ptr<ConvModule> add_conv(Layer& owner, const std::string& name,
                                        std::int64_t in_channels, std::int64_t kernel_size,
                                        std::int64_t dilation = 1) const;
-  /// `map` in the height and width of `model`.
+  /// Resizes `map` to the height and width of `model`.
   at::Tensor resize_like(const at::Tensor& map, const at::Tensor& model,
                          const ForwardContext& context) const;
 
@@ -60,6 +61,7 @@ class DecodeHead : public Layer {
   InitConfig init_;
   PixelLogits::Rules rules_;
   std::optional<NormConfig> norm_;
+  Activation activation_;
   std::int64_t channels_;
   double dropout_;
   std::vector<std::int64_t> indices_;

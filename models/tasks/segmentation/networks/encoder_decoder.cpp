@@ -75,7 +75,7 @@ void EncoderDecoder::add_heads(const Options& options, const Context& context) {
 void EncoderDecoder::check_data(const Dataset& dataset, const DataCheck& check) const {
   check_masks(dataset, {class_count(), head_->rules().ignore_index}, check);
   if (check.is_training || !check.decode) return;
-  // Otherwise this would show only at the first validation, which may be hours away.
+  // A size that the backbone refuses would otherwise fail at the first validation, hours later.
   for (const Sample& sample : some_good_samples(dataset)) {
     backbone_->check_size(windows_.view_of(sample.fields.at(kImage).sizes().slice(0, 2)));
   }
@@ -91,6 +91,11 @@ Fields EncoderDecoder::collate(std::span<const Sample> samples) const {
 Features EncoderDecoder::features(const at::Tensor& images, const ForwardContext& context) const {
   Features maps = backbone_->forward(images, context);
   return neck_ ? neck_->forward(std::move(maps), context) : maps;
+}
+
+Fields EncoderDecoder::raw_outputs(const Fields& batch, const ForwardContext& context) const {
+  const at::Tensor images = preprocessor_.images(batch, context.compute);
+  return {{"logits", head_->forward(features(images, context), context)}};
 }
 
 Fields EncoderDecoder::loss(const Fields& batch, const ForwardContext& context) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "models/necks/neck.h"
+#include "models/nn/init_config.h"
 #include "models/tasks/segmentation/networks/decode_head.h"
 #include "models/tasks/segmentation/networks/preprocessor.h"
 #include "models/tasks/segmentation/networks/windows.h"
@@ -24,13 +25,15 @@ class EncoderDecoder final : public Model {
   std::int64_t class_count() const override { return head_->rules().class_count; }
   void check_data(const Dataset& dataset, const DataCheck& check) const override;
   Fields collate(std::span<const Sample> samples) const override;
+  /// The logits of the main head, at its own resolution.
+  Fields raw_outputs(const Fields& batch, const ForwardContext& context) const override;
   Fields loss(const Fields& batch, const ForwardContext& context) override;
   Predictions predict(const Fields& batch, const ForwardContext& context) override;
 
  private:
   void add_heads(const Options& options, const Context& context);
   Features features(const at::Tensor& images, const ForwardContext& context) const;
-  /// Writes what the [C, H, W] logits of one image say into its place in the predictions.
+  /// Turns one image's [C, H, W] logits into its entry in `predictions`.
   void decide(const at::Tensor& logits, std::int64_t image, const Fields& predictions) const;
 
   Preprocessor preprocessor_;
@@ -39,7 +42,7 @@ class EncoderDecoder final : public Model {
   std::shared_ptr<Backbone> backbone_;
   std::shared_ptr<Neck> neck_;
   std::shared_ptr<DecodeHead> head_;
-  /// All of them, by the prefixes of their losses.
+  /// The main and auxiliary heads, by the prefixes of their losses.
   Named<std::shared_ptr<DecodeHead>> heads_;
 };
 

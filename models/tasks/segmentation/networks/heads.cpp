@@ -1,3 +1,7 @@
+// The decode heads of three papers, which match MMSegmentation's FCNHead, PSPHead and UPerHead:
+// Long et al., 2015, "Fully Convolutional Networks for Semantic Segmentation".
+// Zhao et al., 2017, "Pyramid Scene Parsing Network".
+// Xiao et al., 2018, "Unified Perceptual Parsing for Scene Understanding".
 #include "models/ops/resize/resample.h"
 #include "models/tasks/segmentation/networks/decode_head.h"
 

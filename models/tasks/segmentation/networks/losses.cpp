@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/losses/cross_entropy.h"
 #include "models/tasks/segmentation/fields.h"
 
 namespace keel::segmentation {
@@ -13,9 +14,7 @@ class CrossEntropyLoss final : public Loss {
       : Loss(options, "loss_ce"),
         sigmoid_(options.get_or("use_sigmoid", false)),
         over_counted_(options.get_or("avg_non_ignore", false)),
-        weighted_(options.has("class_weight")),
-        class_weights_(
-            options.tuple("class_weight", std::vector<double>(context.channels, 1), kNonNegative)) {
+        entropy_(options, context.channels) {
     options.supports_only("use_mask", "false");
     if (context.channels == 1 && !sigmoid_) {
       options.fail("use_sigmoid", "must be true, since the head has one output channel");
@@ -24,33 +23,30 @@ class CrossEntropyLoss final : public Loss {
 
  private:
   at::Tensor unweighted(PixelLogits& pixels) const override {
-    const at::Tensor weights = pixels.constant(class_weights_);
-    at::Tensor sum = sigmoid_ ? binary_sum(pixels, weights) : pixels.entropy(weights);
+    const at::Tensor weights = entropy_.class_weights(pixels.result_options());
+    at::Tensor sum = sigmoid_ ? binary_sum(pixels) : pixels.entropy(weights);
     if (!is_mean()) return sum;
-    const std::int64_t terms = sigmoid_ ? weights.numel() : 1;  // For each pixel.
-    if (weighted_ && !sigmoid_) {
+    const std::int64_t terms = sigmoid_ ? weights.numel() : 1;  // The terms for each pixel.
+    if (entropy_.is_weighted() && !sigmoid_) {
       const at::Tensor by_label = at::constant_pad_nd(weights, {0, kVoid + 1 - weights.numel()});
-      return sum /
-             (by_label.index_select(0, pixels.labels().flatten().to(at::kInt)).sum() + kTiny);
+      return sum / (by_label.index_select(0, pixels.labels().flatten().to(at::kInt)).sum() + kTiny);
     }
     if (over_counted_) return sum / (pixels.counted().sum(sum.scalar_type()) * terms + kTiny);
     return sum / (pixels.labels().numel() * terms);
   }
 
-  // A class's weight is that of the pixels that have it.
-  static at::Tensor binary_sum(PixelLogits& pixels, const at::Tensor& weights) {
-    const at::Tensor losses = at::binary_cross_entropy_with_logits(
-        pixels.logits(), pixels.targets(), {}, weights.view({-1, 1, 1}), at::Reduction::None);
-    return (losses * pixels.counted().unsqueeze(1)).sum();
+  at::Tensor binary_sum(PixelLogits& pixels) const {
+    return (entropy_.sigmoid(pixels.logits(), pixels.targets()) * pixels.counted().unsqueeze(1))
+        .sum();
   }
 
   bool sigmoid_;
   bool over_counted_;
-  bool weighted_;
-  std::vector<double> class_weights_;
+  CrossEntropy entropy_;
 };
 
-// As upstream, it takes each image's classes together, and an ignored pixel for one of no class.
+// As upstream, each image has one Dice score over all classes, and an ignored pixel's target is 0
+// in every class.
 class DiceLoss final : public Loss {
  public:
   DiceLoss(const Options& options, const Context& context)

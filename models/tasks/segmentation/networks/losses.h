@@ -13,7 +13,7 @@ class Loss {
  public:
   static constexpr std::string_view kKind = "segmentation loss";
   struct Context {
-    /// Of the logits: the number of classes, or 1 for two.
+    /// The logits' channels: the number of classes, or 1 for two classes.
     std::int64_t channels;
   };
 

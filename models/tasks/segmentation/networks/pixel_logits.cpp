@@ -6,11 +6,11 @@
 #include "models/ops/loss/pixel_entropy.h"
 #include "models/ops/resize/resample.h"
 #include "models/tasks/segmentation/fields.h"
-#include "runtime/device/transfer.h"
 
 namespace keel::segmentation {
 
-PixelLogits::PixelLogits(const at::Tensor& logits, const at::Tensor& mask, const Rules& rules, bool tuned)
+PixelLogits::PixelLogits(const at::Tensor& logits, const at::Tensor& mask, const Rules& rules,
+                         bool tuned)
     : rules_(rules),
       tuned_(tuned),
       coarse_(logits.to(at::toOpMathType(logits.scalar_type()))),
@@ -45,10 +45,6 @@ at::Tensor PixelLogits::accuracy() {
     correct_ = (answers == labels_).sum(coarse_.scalar_type());
   }
   return 100 * (correct_ + kTiny) / (counted_.sum(coarse_.scalar_type()) + kTiny);
-}
-
-at::Tensor PixelLogits::constant(const std::vector<double>& values) const {
-  return upload(at::tensor(values, at::kDouble).to(coarse_.dtype()), coarse_.device());
 }
 
 }  // namespace keel::segmentation

@@ -8,7 +8,7 @@
 
 namespace keel::segmentation {
 
-/// Upstream adds it to counts that may be zero.
+/// The epsilon that upstream adds to counts that may be zero.
 inline constexpr double kTiny = std::numeric_limits<float>::epsilon();
 
 /// A head's logits beside a batch's labels. What several losses need is computed once.
@@ -22,24 +22,25 @@ class PixelLogits {
     double threshold;
   };
 
-  /// [N, C, h, w] and [N, H, W] uint8.
+  /// `logits` is [N, C, h, w], and `mask` is [N, H, W] uint8.
   PixelLogits(const at::Tensor& logits, const at::Tensor& mask, const Rules& rules, bool tuned);
 
-  /// Each label that is ignored, or is no class, is kVoid here. So no kernel can meet another.
+  /// The labels, with kVoid for any that is ignored or out of range, so that kernels only see
+  /// classes and kVoid.
   const at::Tensor& labels() const { return labels_; }
-  /// [N, H, W] bool: the pixels that are not.
+  /// [N, H, W] bool: the pixels whose label is not kVoid.
   const at::Tensor& counted() const { return counted_; }
   /// The logits at the labels' size, in at least float32.
   const at::Tensor& logits();
-  /// Like `logits`: 1 where a channel is the pixel's class. A single channel stands for class 1.
+  /// One-hot targets in the shape of `logits`. A single channel stands for class 1.
   at::Tensor targets() const;
-  /// The sum of the pixels' cross-entropies, which needs no logits of that size.
+  /// The sum of the pixels' cross-entropies, computed without calling `logits`.
   at::Tensor entropy(const at::Tensor& class_weights);
-  /// In percent of the counted pixels.
+  /// The percentage of counted pixels that are classified correctly.
   at::Tensor accuracy();
 
-  /// `values` as a tensor beside the logits.
-  at::Tensor constant(const std::vector<double>& values) const;
+  /// The type and the device of a loss.
+  at::TensorOptions result_options() const { return coarse_.options(); }
 
  private:
   Rules rules_;

@@ -77,7 +77,8 @@ Fields Preprocessor::collate(std::span<const Sample> samples) const {
   return batch;
 }
 
-Preprocessor::SegmentationBatch Preprocessor::for_training(const Fields& batch, const Compute& compute) const {
+Preprocessor::SegmentationBatch Preprocessor::for_training(const Fields& batch,
+                                                           const Compute& compute) const {
   const at::Tensor* mask = batch.find(kMask);
   if (!mask) {
     throw InputError(

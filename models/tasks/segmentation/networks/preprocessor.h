@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "models/image/image.h"
 #include "models/augment/preprocessor.h"
+#include "models/image/image.h"
 
 namespace keel::segmentation {
 
@@ -17,12 +17,12 @@ class Preprocessor {
     at::Tensor images;
     at::Tensor mask;
   };
-  /// Neighbours in a batch that have one size, so that none is padded for another's sake.
+  /// Consecutive images of one size in a batch, so that none is padded to fit another.
   struct Group {
-    /// Padded as the preprocessor's `test_cfg` says, from `size`.
+    /// The images, padded from `size` as the preprocessor's `test_cfg` says.
     at::Tensor images;
     Size size;
-    /// Those of the files.
+    /// Each image's size in its file.
     std::vector<Size> original_sizes;
   };
 
@@ -33,7 +33,11 @@ class Preprocessor {
 
   Fields collate(std::span<const Sample> samples) const;
   SegmentationBatch for_training(const Fields& batch, const Compute& compute) const;
-  /// It waits for the device.
+  /// The whole batch's images, padded as for evaluation.
+  at::Tensor images(const Fields& batch, const Compute& compute) const {
+    return evaluation_.apply(images_.forward(batch, compute), padding_value_);
+  }
+  /// Splits the batch into groups. This waits for the device.
   std::vector<Group> for_evaluation(const Fields& batch, const Compute& compute) const;
 
  private:

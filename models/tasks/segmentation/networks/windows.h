@@ -17,7 +17,7 @@ class Windows {
 
   explicit Windows(const Options& options);
 
-  /// The height and width of what the network sees at once, of an image of `size`.
+  /// The height and width of the network's input, for an image of `size`.
   std::vector<std::int64_t> view_of(at::IntArrayRef size) const;
 
   /// The logits of [N, C, H, W] images, averaged where windows overlap. `network` must give logits
@@ -25,7 +25,7 @@ class Windows {
   at::Tensor sweep(const at::Tensor& images, const Network& network) const;
 
  private:
-  /// Heights first. Both are empty for whole images.
+  /// The window's size and stride, as height and width. Both are empty for whole images.
   std::vector<std::int64_t> size_;
   std::vector<std::int64_t> stride_;
 };

@@ -6,23 +6,22 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numbers>
 #include <numeric>
 #include <utility>
 
 #include <ATen/ATen.h>
 
+#include "models/image/opencv.h"
 #include "models/tasks/segmentation/fields.h"
 #include "models/tasks/segmentation/parts.h"
 #include "models/tasks/segmentation/transforms/distortion_simd.h"
-#include "models/image/opencv.h"
 #include "runtime/core/timeline.h"
 #include "runtime/data/transform.h"
 
 namespace keel::segmentation {
 namespace {
 
-// MMDetection's distortion leaves floats.
+// The image as contiguous bytes. It may arrive as floats from MMDetection's PhotoMetricDistortion.
 at::Tensor dense_bytes(const at::Tensor& image) {
   return (image.is_floating_point() ? image.clamp(0, 255).to(at::kByte) : image).contiguous();
 }
@@ -56,7 +55,7 @@ class RandomCrop final : public Transform {
     std::array<std::int64_t, 256> areas{};
     for (std::int64_t row = 0; row < mask.size(0); ++row) {
       const auto* run = mask.const_data_ptr<std::uint8_t>() + row * mask.stride(0);
-      // By runs, since each of many additions to one count would wait for the last.
+      // Counts runs of pixels, since repeated additions to one count would each wait for the last.
       for (const auto* end = run + mask.size(1); run != end;) {
         const auto* next = std::find_if(run, end, [label = *run](auto x) { return x != label; });
         areas[*run] += next - run;
@@ -74,7 +73,7 @@ class RandomCrop final : public Transform {
   std::int64_t ignored_;
 };
 
-// Unlike MMDetection's, it leaves bytes, and never shuffles the channels.
+// Unlike MMDetection's transform, it outputs bytes and never shuffles the channels.
 class PhotoMetricDistortion final : public Transform {
  public:
   explicit PhotoMetricDistortion(const Options& options)
@@ -144,7 +143,7 @@ class ResizeShortestEdge final : public Transform {
     const auto new_short = static_cast<double>(std::min(scale_.height, scale_.width));
     const double new_long = new_short / static_cast<double>(shorter) * static_cast<double>(longer);
     const double limit = std::min(longest_ / new_long, 1.0);
-    // Upstream rounds these, and then fits the image within them.
+    // Upstream rounds both bounds, and then fits the image within them.
     const Size bounds{std::lround(new_short * limit), std::lround(new_long * limit)};
     resize_sample(sample, fit_size(size, bounds), {});
   }
@@ -154,13 +153,14 @@ class ResizeShortestEdge final : public Transform {
   double longest_;
 };
 
-// Clockwise.
+// A positive angle turns clockwise.
 class RandomRotate final : public Transform {
  public:
   explicit RandomRotate(const Options& options)
       : probability_(options.get<double>("prob", kFraction)),
-        colour_(read_colour(options, "pad_val")),
-        label_(options.get_or<std::int64_t>("seg_pad_val", kVoid, kMaskLabel)),
+        filling_{.colour = read_colour(options, "pad_val"),
+                 .label = static_cast<std::uint8_t>(
+                     options.get_or<std::int64_t>("seg_pad_val", kVoid, kMaskLabel))},
         grows_(options.get_or("auto_bound", false)) {
     if (!options.has("degree")) options.fail_missing("degree");
     auto ends = options.one_or_many<double>("degree", {}, {-360, 360});
@@ -171,54 +171,38 @@ class RandomRotate final : public Transform {
       if (grows_) options.fail("center", "cannot be combined with auto_bound");
       centre_ = options.tuple<double>("center", {0, 0}, {-kImageSide.high, kImageSide.high});
     }
-    if (!has_opencv()) {
-      options.fail({}, "needs OpenCV\nRemove it, or build Keel where OpenCV is installed.");
-    }
+    require_warping(options);
   }
 
   void apply(Sample& sample, Random& random) const override {
-    at::Tensor& image = image_of(sample);
-    at::Tensor* mask = find_matching_mask(sample);
+    const Size size = size_of(image_of(sample));
+    find_matching_mask(sample);
     const bool wanted = random.chance(probability_);
     const double degrees = degrees_.draw(random);
-    if (!wanted) return;
-    const auto [motion, size] = rotation(size_of(image), degrees * (std::numbers::pi / 180));
-    image = warp(dense_bytes(image), motion, size, Resampling::Filter::bilinear, colour_);
-    if (!mask) return;
-    *mask = warp(mask->contiguous().unsqueeze(2), motion, size, Resampling::Filter::nearest,
-                 {static_cast<double>(label_)})
-                .squeeze(2);
+    if (wanted) warp_sample(sample, rotation(size, degrees), filling_);
   }
 
  private:
-  std::pair<Affine, Size> rotation(Size size, double angle) const {
+  Warp rotation(Size size, double degrees) const {
+    Affine motion =
+        rotation_about(centre_.empty() ? middle_of(size) : Point{centre_[0], centre_[1]}, degrees);
+    if (!grows_) return {motion, size};
     const auto height = static_cast<double>(size.height);
     const auto width = static_cast<double>(size.width);
-    const double x = centre_.empty() ? (width - 1) / 2 : centre_[0];
-    const double y = centre_.empty() ? (height - 1) / 2 : centre_[1];
-    const double cos = std::cos(angle);
-    const double sin = std::sin(angle);
-    const double new_width = grows_ ? height * std::abs(sin) + width * std::abs(cos) : width;
-    const double new_height = grows_ ? height * std::abs(cos) + width * std::abs(sin) : height;
-    return {{cos, -sin, (1 - cos) * x + sin * y + (new_width - width) / 2,  //
-             sin, cos, (1 - cos) * y - sin * x + (new_height - height) / 2},
-            {std::lrint(new_height), std::lrint(new_width)}};
+    const double cos = std::abs(motion[0]);
+    const double sin = std::abs(motion[1]);
+    const double new_width = height * sin + width * cos;
+    const double new_height = height * cos + width * sin;
+    motion[2] += (new_width - width) / 2;
+    motion[5] += (new_height - height) / 2;
+    return {motion, {std::lrint(new_height), std::lrint(new_width)}};
   }
 
   double probability_;
-  std::vector<double> colour_;
-  std::int64_t label_;
+  Filling filling_;
   bool grows_;
   Range degrees_{};
   std::vector<double> centre_;  // x and y, or empty for the middle.
-};
-
-// Upstream needs it to wrap a sample for the model. Here a sample is ready as it is.
-class PackSegInputs final : public Transform {
- public:
-  explicit PackSegInputs(const Options& options) { options.inapplicable({"meta_keys"}); }
-
-  void apply(Sample& sample, Random& /*random*/) const override { image_of(sample); }
 };
 
 }  // namespace
@@ -229,7 +213,7 @@ void register_transforms(Registry& registry) {
   registry.add<Transform, ResizeToMultiple>("mmseg.ResizeToMultiple");
   registry.add<Transform, ResizeShortestEdge>("mmseg.ResizeShortestEdge");
   registry.add<Transform, RandomRotate>("mmseg.RandomRotate");
-  registry.add<Transform, PackSegInputs>("mmseg.PackSegInputs");
+  registry.add<Transform, PackInputs>("mmseg.PackSegInputs");
 }
 
 }  // namespace keel::segmentation

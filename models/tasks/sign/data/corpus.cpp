@@ -50,8 +50,8 @@ std::vector<Sentence> read_pickled_corpus(const fs::path& path) {
   return sentences;
 }
 
-// The first line names its columns, differently in 2014 and in 2014T. Bars part them, unless a
-// spreadsheet has saved it.
+// The first line names the columns, differently in Phoenix-2014 and 2014T. The separator is '|',
+// unless a spreadsheet has saved the file.
 std::vector<Sentence> read_corpus_table(const fs::path& path) {
   std::vector<std::size_t> columns;
   char separator = 0;

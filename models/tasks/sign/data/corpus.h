@@ -12,9 +12,9 @@
 namespace keel::sign {
 
 struct Sentence {
-  /// Its labels are left to the caller.
+  /// The clip, whose labels the caller fills in.
   clips::Clip clip;
-  /// What FrameStore::list finds its frames by.
+  /// The name by which FrameStore::list finds the clip's frames.
   std::string stem;
 };
 
@@ -28,10 +28,10 @@ std::vector<std::pair<std::string, std::int64_t>> read_vocabulary(const fs::path
 /// `use_keypoints`: numbers, or SLRT's names for parts of COCO-WholeBody's 133. Empty for all.
 std::vector<std::int64_t> read_keypoint_choice(const Options& options);
 
-/// [frames, chosen, 2] float32, of [frames, points, 2 or more].
+/// Picks [frames, chosen, 2] float32 out of [frames, points, 2 or more].
 at::Tensor choose_keypoints(const at::Tensor& all, const std::vector<std::int64_t>& chosen);
 
-/// One video's pickled array, as it is.
+/// One video's pickled array of keypoints, unchanged.
 at::Tensor read_own_keypoints(const fs::path& path);
 
 /// [frames, chosen, 2] float32 for each of the sentences, from SLRT's pickled dict of arrays.

@@ -4,13 +4,13 @@
 
 #include <ATen/ATen.h>
 
+#include "models/augment/transforms.h"
 #include "models/clips/clip_dataset.h"
 #include "models/clips/frame_store.h"
 #include "models/clips/moving_shape.h"
 #include "models/ops/loss/ctc.h"
 #include "models/tasks/sign/data/corpus.h"
 #include "models/tasks/sign/parts.h"
-#include "models/augment/transforms.h"
 #include "runtime/core/unicode.h"
 
 namespace keel::sign {
@@ -68,7 +68,7 @@ class SignDataset final : public clips::ClipDataset {
   }
 
  private:
-  // Pose estimators often give shares of the frame, which would all draw in its corner.
+  // Pose estimators often give coordinates from 0 to 1, which would all land in the frame's corner.
   void refuse_normalized_keypoints(const Options& options) const {
     const auto is_tiny = [](const at::Tensor& points) { return points.max().item<double>() <= 2; };
     if (keypoints_.empty() || !std::ranges::all_of(keypoints_, is_tiny)) return;
@@ -76,7 +76,7 @@ class SignDataset final : public clips::ClipDataset {
                  "has no coordinate above 2\nThey must be in pixels, not shares of the frame.");
   }
 
-  // A model would learn little but <unk> from it.
+  // Refuses a vocabulary that lacks most of the glosses: a model would learn little but <unk>.
   void refuse_foreign_vocabulary(const Options& options, const std::vector<Clip>& all) const {
     const auto unknown = numbers_.find(kUnknownName);
     if (unknown == numbers_.end() || !options.has("gloss2id_file")) return;
@@ -97,7 +97,7 @@ class SignDataset final : public clips::ClipDataset {
     return words_of(lowers_ ? to_lower(clip.sentence) : clip.sentence);
   }
 
-  // A file's, or the training set's, or else that of its own glosses.
+  // The vocabulary of `gloss2id_file`, or else the training set's, or else this dataset's glosses.
   std::vector<std::string> choose_vocabulary(const Options& options, const Context& context) {
     std::vector<std::string> names = context.class_names;
     if (const auto path = options.find<std::string>("gloss2id_file")) {
@@ -194,7 +194,7 @@ class GeneratedSigns final : public clips::ClipDataset {
       clip.labels.resize(long_clip && item == all.size() / 2 ? *long_clip : 1 + random.below(most));
       const std::int64_t moves = std::ssize(names) - 1;
       for (std::int64_t move = random.below(moves); std::int64_t& label : clip.labels) {
-        move = (move + 1 + random.below(moves - 1)) % moves;  // Never the one before.
+        move = (move + 1 + random.below(moves - 1)) % moves;  // No move repeats.
         label = 1 + move;
         clip.sentence += names[label] + " ";
       }

@@ -2,15 +2,15 @@
 
 #include "models/clips/clip.h"
 #include "models/ops/loss/ctc.h"
-#include "models/tasks/sign/parts.h"
 #include "models/tasks/sign/metrics/word_errors.h"
+#include "models/tasks/sign/parts.h"
 #include "runtime/core/unicode.h"
 #include "runtime/engine/metric.h"
 
 namespace keel::sign {
 namespace {
 
-// In percent of the annotated glosses.
+// The word error rate, in percent of the annotated glosses.
 class WordErrorRate final : public Metric {
  public:
   WordErrorRate(const Options& options, const Context& context)

@@ -87,7 +87,7 @@ WordErrors count_word_errors(const std::vector<std::string>& truth,
       ++inserting.inserted;
       ++deleting.deleted;
       if (word != found[j - 1]) ++diagonal.replaced;
-      // A tie goes to the first.
+      // A tie goes to the diagonal, then to the insertion.
       diagonal =
           std::exchange(row[j], std::ranges::min({diagonal, inserting, deleting}, {}, cost_of));
     }

@@ -18,7 +18,8 @@ struct WordErrors {
   std::int64_t replaced = 0;
 };
 
-/// Along the cheapest alignment, where a replacement costs 4 and the others 3, as in NIST's sclite.
+/// Counts the errors along the cheapest alignment. As in NIST's sclite, a substitution costs 4, and
+/// an insertion or a deletion 3.
 WordErrors count_word_errors(const std::vector<std::string>& truth,
                              const std::vector<std::string>& found);
 

@@ -8,9 +8,9 @@
 
 namespace keel::sign {
 
-/// [N] int64: the frames that are not padding.
+/// [N] int64: each video's number of frames before padding.
 inline constexpr const char* kLengths = "lengths";
-/// [N, L] int64, padded with -1.
+/// [N, L] int64: each video's gloss labels, padded with -1.
 inline constexpr const char* kGlosses = "glosses";
 
 /// Short videos repeat their last frame. The batch always has frames, which have no channels unless

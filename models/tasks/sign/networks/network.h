@@ -4,13 +4,13 @@
 #include <optional>
 #include <vector>
 
+#include "models/augment/preprocessor.h"
 #include "models/tasks/sign/networks/stream.h"
 #include "models/tasks/sign/networks/visual_head.h"
-#include "models/augment/preprocessor.h"
 
 namespace keel::sign {
 
-/// What one head makes of a batch.
+/// One head's logits for a batch, and each video's number of time steps before padding.
 struct Reading {
   at::Tensor logits;
   at::Tensor steps;
@@ -25,14 +25,14 @@ class Network final : public Layer {
   bool sees_pixels() const { return branches_.contains("rgb"); }
   bool sees_keypoints() const { return branches_.contains("keypoint"); }
 
-  /// Under "rgb", "keypoint" and "fuse". The last of each is its main head's, and in training those
-  /// before it are of the pyramid's.
+  /// The heads' outputs, under "rgb", "keypoint" and "fuse". The last in each list is the main
+  /// head's. In training, the pyramid's heads come before it.
   Named<std::vector<Reading>> forward(const Fields& batch, const ForwardContext& context) const;
 
  private:
   struct Branch {
     std::shared_ptr<Stream> stream;
-    /// Into this stream, after each block but the last. There may be none.
+    /// The lateral connections into this stream, after each block but the last. There may be none.
     std::vector<std::shared_ptr<Lateral>> laterals{};
     std::vector<std::shared_ptr<VisualHead>> heads{};
     /// The single-stream run to start from, and the names that the stream and its head have there.

@@ -1,3 +1,5 @@
+// The S3D backbone of Xie et al., 2018, "Rethinking Spatiotemporal Feature Learning: Speed-Accuracy
+// Trade-offs in Video Classification". It has the first four blocks, as SLRT uses them.
 #include "models/tasks/sign/networks/s3d.h"
 
 #include <cmath>
@@ -23,7 +25,7 @@ class Pointwise final : public Stage {
   Conv3dNorm conv_;
 };
 
-// Over space, and then over time.
+// A separable 3D convolution: over space, and then over time.
 class Separable final : public Stage {
  public:
   Separable(std::int64_t in, std::int64_t out, std::int64_t size, std::int64_t stride,
@@ -53,7 +55,8 @@ class Pool final : public Stage {
   Triple stride_;
 };
 
-// The channels of the first branch, within and after the second and the third, and of the fourth.
+// The channels of an Inception block: branch 0's output, branch 1's hidden and output, branch 2's
+// hidden and output, and branch 3's output.
 using InceptionPlan = std::array<std::int64_t, 6>;
 
 class Inception final : public Stage {
@@ -89,7 +92,7 @@ class Inception final : public Stage {
   std::int64_t out_channels_;
 };
 
-// torchvision numbers the layers that SLRT names.
+// Renames weights from torchvision's numbered layers to SLRT's named ones.
 TensorMap in_slrt_words(const TensorMap& file) {
   const std::vector<std::pair<std::regex, const char*>> rules{
       {std::regex(R"(^features(\.[03]|\.\d+\.branch[12]\.1)\.0\.0\.)"), "base$1.conv_s."},
@@ -166,9 +169,10 @@ void S3d::train(bool on) {
 at::Tensor S3d::first_block(const at::Tensor& packed, const Unpack& unpack,
                             const ForwardContext& context) const {
   const Stage& stem = *blocks_[0][0];
-  return run_segment(stem, packed, context, [&stem, unpack](const auto& input, const auto& inner) {
-    return stem.forward(unpack(input), inner);
-  });
+  return run_segment(stem, {packed}, context,
+                     [&stem, unpack](at::TensorList inputs, const auto& inner) {
+                       return stem.forward(unpack(inputs[0]), inner);
+                     });
 }
 
 at::Tensor S3d::later_block(std::size_t block, at::Tensor maps,

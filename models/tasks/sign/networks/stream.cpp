@@ -26,8 +26,9 @@ class Stream::Enlarger final : public Layer {
 
   at::Tensor forward(at::Tensor maps, const Triple& size, const ForwardContext& context) const {
     maps = space_.conv->forward(maps, {maps.size(2), size[1], size[2]}, context);
-    maps = time_.conv->forward(space_.norm->forward(maps, context, {.relu = true}), size, context);
-    return time_.norm->forward(maps, context, {.relu = true});
+    maps = time_.conv->forward(
+        space_.norm->forward(maps, context, {.activation = Activation::relu}), size, context);
+    return time_.norm->forward(maps, context, {.activation = Activation::relu});
   }
 
  private:

@@ -13,11 +13,11 @@ class Stream final : public Layer {
   Stream(const Options& options, std::int64_t in_channels, const S3dStyle& style, bool has_pyramid);
 
   const S3d& backbone() const { return *backbone_; }
-  /// Of each of `levels`.
+  /// The channels of each tensor that `levels` returns.
   std::vector<std::int64_t> out_channels() const;
 
-  /// From the map after each block, [N, T, C] means over space: if `all`, the pyramid's two, and
-  /// then the last block's.
+  /// Spatial means [N, T, C], given the map after each block: the pyramid's two levels if `all`,
+  /// and then the last block's.
   std::vector<at::Tensor> levels(const std::vector<at::Tensor>& maps, bool all,
                                  const ForwardContext& context) const;
 

@@ -1,4 +1,5 @@
-// TwoStream-SLR's losses and predictions.
+// Chen et al., 2022, "Two-Stream Network for Sign Language Recognition and Translation". These are
+// the losses and predictions of SLRT's RecognitionNetwork.
 
 #include <cmath>
 
@@ -65,6 +66,13 @@ class TwoStream final : public Model {
 
   Fields collate(std::span<const Sample> samples) const override {
     return collate_videos(samples, network_->sees_pixels());
+  }
+
+  Fields raw_outputs(const Fields& batch, const ForwardContext& context) const override {
+    Fields logits;
+    for (const auto& [name, heads] : network_->forward(batch, context))
+      logits[name] = heads.back().logits;
+    return logits;
   }
 
   Fields loss(const Fields& batch, const ForwardContext& context) override {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "models/nn/batch_norm.h"
-#include "models/nn/layer_norm.h"
+#include "models/nn/feature_norm.h"
 #include "models/nn/linear.h"
 
 namespace keel::sign {

@@ -2,15 +2,14 @@
 
 #include <cmath>
 #include <functional>
-#include <numbers>
 
 #include <ATen/ATen.h>
 
+#include "models/augment/transforms.h"
+#include "models/image/opencv.h"
+#include "models/tasks/text_detection/parts.h"
 #include "models/text/geos.h"
 #include "models/text/record.h"
-#include "models/tasks/text_detection/parts.h"
-#include "models/image/opencv.h"
-#include "models/augment/transforms.h"
 #include "runtime/data/transform.h"
 
 namespace keel::text_detection {
@@ -18,7 +17,7 @@ namespace {
 
 using Augmenter = std::function<void(Sample&, Random&)>;
 
-// A number, or two to draw between.
+// Reads a number, or a range to draw from.
 Range read_spread(const Options& options, std::string_view key, double fallback,
                   const Bounds& bounds) {
   const Node* node = options.take(key);
@@ -33,35 +32,15 @@ Augmenter read_flip(const Options& options, Flip flip) {
   };
 }
 
-// About the image's centre. The image keeps its size, and its new corners are black.
-void turn_sample(Sample& sample, double degrees, double scale) {
-  at::Tensor& image = image_of(sample);
-  if (image.is_floating_point()) throw InputError("ImgAugWrapper's Affine needs an image of bytes");
-  const double cosine = scale * std::cos(degrees * std::numbers::pi / 180);
-  const double sine = scale * std::sin(degrees * std::numbers::pi / 180);
-  const auto about = [&](double x, double y) {
-    return Affine{cosine, -sine,  x - cosine * x + sine * y,
-                  sine,   cosine, y - sine * x - cosine * y};
-  };
-  const Point centre{static_cast<double>(image.size(1)) / 2,
-                     static_cast<double>(image.size(0)) / 2};
-  // Pixels are numbered by their middles, and polygons from the image's edge.
-  image = warp(image.contiguous(), about(centre.x - 0.5, centre.y - 0.5), size_of(image),
-               Resampling::Filter::bilinear, {0});
-  if (at::Tensor* corners = sample.fields.find(text::kPolygons)) {
-    const at::Tensor motion = at::tensor(about(centre.x, centre.y)).view({2, 3});
-    *corners = at::linear(corners->to(at::kDouble), motion.narrow(1, 0, 2), motion.select(1, 2))
-                   .to(at::kFloat);
-  }
-}
-
+// Rotates about the image's centre. The image keeps its size, and its new corners are black.
 Augmenter read_affine(const Options& options) {
-  if (!has_opencv()) options.fail("cls", "needs OpenCV, which this build of Keel lacks");
+  require_warping(options);
   const Range degrees = read_spread(options, "rotate", 0, {-360, 360});
   const Range scale = read_spread(options, "scale", 1, {0.01, 64});
   return [=](Sample& sample, Random& random) {
     const double angle = degrees.draw(random);
-    turn_sample(sample, angle, scale.draw(random));
+    const Size size = size_of(image_of(sample));
+    warp_sample(sample, {rotation_about(middle_of(size), angle, scale.draw(random)), size}, {});
   };
 }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/tasks/text_detection/parts.h"
 #include "models/text/geos.h"
 #include "models/text/record.h"
-#include "models/tasks/text_detection/parts.h"
 #include "runtime/data/transform.h"
 
 namespace keel::text_detection {
@@ -35,7 +35,8 @@ class Cuts {
   }
 
  private:
-  // First a gap, so that a narrow one between two lines is as likely as a wide margin.
+  // Picks a gap and then a place in it, so that a narrow gap between two lines is as likely as a
+  // wide margin.
   std::int64_t pick(const auto& allows, Random& random) const {
     std::vector<std::pair<std::int64_t, std::int64_t>> gaps;
     for (std::int64_t at = 0; at <= side_; ++at) {
@@ -52,7 +53,7 @@ class Cuts {
   std::pair<std::int64_t, std::int64_t> held_;
 };
 
-// Holds at least one text, and cuts none.
+// MMOCR's RandomCrop: the crop holds at least one text, and cuts through none.
 class CropBetweenTexts final : public Transform {
  public:
   explicit CropBetweenTexts(const Options& options)
@@ -85,7 +86,7 @@ class CropBetweenTexts final : public Transform {
   double least_share_;
 };
 
-// LoadOCRAnnotations has mended every polygon, which leaves the rejection of an empty sample.
+// LoadOCRAnnotations has already mended every polygon, so this only rejects samples without text.
 class FixInvalidPolygon final : public Transform {
  public:
   explicit FixInvalidPolygon(const Options& options) {

@@ -5,9 +5,9 @@
 
 #include <ATen/ATen.h>
 
+#include "models/tasks/text_detection/parts.h"
 #include "models/text/geos.h"
 #include "models/text/text_metric.h"
-#include "models/tasks/text_detection/parts.h"
 
 namespace keel::text_detection {
 namespace {
@@ -72,7 +72,7 @@ class Hmean final : public text::TextMetric {
     const double stop = sweep.get_or("stop", 0.9, {0, 2});
     const double step = sweep.get_or("step", 0.1, {1e-3, 2});
     if (stop <= start) sweep.fail("stop", "must be above start");
-    // As NumPy counts them, whose rounding lets the default reach 0.9.
+    // Counts the thresholds as NumPy's arange does, whose rounding lets the default reach 0.9.
     thresholds_.resize(static_cast<std::size_t>(std::ceil((stop - start) / step)));
     for (double steps = 0; double& threshold : thresholds_) threshold = start + step * steps++;
   }

@@ -16,7 +16,7 @@ cv::Mat as_matrix(const at::Tensor& map) {
           map.is_floating_point() ? CV_32F : CV_8U, map.data_ptr()};
 }
 
-// To whole numbers, it rounds towards zero.
+// If T is an integer, coordinates round towards zero.
 template <class T>
 std::vector<cv::Point_<T>> to_opencv(const text::Polygon& polygon) {
   std::vector<cv::Point_<T>> points;

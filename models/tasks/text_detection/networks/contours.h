@@ -1,5 +1,5 @@
-// Between polygons and pixels, by OpenCV. A build without it has no_contours.cpp, where each
-// throws.
+// Conversions between polygons and pixels, with OpenCV. A build without OpenCV uses
+// no_contours.cpp, where each function throws.
 #pragma once
 
 #include <vector>

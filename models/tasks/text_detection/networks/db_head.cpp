@@ -19,8 +19,10 @@ class DbHead::Branch final : public Layer {
 
   // [N, H, W] logits, which the steep binarisation needs in full precision.
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const {
-    at::Tensor maps = first_norm_->forward(conv_->forward(input, context), context, {.relu = true});
-    maps = second_norm_->forward(first_doubling_->forward(maps, context), context, {.relu = true});
+    at::Tensor maps = first_norm_->forward(conv_->forward(input, context), context,
+                                           {.activation = Activation::relu});
+    maps = second_norm_->forward(first_doubling_->forward(maps, context), context,
+                                 {.activation = Activation::relu});
     return second_doubling_->forward(maps, context).squeeze(1).to(context.compute.weight_dtype());
   }
 

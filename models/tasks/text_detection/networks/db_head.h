@@ -9,8 +9,8 @@
 
 namespace keel::text_detection {
 
-/// Two branches that each make a map of four times their input's size: where the cores of texts
-/// are, and the threshold that parts them from the rest.
+/// DBHead: two branches that each upsample by 4. One predicts the probability map of text cores
+/// (shrunk text regions), and the other the threshold map.
 class DbHead final : public Layer {
  public:
   static constexpr std::string_view kKind = "text detection head";
@@ -26,7 +26,7 @@ class DbHead final : public Layer {
   const DbPostprocessor& postprocessor() const { return postprocessor_; }
 
   Fields loss(const at::Tensor& features, const Fields& batch, const ForwardContext& context) const;
-  /// [N, H, W].
+  /// The probability map, [N, H, W].
   at::Tensor probabilities(const at::Tensor& features, const ForwardContext& context) const;
 
  private:

@@ -12,7 +12,7 @@ constexpr double kSteepness = 50;
 
 double read_epsilon(const Options& options) { return options.get_or("eps", 1e-6, kPositive); }
 
-// Over every pixel of text, and the hardest of the others.
+// Binary cross-entropy over every text pixel and the hardest background pixels.
 class BalancedEntropy final : public MapLoss {
  public:
   explicit BalancedEntropy(const Options& options)

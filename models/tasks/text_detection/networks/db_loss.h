@@ -8,7 +8,7 @@
 
 namespace keel::text_detection {
 
-/// One number from a batch of maps, of which only the pixels in `known` count.
+/// A scalar loss over a batch of maps, in which only the pixels in `known` count.
 class MapLoss {
  public:
   static constexpr std::string_view kKind = "map loss";
@@ -29,7 +29,7 @@ class DbLoss {
   DbLoss(const Options& options, const Registry& registry);
 
   const DbTargets& targets() const { return targets_; }
-  /// From the two [N, H, W] maps of logits, and a batch with the targets.
+  /// The losses, given the two [N, H, W] maps of logits and a batch with the targets.
   Fields operator()(const at::Tensor& cores, const at::Tensor& thresholds,
                     const Fields& batch) const;
 

@@ -2,8 +2,8 @@
 
 #include <ATen/ATen.h>
 
-#include "models/text/geos.h"
 #include "models/tasks/text_detection/networks/contours.h"
+#include "models/text/geos.h"
 
 namespace keel::text_detection {
 
@@ -19,7 +19,8 @@ DbPostprocessor::DbPostprocessor(const Options& head) {
   least_width_ = options.get_or("min_text_width", 5.0, kNonNegative);
   widening_ = options.get_or("unclip_ratio", 1.5, {0, 100});
   tolerance_ = options.get_or("epsilon_ratio", 0.01, kFraction);
-  most_ = options.get_or<std::int64_t>("max_candidates", 3000, kCountOrZero) + 1;  // As upstream.
+  // Upstream takes one more than `max_candidates`.
+  most_ = options.get_or<std::int64_t>("max_candidates", 3000, kCountOrZero) + 1;
 }
 
 text::Polygon DbPostprocessor::widen(const text::Polygon& core) const {

@@ -5,14 +5,14 @@
 
 #include <ATen/ATen.h>
 
-#include "models/text/geos.h"
 #include "models/tasks/text_detection/networks/contours.h"
+#include "models/text/geos.h"
 
 namespace keel::text_detection {
 namespace {
 
-// As upstream measures it: to the side's line within the circle that has the side as its diameter,
-// and elsewhere to the nearer end.
+// A pixel's squared distance to a polygon's side, as upstream measures it: to the side's line
+// within the circle that has the side as its diameter, and elsewhere to the nearer end.
 double squared_distance(Point pixel, Point from, Point to) {
   const Point a{from.x - pixel.x, from.y - pixel.y};
   const Point b{to.x - pixel.x, to.y - pixel.y};

@@ -8,10 +8,11 @@
 
 namespace keel::text_detection {
 
-/// [H, W] bool: the core of each text, and where that is known.
+/// [H, W] bool: each text's core (its shrunk polygon), and the pixels that count in the loss.
 inline constexpr const char* kCores = "gt_shrink";
 inline constexpr const char* kCoresKnown = "gt_shrink_mask";
-/// [H, W] float32, highest on each text's outline, and bool: the pixels in or near a text.
+/// The threshold map, [H, W] float32 and highest on each text's outline, and its bool mask: the
+/// pixels in or near a text.
 inline constexpr const char* kThresholds = "gt_thr";
 inline constexpr const char* kThresholdsKnown = "gt_thr_mask";
 inline constexpr std::array kDbMaps{kCores, kCoresKnown, kThresholds, kThresholdsKnown};
@@ -19,14 +20,14 @@ inline constexpr std::array kDbMaps{kCores, kCoresKnown, kThresholds, kThreshold
 /// Draws the maps that DBNet learns.
 class DbTargets {
  public:
-  /// From the options of DBModuleLoss.
+  /// Reads the options of DBModuleLoss.
   explicit DbTargets(const Options& options);
 
   /// A text that is too thin to shrink counts as ignored.
   Fields draw(const std::vector<text::Region>& regions, Size size) const;
 
  private:
-  /// How far a text's core lies within it, and its border reaches out.
+  /// How far a text's polygon shrinks to its core, and grows to its border.
   double margin_of(const text::Polygon& polygon, double slack) const;
   text::Polygon core_of(const text::Region& region) const;
   void draw_border(const text::Polygon& polygon, const Fields& maps) const;

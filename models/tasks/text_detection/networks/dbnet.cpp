@@ -1,13 +1,16 @@
+// Liao et al., 2020, "Real-time Scene Text Detection with Differentiable Binarization". It matches
+// MMOCR's DBNet.
 #include <algorithm>
 
 #include <ATen/ATen.h>
 
+#include "models/augment/geometry.h"
+#include "models/augment/preprocessor.h"
+#include "models/image/opencv.h"
 #include "models/necks/neck.h"
+#include "models/nn/init_config.h"
 #include "models/tasks/text_detection/networks/db_head.h"
 #include "models/tasks/text_detection/parts.h"
-#include "models/augment/geometry.h"
-#include "models/image/opencv.h"
-#include "models/augment/preprocessor.h"
 #include "runtime/core/timeline.h"
 #include "runtime/model/model.h"
 
@@ -87,7 +90,7 @@ class DbNet final : public Model {
     batch[kScales] = at::tensor(scales).view({-1, 2});
     if (!samples.front().fields.contains(kCores)) return batch;
     for (const char* name : kDbMaps) {
-      // Where a batch is padded, nothing is known.
+      // The masks are 0 in the batch's padding, so the loss ignores it.
       const at::Tensor maps =
           samples.front().fields.at(name).new_zeros(batch.at(kImage).sizes().slice(0, 3));
       for (std::int64_t i = 0; const Sample& sample : samples) {
@@ -97,6 +100,10 @@ class DbNet final : public Model {
       batch[name] = maps;
     }
     return batch;
+  }
+
+  Fields raw_outputs(const Fields& batch, const ForwardContext& context) const override {
+    return {{"probabilities", head_->probabilities(features(batch, context), context)}};
   }
 
   Fields loss(const Fields& batch, const ForwardContext& context) override {

@@ -20,7 +20,8 @@ Fpnc::Fpnc(const Options& options, const Context& context) : init_(options) {
   const auto add_convolution = [&](Layer& list, const std::string& kind, const ConvShape& shape) {
     const bool normed = options.get_or("bn_re_on_" + kind, false);
     return list.add<ConvModule>(std::to_string(list.children().size()), shape,
-                                normed ? std::optional(NormConfig{}) : std::nullopt, normed,
+                                normed ? std::optional(NormConfig{}) : std::nullopt,
+                                normed ? Activation::relu : Activation::none,
                                 options.get_or("bias_on_" + kind, false));
   };
   const auto laterals = add<Layer>("lateral_convs");
@@ -31,7 +32,7 @@ Fpnc::Fpnc(const Options& options, const Context& context) : init_(options) {
   }
   if (options.get_or("conv_after_concat", false)) {
     last_ = add<ConvModule>("out_conv", ConvShape{joined_channels_, joined_channels_, 3},
-                            NormConfig{}, true);
+                            NormConfig{}, Activation::relu);
   }
 }
 

@@ -3,8 +3,9 @@
 #include <memory>
 #include <vector>
 
-#include "models/nn/conv_module.h"
 #include "models/necks/neck.h"
+#include "models/nn/conv_module.h"
+#include "models/nn/init_config.h"
 
 namespace keel::text_detection {
 

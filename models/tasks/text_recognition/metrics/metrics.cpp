@@ -7,9 +7,9 @@
 
 #include <ATen/ATen.h>
 
-#include "models/text/text_metric.h"
 #include "models/tasks/text_recognition/metrics/comparing.h"
 #include "models/tasks/text_recognition/parts.h"
+#include "models/text/text_metric.h"
 #include "runtime/core/text.h"
 #include "runtime/core/unicode.h"
 
@@ -20,7 +20,7 @@ namespace {
 enum Form : std::uint8_t { kExact, kLowered, kBare };
 using Forms = std::array<std::u32string, 3>;
 
-// To four decimals, as upstream reports it.
+// The ratio, rounded to four decimals as upstream reports it.
 double share(double part, double whole) {
   return parse_number<double>(fmt::format("{:.4f}", part / (whole + 1e-8))).value_or(0);
 }
@@ -121,7 +121,7 @@ class CharMetric final : public ReadingMetric {
   }
 };
 
-// One less the mean edit distance, where each is a share of the longer text.
+// 1 minus the mean edit distance, where each distance is divided by the longer text's length.
 class EditMetric final : public ReadingMetric {
  public:
   EditMetric(const Options& options, const Context& context) : ReadingMetric(options, context) {}

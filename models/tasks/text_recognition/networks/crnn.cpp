@@ -1,12 +1,15 @@
+// Shi et al., 2016, "An End-to-End Trainable Neural Network for Image-based Sequence Recognition
+// and Its Application to Scene Text Recognition". It matches MMOCR's CRNN.
 #include <ATen/ATen.h>
 
+#include "models/augment/preprocessor.h"
+#include "models/nn/init_config.h"
 #include "models/ops/loss/ctc.h"
-#include "models/text/record.h"
 #include "models/tasks/text_recognition/networks/crnn_decoder.h"
 #include "models/tasks/text_recognition/networks/label_check.h"
 #include "models/tasks/text_recognition/networks/mini_vgg.h"
 #include "models/tasks/text_recognition/parts.h"
-#include "models/augment/preprocessor.h"
+#include "models/text/record.h"
 #include "runtime/core/unicode.h"
 #include "runtime/data/transform.h"
 
@@ -82,6 +85,10 @@ class Crnn final : public Model {
     batch[kFrames] = at::tensor(frames);
     if (!labels.empty()) batch[kLabel] = pad_labels(labels);
     return batch;
+  }
+
+  Fields raw_outputs(const Fields& batch, const ForwardContext& context) const override {
+    return {{"logits", logits(batch, context)}};
   }
 
   Fields loss(const Fields& batch, const ForwardContext& context) override {

@@ -21,12 +21,12 @@ class CtcModuleLoss {
   CtcModuleLoss(const Options& options, const Dictionary& dictionary);
 
   std::vector<std::int64_t> encode(const std::string& text) const;
-  /// The characters of a label, in the case that they are taught in.
+  /// The characters of a label, in the letter case that training uses.
   std::u32string characters_of(const std::string& text) const;
   const Dictionary& dictionary() const { return dictionary_; }
   /// Whether the frames of a sample's padding count as its own, as with upstream's `flatten`.
   bool reads_padding() const { return reads_padding_; }
-  /// Whether a label that is too long stays in its batch, with no loss, or gives way to another.
+  /// Whether a sample whose label is too long stays in its batch with no loss, or is replaced.
   bool keeps_long_labels() const { return keeps_long_labels_; }
 
   /// Its arguments are those of `ctc_loss`.
@@ -46,7 +46,7 @@ class CtcReader {
  public:
   CtcReader(const Options& options, const Dictionary& dictionary);
 
-  /// To code points, in the form of `kFoundText`.
+  /// Decodes the logits to code points, in the form of `kFoundText`.
   at::Tensor operator()(const at::Tensor& logits, const at::Tensor& lengths) const;
 
  private:

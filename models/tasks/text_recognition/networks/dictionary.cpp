@@ -63,7 +63,7 @@ void Dictionary::read_lines_of(const std::filesystem::path& path) {
   for (std::int64_t number = 1; const std::string_view line : split(text, '\n')) {
     const std::string place = fmt::format("{}:{}", path.string(), number++);
     if (!is_utf8(line)) throw InputError("{}: not UTF-8\nSave the file as UTF-8.", place);
-    // A line of one space is the space. Beside a character, it is an editor's slip.
+    // A line of just one space means the space character. Spaces around a character are trimmed.
     const std::u32string codes = decode_utf8(line.size() == 1 ? line : trim(line));
     if (codes.size() > 1) {
       throw InputError("{}: has {} characters, and a line may have one", place, codes.size());

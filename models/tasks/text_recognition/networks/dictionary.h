@@ -19,13 +19,13 @@ class Dictionary {
 
   std::int64_t size() const { return std::ssize(tokens_); }
   const std::u32string& token(std::int64_t index) const { return tokens_[index]; }
-  /// Of a character, or of "padding", "end" or "unknown", if it has that.
+  /// The index of a character, or of the "padding", "end" or "unknown" token, if there is one.
   std::optional<std::int64_t> find(const std::string& name) const;
   /// CTC's blank, which is the padding token.
   std::int64_t blank() const { return blank_; }
 
   bool has(char32_t code) const { return indices_.contains(code); }
-  /// Where the config has it.
+  /// Where the config defines this dictionary.
   const std::string& where() const { return where_; }
 
   /// Throws InputError for a character that it lacks, unless it is `with_unknown`.

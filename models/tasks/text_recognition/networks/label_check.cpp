@@ -5,9 +5,9 @@
 #include <set>
 
 #include "models/ops/loss/ctc.h"
-#include "models/text/record.h"
 #include "models/tasks/text_recognition/networks/mini_vgg.h"
 #include "models/tasks/text_recognition/parts.h"
+#include "models/text/record.h"
 #include "runtime/core/text.h"
 #include "runtime/core/unicode.h"
 #include "runtime/data/sweep.h"
@@ -19,7 +19,7 @@ namespace {
 constexpr std::int64_t kProbes = 32;
 constexpr std::int64_t kMostDecoded = 20'000;
 
-// Nothing for a sample that does not load, which the loader will report.
+// A sample's frame count, or nothing if it does not load, which the data loader will report.
 std::optional<std::int64_t> frames_at(const Dataset& dataset, std::int64_t index,
                                       const CtcModuleLoss& loss) {
   try {
@@ -30,7 +30,7 @@ std::optional<std::int64_t> frames_at(const Dataset& dataset, std::int64_t index
   }
 }
 
-// The frames that the pipeline gives every image, if it seems to give all the same.
+// The frame count of every image, if the pipeline seems to give them all the same count.
 std::optional<std::int64_t> fixed_frames(const Dataset& dataset, const CtcModuleLoss& loss) {
   std::set<std::int64_t> seen;
   for (std::int64_t i = 0; i < kProbes; ++i) {

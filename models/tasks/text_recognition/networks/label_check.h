@@ -7,9 +7,9 @@
 
 namespace keel::text_recognition {
 
-/// The frames that show a sample's image, in a batch of that width, and not its padding.
+/// The number of frames that show a sample's image, and not padding, in a batch of that width.
 std::int64_t valid_frames(const Sample& sample, std::int64_t batch_width);
-/// The frames that a training sample's label must fit.
+/// The number of frames that a training sample's label must fit in.
 std::int64_t frames_for_label(const Sample& sample, const CtcModuleLoss& loss);
 
 /// Throws InputError for a training label that the dictionary cannot spell. Counts and names, in a

@@ -64,8 +64,10 @@ Features MiniVgg::forward(const at::Tensor& images, const ForwardContext& contex
   at::Tensor maps = images;
   for (std::size_t i = 0; const auto& [conv, norm] : stages_) {
     maps = conv->forward(maps, context);
-    if (norm) maps = norm->forward(maps, context, {.relu = !leaky_});
-    // The activation keeps the order of values, so it can wait until pooling has left fewer.
+    if (norm)
+      maps = norm->forward(maps, context,
+                           {.activation = leaky_ ? Activation::none : Activation::relu});
+    // The activation is monotonic, so it can run after max pooling, on fewer values.
     const Pooling pooling = kStages[i++].pooling;
     if (pooling == Pooling::both_ways) maps = at::max_pool2d(maps, 2, 2);
     if (pooling == Pooling::downwards) maps = at::max_pool2d(maps, 2, {2, 1}, {0, 1});

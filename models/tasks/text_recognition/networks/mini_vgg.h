@@ -6,6 +6,7 @@
 #include "models/backbones/backbone.h"
 #include "models/nn/batch_norm.h"
 #include "models/nn/conv2d.h"
+#include "models/nn/init_config.h"
 
 namespace keel::text_recognition {
 

@@ -30,7 +30,7 @@ class ListedVideos : public clips::ClipDataset {
     std::vector<std::int64_t> numbers;
   };
 
-  // The last of the `columns` is the label. Returns the lines, after it has set the clips.
+  // Sets the clips from the list, and returns its lines. The last of the `columns` is the label.
   std::vector<Line> read_list(const Options& options, const Context& context,
                               const std::vector<std::string>& columns,
                               const std::string& delimiters) {
@@ -117,7 +117,7 @@ class RawframeDataset final : public ListedVideos {
   }
 
  private:
-  // Otherwise this would show only in the rare clip that reaches the end of its video.
+  // Wrongly numbered frames would otherwise show only in a rare clip that reaches its video's end.
   void check_numbering(const Options& options) const {
     const std::int64_t count = listed(0).frames;
     const auto has = [&](std::int64_t frame) { return store_->has(frame_name(0, frame)); };

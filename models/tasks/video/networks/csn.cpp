@@ -1,4 +1,5 @@
-// A channel-separated network: a 3D ResNet whose 3 x 3 x 3 convolutions are depthwise.
+// Tran et al., 2019, "Video Classification with Channel-Separated Convolutional Networks": a 3D
+// ResNet whose 3 x 3 x 3 convolutions are depthwise. It matches MMAction2's ResNet3dCSN.
 
 #include <algorithm>
 #include <map>
@@ -7,6 +8,7 @@
 
 #include "models/backbones/backbone.h"
 #include "models/nn/conv3d.h"
+#include "models/nn/init_config.h"
 #include "models/tasks/video/parts.h"
 #include "runtime/model/recompute.h"
 
@@ -44,8 +46,8 @@ class CsnBlock final : public Layer {
     at::Tensor x = narrowing_.forward(input, context);
     if (mixing_) x = mixing_->forward(x, context, {});
     x = depthwise_->forward(x, context);
-    return widening_->forward(x, context,
-                              {shortcut_ ? shortcut_->forward(input, context, {}) : input, true});
+    return widening_->forward(
+        x, context, {shortcut_ ? shortcut_->forward(input, context, {}) : input, Activation::relu});
   }
 
   void zero_last_norm() const {
@@ -98,8 +100,9 @@ class Csn final : public Backbone {
     }
     options.supports_only("inflate_style", "3x3x3");
     options.supports_only("style", "pytorch");
-    NormConfig norm = options.has("norm_cfg") ? NormConfig::read(options.section("norm_cfg"))
-                                              : NormConfig{.eps = 1e-3};
+    NormConfig norm = options.has("norm_cfg")
+                          ? NormConfig::read_batch_norm(options.section("norm_cfg"))
+                          : NormConfig{.eps = 1e-3};
     if (options.get_or("bn_frozen", false) && norm_eval_) norm.requires_grad = false;
 
     const auto kernel = options.tuple<std::int64_t>("conv1_kernel", {3, 7, 7}, {1, 15});

@@ -5,7 +5,6 @@
 #include "models/nn/fill.h"
 #include "models/nn/head_options.h"
 #include "models/ops/random/dropout.h"
-#include "runtime/device/transfer.h"
 
 namespace keel::video {
 namespace {
@@ -17,14 +16,11 @@ at::Tensor class_numbers(const at::Tensor& scores) {
 }  // namespace
 
 ActionLoss::ActionLoss(const Options& options, std::int64_t class_count)
-    : weight_(options.get_or("loss_weight", 1.0, kNonNegative)),
-      class_weights_(at::tensor(
-          options.tuple("class_weight", std::vector<double>(class_count, 1), kNonNegative),
-          at::kFloat)) {}
+    : weight_(options.get_or("loss_weight", 1.0, kNonNegative)), entropy_(options, class_count) {}
 
 at::Tensor ActionLoss::operator()(const at::Tensor& logits, const at::Tensor& targets) const {
-  const at::Tensor shares = targets * upload(class_weights_, logits.device());
-  return -weight_ * (shares * logits.log_softmax(1)).sum() / shares.sum();
+  return weight_ * entropy_.softmax(logits, targets).sum() /
+         (targets * entropy_.class_weights(logits.options())).sum();
 }
 
 I3dHead::I3dHead(const Options& options, const Context& context)
@@ -72,7 +68,7 @@ at::Tensor I3dHead::combine_views(const at::Tensor& logits) const {
   return (averages_probabilities_ ? logits.softmax(2) : logits).mean(1);
 }
 
-// A tie goes to the lower class, as in argmax. A NaN comes last.
+// A tie goes to the lower class, as in argmax. A NaN on either side counts against the label.
 at::Tensor rank_of_labels(const at::Tensor& scores, const at::Tensor& labels) {
   const at::Tensor column = labels.unsqueeze(1);
   const at::Tensor own = scores.gather(1, column);

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "models/losses/cross_entropy.h"
 #include "models/nn/linear.h"
 #include "runtime/data/dataset.h"
 
@@ -23,10 +24,10 @@ class ActionLoss {
 
  private:
   double weight_;
-  at::Tensor class_weights_;
+  CrossEntropy entropy_;
 };
 
-/// Averages over space and time, drops units, and has one linear layer.
+/// I3DHead: averages over space and time, then applies dropout and one linear layer.
 class I3dHead final : public Layer {
  public:
   static constexpr std::string_view kKind = "action head";
@@ -44,7 +45,8 @@ class I3dHead final : public Layer {
   /// [N, classes] logits, in full precision.
   at::Tensor forward(const at::Tensor& maps, const ForwardContext& context) const;
   Fields loss(const at::Tensor& logits, const at::Tensor& labels) const;
-  /// From [N, views, classes].
+  /// Averages [N, views, classes] logits over the views, after a softmax with `average_clips:
+  /// prob`.
   at::Tensor combine_views(const at::Tensor& logits) const;
 
  private:

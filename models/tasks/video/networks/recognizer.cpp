@@ -50,7 +50,7 @@ class Recognizer3d final : public Model {
     require_several_classes(dataset, check);
   }
 
-  // [N, views, T, H, W, 3].
+  // The batch's frames are [N, views, T, H, W, 3].
   Fields collate(std::span<const Sample> samples) const override {
     std::vector<at::Tensor> videos;
     std::vector<std::int64_t> labels;
@@ -67,6 +67,15 @@ class Recognizer3d final : public Model {
     return {{clips::kFrames, at::stack(videos)}, {kAction, at::tensor(labels)}};
   }
 
+  // The logits are [N, views, classes].
+  Fields raw_outputs(const Fields& batch, const ForwardContext& context) const override {
+    const at::Tensor& videos = batch.at(clips::kFrames);
+    const at::Tensor views = videos.flatten(0, 1);
+    std::vector<at::Tensor> parts = views.split(most_views_.value_or(views.size(0)));
+    for (at::Tensor& part : parts) part = logits(part, context);
+    return {{"logits", at::cat(parts).unflatten(0, {videos.size(0), -1})}};
+  }
+
   Fields loss(const Fields& batch, const ForwardContext& context) override {
     const at::Tensor& videos = batch.at(clips::kFrames);
     const at::Tensor labels = batch.at(kAction).unsqueeze(1).expand({-1, videos.size(1)}).flatten();
@@ -74,11 +83,7 @@ class Recognizer3d final : public Model {
   }
 
   Predictions predict(const Fields& batch, const ForwardContext& context) override {
-    const at::Tensor& videos = batch.at(clips::kFrames);
-    const at::Tensor views = videos.flatten(0, 1);
-    std::vector<at::Tensor> parts = views.split(most_views_.value_or(views.size(0)));
-    for (at::Tensor& part : parts) part = logits(part, context);
-    return {{{kScores, head_->combine_views(at::cat(parts).unflatten(0, {videos.size(0), -1}))}}};
+    return {{{kScores, head_->combine_views(raw_outputs(batch, context).at("logits"))}}};
   }
 
  private:
