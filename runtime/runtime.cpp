@@ -18,6 +18,7 @@ void register_runtime(Registry& registry) {
   register_parameter_rules(registry);
   register_curves(registry);
   register_plateau(registry);
+  register_policy_scheduler(registry);
   register_logger_hook(registry);
   register_checkpoint_hook(registry);
   register_report_hook(registry);

@@ -18,35 +18,6 @@ bool is_near_miss(std::string_view key, std::string_view section) {
   return edit_distance(key, section) <= (section.size() > 8 ? 2U : 1U);
 }
 
-// The setting that people mean by a top-level key, which may be one of MMCV 1.x's.
-std::optional<std::string_view> setting_meant_by(std::string_view key) {
-  static const Named<std::vector<std::string_view>> settings{
-      {"optim_wrapper.optimizer.lr", {"lr", "base_lr", "learning_rate"}},
-      {"optim_wrapper.optimizer.weight_decay", {"weight_decay", "wd"}},
-      {"optim_wrapper.optimizer.momentum", {"momentum"}},
-      {"optim_wrapper.optimizer", {"optimizer"}},
-      {"optim_wrapper.clip_grad", {"optimizer_config", "grad_clip", "clip_grad"}},
-      {"param_scheduler", {"lr_config", "momentum_config", "scheduler", "lr_scheduler"}},
-      {"train_cfg.max_epochs", {"epoch", "epochs", "max_epochs", "num_epochs", "total_epochs"}},
-      {"train_cfg.max_iters", {"iters", "max_iter", "max_iters", "total_iters"}},
-      {"train_cfg.val_interval", {"val_interval"}},
-      {"train_cfg", {"runner", "workflow"}},
-      {"train_dataloader.batch_size", {"batch", "batch_size", "samples_per_gpu"}},
-      {"train_dataloader.num_workers", {"workers", "num_workers", "workers_per_gpu"}},
-      {"train_dataloader", {"data"}},
-      {"val_evaluator", {"evaluation"}},
-      {"default_hooks.checkpoint", {"checkpoint_config"}},
-      {"default_hooks.logger", {"log_config"}},
-      {"randomness.seed", {"seed"}},
-      {"runtime.device", {"device"}},
-      {"runtime.precision", {"amp", "fp16", "precision"}},
-      {"resume", {"resume_from", "auto_resume"}}};
-  for (const auto& [setting, names] : settings) {
-    if (std::ranges::count(names, key) > 0) return setting;
-  }
-  return std::nullopt;
-}
-
 // Upstream's configs define these keys for its other tools, or by habit.
 bool is_customary(std::string_view key) {
   static constexpr auto kNames = std::to_array<std::string_view>(
@@ -75,28 +46,29 @@ void find_uses(const Node& node, const std::string& path, const Node& value, Pat
   }
 }
 
-Paths uses_in_sections(const Node& root, const Node& value) {
+Paths uses_in_sections(const Schema& schema, const Node& root, const Node& value) {
   Paths uses;
   for (const auto& [key, section] : std::get<Node::Map>(root.value)) {
-    if (!value.is_null() && is_section(key)) find_uses(section, key, value, uses);
+    if (!value.is_null() && schema.has_section(key)) find_uses(section, key, value, uses);
   }
   return uses;
 }
 
-std::string describe_spent(const Node& root, const std::string& name, const Node* used_value,
-                           const Origin& origin) {
-  const Paths uses = used_value ? uses_in_sections(root, *used_value) : Paths{};
+std::string describe_spent(const Schema& schema, const Node& root, const std::string& name,
+                           const Node* used_value, const Origin& origin) {
+  const Paths uses = used_value ? uses_in_sections(schema, root, *used_value) : Paths{};
   return fmt::format(
       "{}: '{}' is a Python variable that the config has already used, so this would change "
       "nothing\nSet the keys that were given its value{}{}.",
       origin.text(), name, uses.empty() ? "" : ", which seem to be: ", abridged(uses));
 }
 
-std::string describe_unused(const std::string& path, const Node& value, const Paths& references) {
+std::string describe_unused(const Schema& schema, const std::string& path, const Node& value,
+                            const Paths& references) {
   std::string advice = "Use it, or remove it.";
   if (const auto near = nearest_name(path, references)) {
     advice = fmt::format("Did you mean '{}'?", *near);
-  } else if (const auto setting = setting_meant_by(path)) {
+  } else if (const auto setting = schema.setting_meant_by(path)) {
     advice = fmt::format("The setting is {}.", *setting);
   }
   return fmt::format("{}: nothing reads '{}', so it has no effect\n{}", value.origin.text(), path,
@@ -107,22 +79,23 @@ std::string describe_unused(const std::string& path, const Node& value, const Pa
 // appears in a section, unless the variable was edited afterwards.
 class WrittenOut {
  public:
-  explicit WrittenOut(const Node& root) : root_(root) {
+  WrittenOut(const Schema& schema, const Node& root) : schema_(schema), root_(root) {
     for (const auto& [key, value] : std::get<Node::Map>(root.value)) {
       const bool is_large = value.get_if<Node::Map>() || value.get_if<Node::List>();
-      is_certain_ = is_certain_ || (is_large && !is_section(key) && is_in_effect(key, value));
+      is_certain_ =
+          is_certain_ || (is_large && !schema.has_section(key) && is_in_effect(key, value));
     }
   }
 
   bool explains(const std::string& key, const Node& value) const {
     // The config's other variables may have been used in computations, and so left no trace.
     return is_in_effect(key, value) ||
-           (is_certain_ && !setting_meant_by(key) && key != "data_root");
+           (is_certain_ && !schema_.setting_meant_by(key) && key != "data_root");
   }
 
  private:
   bool is_in_effect(const std::string& key, const Node& value) const {
-    const auto setting = setting_meant_by(key);
+    const auto setting = schema_.setting_meant_by(key);
     if (!setting) return appears(value);
     const Node* actual = root_.find(*setting);
     return actual && differences(*actual, value).empty();
@@ -130,13 +103,14 @@ class WrittenOut {
 
   // A mapping may have been used whole, or a value at a time.
   bool appears(const Node& value) const {
-    if (!uses_in_sections(root_, value).empty()) return true;
+    if (!uses_in_sections(schema_, root_, value).empty()) return true;
     const auto* map = value.get_if<Node::Map>();
     return map && map->size() > 1 && std::ranges::all_of(*map, [&](const auto& entry) {
              return entry.second.is_null() || appears(entry.second);
            });
   }
 
+  const Schema& schema_;
   const Node& root_;
   bool is_certain_ = false;
 };
@@ -148,21 +122,55 @@ bool is_any_under(const Paths& paths, const std::string& parent) {
 
 // For a variable that is only partly referred to: adds a message for each unused part that the user
 // wrote.
-void find_unused_parts(const std::string& path, const Node& node, const Paths& references,
-                       const Origin& file, std::vector<std::string>& messages) {
+void find_unused_parts(const Schema& schema, const std::string& path, const Node& node,
+                       const Paths& references, const Origin& file,
+                       std::vector<std::string>& messages) {
   const auto holds_it = [&](const std::string& reference) { return is_under(path, reference); };
   if (std::ranges::any_of(references, holds_it)) return;
   if (!is_any_under(references, path)) {
     if (!node.origin.is_override() && !node.origin.is_in_same_file(file)) return;
-    messages.push_back(describe_unused(path, node, references));
+    messages.push_back(describe_unused(schema, path, node, references));
   } else if (const auto* map = node.get_if<Node::Map>()) {
     for (const auto& [key, part] : *map) {
-      find_unused_parts(fmt::format("{}.{}", path, key), part, references, file, messages);
+      find_unused_parts(schema, fmt::format("{}.{}", path, key), part, references, file, messages);
     }
   }
 }
 
 }  // namespace
+
+bool Schema::has_section(std::string_view key) const {
+  return is_section(key) || std::ranges::count(own_sections, key) > 0;
+}
+
+std::optional<std::string_view> Schema::setting_meant_by(std::string_view key) const {
+  if (!own_sections.empty()) return std::nullopt;
+  static const Named<std::vector<std::string_view>> settings{
+      {"optim_wrapper.optimizer.lr", {"lr", "base_lr", "learning_rate"}},
+      {"optim_wrapper.optimizer.weight_decay", {"weight_decay", "wd"}},
+      {"optim_wrapper.optimizer.momentum", {"momentum"}},
+      {"optim_wrapper.optimizer", {"optimizer"}},
+      {"optim_wrapper.clip_grad", {"optimizer_config", "grad_clip", "clip_grad"}},
+      {"param_scheduler", {"lr_config", "momentum_config", "scheduler", "lr_scheduler"}},
+      {"train_cfg.max_epochs", {"epoch", "epochs", "max_epochs", "num_epochs", "total_epochs"}},
+      {"train_cfg.max_iters", {"iters", "max_iter", "max_iters", "total_iters"}},
+      {"train_cfg.val_interval", {"val_interval"}},
+      {"train_cfg", {"runner", "workflow"}},
+      {"train_dataloader.batch_size", {"batch", "batch_size", "samples_per_gpu"}},
+      {"train_dataloader.num_workers", {"workers", "num_workers", "workers_per_gpu"}},
+      {"train_dataloader", {"data"}},
+      {"val_evaluator", {"evaluation"}},
+      {"default_hooks.checkpoint", {"checkpoint_config"}},
+      {"default_hooks.logger", {"log_config"}},
+      {"randomness.seed", {"seed"}},
+      {"runtime.device", {"device"}},
+      {"runtime.precision", {"amp", "fp16", "precision"}},
+      {"resume", {"resume_from", "auto_resume"}}};
+  for (const auto& [setting, names] : settings) {
+    if (std::ranges::count(names, key) > 0) return setting;
+  }
+  return std::nullopt;
+}
 
 void HelperVariables::note_file(const Node& inherited, const Node& result,
                                 const std::set<std::string>& used) {
@@ -189,14 +197,15 @@ void HelperVariables::check(const Node& written, const Expansion& expansion,
                             const std::vector<Override>& overrides) const {
   std::vector<std::string> meant = section_names();
   meant.emplace_back("_base_");
+  std::ranges::copy(schema_.own_sections, std::back_inserter(meant));
   for (const auto& [key, value] : std::get<Node::Map>(expansion.root.value)) {
-    if (is_section(key) || expansion.referenced.contains(key)) continue;
+    if (schema_.has_section(key) || expansion.referenced.contains(key)) continue;
     const auto setting = std::ranges::find_if(
         overrides, [&name = key](const Override& own) { return is_under(own.path, name); });
     if (used_.contains(key) || spent_.contains(key)) {
       if (setting == overrides.end()) continue;
-      throw InputError("{}",
-                       describe_spent(written, key, written.child(key), setting->value.origin));
+      throw InputError(
+          "{}", describe_spent(schema_, written, key, written.child(key), setting->value.origin));
     }
     if (const auto section = nearest_name(key, meant); section && is_near_miss(key, *section)) {
       throw InputError(
@@ -216,24 +225,25 @@ std::vector<std::string> HelperVariables::find_idle(const Expansion& expansion,
   std::optional<WrittenOut> written_out;
   Paths references;
   std::ranges::set_union(expansion.paths, referred_to_, std::back_inserter(references));
-  if (!has_bases_ && used_.empty() && references.empty()) written_out.emplace(root);
+  if (!has_bases_ && used_.empty() && references.empty()) written_out.emplace(schema_, root);
 
   std::vector<std::string> messages;
   for (const auto& [key, value] : std::get<Node::Map>(root.value)) {
     const auto is_in = [&origin = value.origin](const Origin& other) {
       return origin.is_in_same_file(other);
     };
-    if (is_section(key) || used_.contains(key) || std::ranges::any_of(excused_, is_in)) continue;
+    if (schema_.has_section(key) || used_.contains(key) || std::ranges::any_of(excused_, is_in))
+      continue;
     if (is_any_under(references, key)) {
-      find_unused_parts(key, value, references, file, messages);
+      find_unused_parts(schema_, key, value, references, file, messages);
     } else if (const Node* used_value = spent_.find(key)) {
-      messages.push_back(describe_spent(root, key, used_value, value.origin));
+      messages.push_back(describe_spent(schema_, root, key, used_value, value.origin));
     } else {
       // A base may offer variables that this config has no need of.
-      const bool is_offered = !is_in(file) && !setting_meant_by(key);
+      const bool is_offered = !is_in(file) && !schema_.setting_meant_by(key);
       if (value.is_null() || is_offered || is_customary(key) || key.starts_with('_')) continue;
       if (written_out && written_out->explains(key, value)) continue;
-      messages.push_back(describe_unused(key, value, references));
+      messages.push_back(describe_unused(schema_, key, value, references));
     }
   }
   return messages;

@@ -3,6 +3,7 @@
 // some are harmless.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -12,6 +13,16 @@
 
 namespace keel {
 
+/// Which top-level keys of a config are settings.
+struct Schema {
+  /// A dialect's sections, which count besides today's.
+  std::vector<std::string> own_sections{};
+
+  bool has_section(std::string_view key) const;
+  /// The path of the setting that people mean by a helper variable's name, in today's schema.
+  std::optional<std::string_view> setting_meant_by(std::string_view key) const;
+};
+
 /// What loading a config has seen of its helper variables.
 class HelperVariables {
  public:
@@ -20,6 +31,8 @@ class HelperVariables {
   void note_file(const Node& inherited, const Node& result, const std::set<std::string>& used);
   /// The file belongs to a toolbox, so the user is not the one to mend it.
   void excuse_file(const Origin& file) { excused_.push_back(file); }
+  /// The config will be translated from a dialect that has these sections.
+  void add_sections(std::vector<std::string> names) { schema_.own_sections = std::move(names); }
 
   /// Throws InputError for an override that changes nothing, and for a misspelt section. `written`
   /// is the config before the overrides.
@@ -39,6 +52,7 @@ class HelperVariables {
   /// override may have replaced the settings that held them.
   std::set<std::string> referred_to_;
   std::vector<Origin> excused_;
+  Schema schema_;
   bool has_bases_ = false;
 };
 

@@ -8,6 +8,7 @@
 #include "runtime/config/python/reader.h"
 #include "runtime/config/sections.h"
 #include "runtime/config/toolboxes.h"
+#include "runtime/config/translation/dialect.h"
 #include "runtime/config/variables.h"
 #include "runtime/config/yaml_reader.h"
 #include "runtime/core/files.h"
@@ -62,13 +63,23 @@ class Inheritance {
     return result;
   }
 
-  LoadedConfig resolve(const Node& written, const fs::path& path,
-                       const std::vector<Override>& overrides) const {
+  LoadedConfig resolve(const Node& written, const fs::path& path, std::vector<Override> overrides) {
+    const translation::Dialect* dialect = translation::dialect_of(written);
+    std::vector<Override> later;
+    if (dialect) {
+      helpers_.add_sections(dialect->sections);
+      const auto is_later =
+          std::bind_front(translation::applies_to_translation, std::cref(*dialect));
+      std::ranges::copy_if(overrides, std::back_inserter(later), is_later);
+      std::erase_if(overrides, is_later);
+    }
     Node merged = written;
     apply_overrides(merged, overrides);
     Expansion expansion = expand_variables(merged);
     helpers_.check(written, expansion, overrides);
     std::vector<std::string> idle = helpers_.find_idle(expansion, Origin(path.string()));
+    if (dialect)
+      return {translation::translate(*dialect, std::move(expansion.root), later), std::move(idle)};
     return {std::move(expansion.root), std::move(idle)};
   }
 

@@ -19,12 +19,20 @@ Origin Origin::of_override(std::string source) {
 Origin Origin::at_line(int line) const {
   Origin result = *this;
   result.line_ = line;
+  result.key_ = nullptr;
+  return result;
+}
+
+Origin Origin::under_key(std::string path) const {
+  Origin result = *this;
+  result.key_ = path.empty() ? nullptr : std::make_shared<const std::string>(std::move(path));
   return result;
 }
 
 std::string Origin::text() const {
   if (!source_) return "config";
-  return line_ > 0 ? fmt::format("{}:{}", *source_, line_) : *source_;
+  const std::string place = line_ > 0 ? fmt::format("{}:{}", *source_, line_) : *source_;
+  return key_ ? fmt::format("{} ({})", place, *key_) : place;
 }
 
 const Node* Node::child(std::string_view key) const {

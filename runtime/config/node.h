@@ -29,11 +29,16 @@ class Origin {
     return at_line(0).text() == other.at_line(0).text();
   }
   Origin at_line(int line) const;
+  /// For a value that a translation has moved: `text` also gives the key that it was written under.
+  /// An empty `path` takes that back.
+  Origin under_key(std::string path) const;
+  const std::string* key() const { return key_.get(); }
   /// "configs/a.yaml:12".
   std::string text() const;
 
  private:
   std::shared_ptr<const std::string> source_;
+  std::shared_ptr<const std::string> key_;
   int line_ = 0;
   bool is_override_ = false;
 };

@@ -51,6 +51,12 @@ class Scheduler {
 
  protected:
   Scheduler(const Options& options, const Context& context, bool needs_clock = true);
+  /// For one that reads no options here, and is active at every iteration of the run.
+  explicit Scheduler(const Context& context)
+      : target_(context.target),
+        by_epoch_(false),
+        begin_(0),
+        end_(context.timeline.max_steps * context.timeline.iterations_per_step) {}
 
   std::int64_t length() const { return end_ - begin_; }
   /// Converts a count from the config to ticks. The two differ under `convert_to_iter_based`.
@@ -78,5 +84,7 @@ void add_scheduler(Registry& registry, const std::string& name) {
 /// The schedulers that follow a curve, and ReduceOnPlateau.
 void register_curves(Registry& registry);
 void register_plateau(Registry& registry);
+/// PolicyLR and PolicyMomentum.
+void register_policy_scheduler(Registry& registry);
 
 }  // namespace keel

@@ -2,12 +2,14 @@
 
 import json
 import math
+import os
 import subprocess
+from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file
 
-from peer import BUILD
+BUILD = Path(os.environ["KEEL_BUILD"])
 
 
 class KeelRandom:

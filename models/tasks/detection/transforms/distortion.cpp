@@ -17,6 +17,7 @@ struct Distortion {
   float brightness = 0;
   float contrast_before = 1;
   float saturation = 1;
+  bool clips_saturation = false;
   float hue = 0;  // In sixths of the colour circle.
   float contrast_after = 1;
   std::array<std::int64_t, 3> places{0, 1, 2};  // Where each channel goes.
@@ -31,7 +32,7 @@ void distort_pixel(const Distortion& how, float* pixel) {
   const float value = std::max({blue, green, red});
   const float chroma = value - std::min({blue, green, red});
   float saturation = chroma / (std::abs(value) + kTiny) * how.saturation;
-  if (how.saturation > 1) saturation = std::min(saturation, 1.0F);
+  if (how.clips_saturation) saturation = std::min(saturation, 1.0F);
   const float unit = 1 / (chroma + kTiny);
   float hue = 4 + (red - green) * unit;
   if (value == green) hue = 2 + (blue - red) * unit;
@@ -53,7 +54,8 @@ class PhotoMetricDistortion final : public Transform {
       : brightness_(options.get_or("brightness_delta", 32.0, {0, 255})),
         contrast_(read_range(options, "contrast_range", {0.5, 1.5}, {0, 100})),
         saturation_(read_range(options, "saturation_range", {0.5, 1.5}, {0, 100})),
-        hue_(options.get_or("hue_delta", 18.0, {0, 180})) {}
+        hue_(options.get_or("hue_delta", 18.0, {0, 180})),
+        clips_saturation_(options.get_or("clip_saturation", true)) {}
 
   void apply(Sample& sample, Random& random) const override {
     at::Tensor& image = image_of(sample);
@@ -80,6 +82,7 @@ class PhotoMetricDistortion final : public Transform {
     how.brightness = draw(brighten, {-brightness_, brightness_}, 0);
     (contrast_first ? how.contrast_before : how.contrast_after) = draw(contrast, contrast_, 1);
     how.saturation = draw(saturate, saturation_, 1);
+    how.clips_saturation = clips_saturation_ && how.saturation > 1;
     how.hue = draw(turn, {-hue_, hue_}, 0) / 60;
     const auto sources = random.permutation(3);
     for (std::int64_t place = 0; shuffle && place < 3; ++place) how.places[sources[place]] = place;
@@ -90,6 +93,7 @@ class PhotoMetricDistortion final : public Transform {
   Range contrast_;
   Range saturation_;
   double hue_;
+  bool clips_saturation_;
 };
 
 }  // namespace

@@ -1,0 +1,7 @@
+#include "runtime/config/translation/toolbox.h"
+
+namespace keel::translation {
+
+std::unique_ptr<Toolbox> open_mmaction(const Draft& /*config*/) { return nullptr; }
+
+}  // namespace keel::translation
