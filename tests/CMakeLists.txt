@@ -17,7 +17,8 @@ keel_executable(test_trainer support/test_trainer.cpp support/saboteur.cpp suppo
 # For the parity tests.
 keel_executable(print_configs support/print_configs.cpp LINK keel_runtime)
 keel_executable(golden_inputs support/golden_inputs.cpp support/golden_case.cpp LINK keel_models)
-set_target_properties(print_configs golden_inputs PROPERTIES EXCLUDE_FROM_ALL ON)
+keel_executable(survey_configs support/survey_configs.cpp LINK keel_models)
+set_target_properties(print_configs golden_inputs survey_configs PROPERTIES EXCLUDE_FROM_ALL ON)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_subdirectory(fuzz)

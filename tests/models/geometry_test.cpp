@@ -77,7 +77,10 @@ TEST(GeometryProperty, FlipsCropsAndPaddingAreExact) {
 
 TEST(GeometryProperty, ResizesKeepFieldsWithinAPixelOrTwo) {
   for_many_scenes(2, [](Sample& sample, Size size, Random& random) {
-    if (random.chance(0.5)) return scale_sample(sample, random.uniform(0.6, 1.5), Overhang::keep);
+    if (random.chance(0.5)) {
+      scale_sample(sample, random.uniform(0.6, 1.5), Overhang::keep);
+      return;
+    }
     resize_sample(sample, scale_size(size, random.uniform(0.6, 1.5), random.uniform(0.6, 1.5)), {},
                   Overhang::keep);
   });

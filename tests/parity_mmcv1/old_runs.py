@@ -56,7 +56,7 @@ def samples_of(config, folder, phase="train"):
 
 
 def train_kill_and_resume(config, overrides, folder, kill_at):
-    """Expects a run that is killed after a step to end as an unbroken one. Gives its last scores."""
+    """Expects a run that is killed after a step to end as an unbroken one. Gives its scores."""
     kill = f"default_hooks.kill={{type: KillOnce, step: {kill_at}, armed_by: armed}}"
 
     def train(run, *flags):

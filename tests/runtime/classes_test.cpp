@@ -54,10 +54,10 @@ class NamedWeights : public testing::Test {
   // The head's bias after loading 10, 20, 30 and so on for the `stored` classes.
   std::vector<float> load(const ClassList& stored, const ClassList& own, Match match) {
     const TensorMap target{{"body", at::zeros({99})}, {"bias", at::zeros({std::ssize(own)})}};
-    const Weights file{{{"body", at::ones({99})},
-                        {"bias", at::arange(1.F, static_cast<float>(stored.size() + 1)) * 10}},
-                       stored,
-                       true};
+    const Weights file{
+        {{"body", at::ones({99})}, {"bias", at::arange(1.F, std::ssize(stored) + 1) * 10}},
+        stored,
+        true};
     load_weights(target, file, source,
                  {match, log, {{{own, std::ssize(own)}, {{target.at("bias"), {}}}}}});
     const auto* bias = target.at("bias").const_data_ptr<float>();

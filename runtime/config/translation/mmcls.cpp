@@ -68,7 +68,10 @@ class Mmcls final : public Toolbox {
     }
     if (type == "RandAugment") step.set_default("total_level", 30);
     if (type == "AutoAugment") spread_hparams(step);
-    if (type == "Pad") return translate_pad(std::move(step), pipeline);
+    if (type == "Pad") {
+      translate_pad(std::move(step), pipeline);
+      return;
+    }
     pipeline.steps.push_back(std::move(step));
   }
 

@@ -114,8 +114,20 @@ class DataTranslator {
           Draft("Normalize", pipeline.normalize ? pipeline.normalize->origin() : origin)
               .lack("with other values than in training"));
     } else if (!toolbox_.pads_by_phase() && !are_alike(pipeline.pad, for_training().pad)) {
-      pipeline.steps.push_back(Draft("Pad", pipeline.pad ? pipeline.pad->origin() : origin)
-                                   .lack("with another size_divisor than in training"));
+      keep_own_padding(pipeline, origin);
+    }
+  }
+
+  // A pipeline may pad further than the preprocessor does, which then has nothing left to pad.
+  void keep_own_padding(PipelineDraft& pipeline, const Origin& origin) const {
+    const auto divisor_of = [](const PipelineDraft& padded) {
+      return padded.pad ? padded.pad->get_or<std::int64_t>("size_divisor", 1, kCount) : 1;
+    };
+    Draft step = pipeline.pad.value_or(Draft("Pad", origin));
+    if (divisor_of(pipeline) % divisor_of(for_training()) != 0) {
+      pipeline.steps.push_back(step.lack("with a smaller size_divisor than in training"));
+    } else if (pipeline.pad) {
+      pipeline.steps.push_back(step.set("pad_val", pipeline.colour_before_normalizing()));
     }
   }
 

@@ -32,9 +32,7 @@ class Mmdet final : public Toolbox {
 
   void translate_step(Draft step, PipelineDraft& pipeline) override {
     const std::string type = step.type();
-    if (type == "Resize") return translate_resize(std::move(step), pipeline);
-    if (type == "RandomFlip") return translate_flip(std::move(step), pipeline);
-    if (type == "Pad") return translate_pad(std::move(step), pipeline);
+    if (translate_common_step(step, pipeline)) return;
     if (type == "LoadImageFromFile") step.drop_if("channel_order", "bgr");
     if (type == "LoadAnnotations") step.drop_if("denorm_bbox", "false");
     if (type == "PhotoMetricDistortion") step.set("clip_saturation", Json(false));

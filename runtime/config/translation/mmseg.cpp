@@ -17,17 +17,11 @@ class Mmseg final : public Toolbox {
   void translate_step(Draft step, PipelineDraft& pipeline) override {
     const std::string type = step.type();
     if (type == "Resize" && step.has("min_size")) step.lack("with min_size");
-    if (step.type() == "Resize") return translate_resize(std::move(step), pipeline);
-    if (type == "RandomFlip") return translate_flip(std::move(step), pipeline);
-    if (type == "Pad" && pipeline.normalize) {
+    if (type == "Pad" && pipeline.normalize && !step.drop_if("pad_val", "0").has("pad_val")) {
       pipeline.pad = std::move(step);
-      return;
+    } else if (!translate_common_step(step, pipeline)) {
+      pipeline.steps.push_back(std::move(step));
     }
-    if (type == "Pad") {
-      const Node colour = step.take("pad_val");
-      step.reverse("size").set("pad_val.img", colour).rename("seg_pad_val", "pad_val.seg");
-    }
-    pipeline.steps.push_back(std::move(step));
   }
 
   // Training goes by the reduce_zero_label of LoadAnnotations, and evaluation by the dataset's.
@@ -57,8 +51,7 @@ class Mmseg final : public Toolbox {
     if (train.pad && train.phase == Phase::train)
       preprocessor.update(Draft(*train.pad).drop({"type"}));
     if (test.pad && test.phase != Phase::train) {
-      preprocessor.set("test_cfg",
-                       Draft(*test.pad).drop({"type", "seg_pad_val"}).drop_if("pad_val", "0"));
+      preprocessor.set("test_cfg", Draft(*test.pad).drop({"type", "seg_pad_val"}));
     }
     model.set("data_preprocessor", preprocessor);
   }

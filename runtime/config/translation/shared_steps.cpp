@@ -17,11 +17,12 @@ bool lists_several_scales(const Node& scale) {
 
 }  // namespace
 
-Json PipelineDraft::colour_before_normalizing(double value) const {
+Json PipelineDraft::colour_before_normalizing(const std::vector<double>& values) const {
   const Options options(normalize.value().node());
   auto colour = options.one_or_many<double>("mean", {0});
   const auto deviations = options.one_or_many<double>("std", {1});
-  for (std::size_t i = 0; i < colour.size() && !deviations.empty(); ++i) {
+  for (std::size_t i = 0; i < colour.size() && !deviations.empty() && !values.empty(); ++i) {
+    const double value = values[i % values.size()];
     colour[i] =
         std::clamp(std::round(colour[i] + value * deviations[i % deviations.size()]), 0.0, 255.0);
   }
@@ -95,12 +96,23 @@ void translate_pad(Draft step, PipelineDraft& pipeline) {
     pipeline.pad = std::move(step);
     return;
   }
-  if (pipeline.normalize) {
-    const Node value = step.take("pad_val");
-    const Draft values = value.get_if<Node::Map>() ? Draft(value) : Draft(Node{}).set("img", value);
-    step.set("pad_val", pipeline.colour_before_normalizing(values.get_or("img", 0.0)));
-  }
+  const Node written = step.take("pad_val");
+  Draft values = written.get_if<Node::Map>() ? Draft(written)
+                                             : Draft(Node{{}, step.origin()}).set("img", written);
+  auto colour = Options(values.node()).one_or_many<double>("img", {0});
+  // MMCV 1.x gives a single number to the first channel alone.
+  if (colour.size() == 1) colour.resize(3);
+  values.set("img", pipeline.normalize ? pipeline.colour_before_normalizing(colour) : Json(colour));
+  step.set("pad_val", values.set("seg", step.take("seg_pad_val")));
   pipeline.steps.push_back(std::move(step.reverse("size")));
+}
+
+bool translate_common_step(const Draft& step, PipelineDraft& pipeline) {
+  const std::string type = step.type();
+  if (type == "Resize") translate_resize(step, pipeline);
+  if (type == "RandomFlip") translate_flip(step, pipeline);
+  if (type == "Pad") translate_pad(step, pipeline);
+  return is_one_of(type, {"Resize", "RandomFlip", "Pad"});
 }
 
 void move_pretrained(Draft& model, std::string_view backbone) {

@@ -26,9 +26,9 @@ struct PipelineDraft {
   /// Within a MultiScaleFlipAug of one scale and no flip: its options, which hold that scale.
   std::optional<Draft> test_aug{};
 
-  /// The bytes, in the image's own order of channels, that `normalize` turns into about `value`. A
-  /// step that filled a normalised image with `value` has to fill it with these.
-  Json colour_before_normalizing(double value = 0) const;
+  /// The bytes, in the image's own order of channels, that `normalize` turns into about `values`. A
+  /// step that filled a normalised image with those has to fill it with these.
+  Json colour_before_normalizing(const std::vector<double>& values = {0}) const;
 };
 
 /// What one toolbox of MMCV 1.x's time has of its own. The sections that all share are in
@@ -96,6 +96,8 @@ Draft padding_preprocessor(std::string_view type, const PipelineDraft& pipeline,
 void translate_resize(Draft step, PipelineDraft& pipeline);
 void translate_flip(Draft step, PipelineDraft& pipeline);
 void translate_pad(Draft step, PipelineDraft& pipeline);
+/// Does one of those three, and returns false for a step of any other type.
+bool translate_common_step(const Draft& step, PipelineDraft& pipeline);
 
 /// Moves a model's `pretrained` to the `init_cfg` of the backbone under that key.
 void move_pretrained(Draft& model, std::string_view backbone = "backbone");

@@ -67,7 +67,8 @@ class FcosAssigner final : public Assigner {
 class FcosHead final : public CenternessHead {
  public:
   FcosHead(const Options& options, const Context& context)
-      : CenternessHead(options, context, Defaults(kDefaults), kInit, make_points(options, context),
+      : CenternessHead(options, without_train_cfg(options, context), Defaults(kDefaults), kInit,
+                       make_points(options, context),
                        std::make_unique<FcosAssigner>(options, *make_points(options, context))),
         in_strides_(options.get_or("norm_on_bbox", false)) {
     options.supports_only("dcn_on_last_conv", "false");
@@ -99,6 +100,15 @@ loss_bbox: {type: IoULoss})";
 
   // A distance of e^30 pixels is far past any image, and its square is still finite in float32.
   static constexpr double kMostExponent = 30;
+
+  // Upstream's head reads nothing of the detector's train_cfg, which many configs have all the
+  // same.
+  static Context without_train_cfg(const Options& options, Context context) {
+    for (const std::string& key : context.train_cfg.keys()) context.train_cfg.inapplicable({key});
+    options.supports_only("train_cfg", "null");
+    context.train_cfg = options.section("train_cfg");
+    return context;
+  }
 
   static std::unique_ptr<PriorGenerator> make_points(const Options& options,
                                                      const Context& context) {

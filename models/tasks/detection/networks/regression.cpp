@@ -16,14 +16,14 @@ Regression::Regression(const Options& head, const Defaults& defaults, const Regi
 
 at::Tensor Regression::loss(const at::Tensor& deltas, const Targets& targets,
                             const at::Tensor& count,
-                            const std::optional<at::Tensor>& weights) const {
-  const at::Tensor counted = weights.value_or(targets.is_object);
+                            const std::optional<at::Tensor>& object_weights) const {
+  const at::Tensor weights = object_weights.value_or(targets.is_object);
   if (compares_boxes_)
-    return (*loss_)(coder_->decode(targets.priors, deltas), targets.boxes, counted, count);
+    return (*loss_)(coder_->decode(targets.priors, deltas), targets.boxes, weights, count);
   // A candidate without an object may have infinite targets, which a weight of 0 would not hide.
   const at::Tensor codes = coder_->encode(targets.priors, targets.boxes)
                                .masked_fill_(~targets.is_object.unsqueeze(2), 0);
-  return (*loss_)(deltas, codes, counted, count);
+  return (*loss_)(deltas, codes, weights, count);
 }
 
 }  // namespace keel::detection

@@ -16,9 +16,9 @@ class Regression {
 
   const BoxCoder& coder() const { return *coder_; }
   /// The loss of the sampled candidates' `deltas` [N, S, 4], divided by `count`. Each object has a
-  /// weight of 1, unless `weights` [N, S] are given.
+  /// weight of 1, unless `object_weights` [N, S] are given.
   at::Tensor loss(const at::Tensor& deltas, const Targets& targets, const at::Tensor& count,
-                  const std::optional<at::Tensor>& weights = {}) const;
+                  const std::optional<at::Tensor>& object_weights = {}) const;
 
   /// Whether the loss measures the overlap of boxes, and so does not depend on their scale.
   bool measures_overlap() const { return loss_->needs_boxes(); }
