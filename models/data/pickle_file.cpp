@@ -74,6 +74,49 @@ at::Tensor tensor_of(const std::string& data, at::IntArrayRef shape, c10::Scalar
   return array;
 }
 
+// What a pickle says of a NumPy array.
+struct ArrayParts {
+  explicit ArrayParts(const PickleValue& value) {
+    const bool is_new = value.text == "_frombuffer";  // Protocol 5's form.
+    if (!value.module.starts_with("numpy") || (!is_new && value.text != "_reconstruct")) {
+      throw InputError("is not a NumPy array");
+    }
+    const PickleValue& parts = is_new ? *value.arguments : *value.state;
+    dtype = &parts[is_new ? 1 : 2];
+    data = &parts[is_new ? 0 : 4];
+    by_columns = is_new ? parts[3].text == "F" : parts[3].integer != 0;
+    for (const PickleValue* side : parts[is_new ? 2 : 1].items) {
+      if (side->integer < 0 || side->integer > INT32_MAX || shape.size() == 8) {
+        throw InputError("is a damaged array");
+      }
+      shape.insert(by_columns ? shape.begin() : shape.end(), side->integer);
+    }
+  }
+
+  const PickleValue* dtype;
+  const PickleValue* data;
+  bool by_columns;
+  /// In the order of storage, which `by_columns` reverses.
+  std::vector<std::int64_t> shape;
+};
+
+void check_texts(std::size_t count, std::size_t max_count, std::size_t length,
+                 std::size_t max_length) {
+  if (count > max_count) throw InputError("is past the limit of {} texts", max_count);
+  if (length > max_length) throw InputError("has a text of more than {} characters", max_length);
+}
+
+std::vector<std::string> listed_texts(const PickleValue& list, std::size_t max_count,
+                                      std::size_t max_length) {
+  std::vector<std::string> texts;
+  for (const PickleValue* item : list.items) {
+    if (item->kind != PickleValue::Kind::text) throw InputError("is not a row of texts");
+    check_texts(list.items.size(), max_count, decode_utf8(item->text).size(), max_length);
+    texts.emplace_back(item->text);
+  }
+  return texts;
+}
+
 }  // namespace
 
 PickleFile::PickleFile(const fs::path& path)
@@ -91,26 +134,38 @@ at::Tensor array_in(const PickleValue& value) {
   if (value.module.starts_with("numpy") && value.text == "scalar") {
     return tensor_of(data_in((*value.arguments)[1]), {}, type_in((*value.arguments)[0]));
   }
-  const bool is_new = value.text == "_frombuffer";  // Protocol 5's form.
-  if (!value.module.starts_with("numpy") || (!is_new && value.text != "_reconstruct")) {
-    throw InputError("is not a NumPy array");
-  }
-  const PickleValue& parts = is_new ? *value.arguments : *value.state;
-  const c10::ScalarType dtype = type_in(parts[is_new ? 1 : 2]);
-  const std::string data = data_in(parts[is_new ? 0 : 4]);
-  const bool by_columns = is_new ? parts[3].text == "F" : parts[3].integer != 0;
-
-  std::vector<std::int64_t> shape;
-  for (const PickleValue* side : parts[is_new ? 2 : 1].items) {
-    if (side->integer < 0 || side->integer > INT32_MAX || shape.size() == 8) {
-      throw InputError("is a damaged array");
-    }
-    shape.insert(by_columns ? shape.begin() : shape.end(), side->integer);
-  }
-  const at::Tensor array = tensor_of(data, shape, dtype);
-  std::vector<std::int64_t> axes(shape.size());
+  const ArrayParts parts(value);
+  const at::Tensor array = tensor_of(data_in(*parts.data), parts.shape, type_in(*parts.dtype));
+  std::vector<std::int64_t> axes(parts.shape.size());
   std::iota(axes.rbegin(), axes.rend(), 0);
-  return by_columns ? array.permute(axes) : array;
+  return parts.by_columns ? array.permute(axes) : array;
+}
+
+std::vector<std::string> texts_in(const PickleValue& value, std::size_t max_count,
+                                  std::size_t max_length) {
+  if (value.kind == PickleValue::Kind::list) return listed_texts(value, max_count, max_length);
+  const ArrayParts parts(value);
+  if (parts.shape.size() != 1) throw InputError("is not a row of texts");
+  if (parts.shape[0] == 0) return {};  // NumPy takes an empty list for one of numbers.
+  const std::string_view type = (*parts.dtype->arguments)[0].text;
+  if (type.starts_with('O')) return listed_texts(*parts.data, max_count, max_length);
+  if (!type.starts_with('U') || (*parts.dtype->state)[1].text == ">")
+    throw InputError("is an array of '{:.20}', not of little-endian texts", type);
+
+  // The texts are in UTF-32, and are padded with zeros to one length.
+  const std::string data = data_in(*parts.data);
+  const auto count = static_cast<std::size_t>(parts.shape[0]);
+  const std::size_t length = data.size() / sizeof(char32_t) / count;
+  if (type != fmt::format("U{}", length) || data.size() != count * length * sizeof(char32_t))
+    throw InputError("is a damaged array");
+  check_texts(count, max_count, length, max_length);
+  std::vector<std::string> texts;
+  std::u32string codes(length, 0);
+  for (std::size_t i = 0; i < count; ++i) {
+    std::memcpy(codes.data(), &data[i * length * sizeof(char32_t)], length * sizeof(char32_t));
+    texts.push_back(encode_utf8(std::u32string_view(codes).substr(0, codes.find(U'\0'))));
+  }
+  return texts;
 }
 
 }  // namespace keel

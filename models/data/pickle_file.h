@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <ATen/core/Tensor.h>
 
@@ -27,5 +28,10 @@ class PickleFile {
 
 /// A copy of a NumPy array of numbers, or of one such number. Throws InputError for anything else.
 at::Tensor array_in(const PickleValue& value);
+
+/// The texts of a list, or of a NumPy array of one dimension. Throws InputError for anything else,
+/// and if there are more than `max_count` or one takes more than `max_length` characters.
+std::vector<std::string> texts_in(const PickleValue& value, std::size_t max_count,
+                                  std::size_t max_length);
 
 }  // namespace keel

@@ -106,8 +106,9 @@ TEST_F(Kitti, BadFilesAreNamedWithTheirPlace) {
               mentions("1.bin", "20 bytes", "load_dim"));
   EXPECT_THAT(refusal([&] { frames("ann_file: kitti_infos_train.pkl"); }),
               mentions("does not exist", "list of frames"));
-  scratch.write("old.pkl", "\x80\x02].");
-  EXPECT_THAT(refusal([&] { frames("ann_file: old.pkl"); }), mentions("old.pkl", "no data_list"));
+  scratch.write("other.pkl", "\x80\x02}.");
+  EXPECT_THAT(refusal([&] { frames("ann_file: other.pkl"); }),
+              mentions("other.pkl", "no data_list"));
 }
 
 TEST_F(Kitti, FlawedBoxesAreReportedAndEmptyFramesPassedOver) {

@@ -6,6 +6,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/tasks/detection3d/fields.h"
 #include "models/tasks/detection3d/space.h"
 
 namespace keel::detection3d {
@@ -87,14 +88,16 @@ FrameRecord FrameRecord::of(const std::any& record) {
   throw InputError("this dataset has no point clouds\nUse KittiDataset.");
 }
 
-std::pair<std::vector<Label>, std::vector<std::int64_t>> FrameRecord::objects() const {
+std::pair<std::vector<Label>, std::vector<std::int64_t>> FrameRecord::objects(
+    bool with_others) const {
   std::vector<Label> kept;
   std::vector<std::int64_t> classes;
   for (const Label& label : frame->labels) {
     const auto found = std::ranges::find(*class_names, label.name);
-    if (found == class_names->end() || !label.is_solid()) continue;
+    const bool is_other = found == class_names->end();
+    if ((is_other && !with_others) || !label.is_solid()) continue;
     kept.push_back(label);
-    classes.push_back(found - class_names->begin());
+    classes.push_back(is_other ? kOtherClass : found - class_names->begin());
   }
   return {kept, classes};
 }

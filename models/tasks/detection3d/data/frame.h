@@ -79,8 +79,9 @@ struct FrameRecord {
   /// Throws InputError if the sample is not from a dataset of frames.
   static FrameRecord of(const std::any& record);
 
-  /// The objects that can be learnt from, and the class of each.
-  std::pair<std::vector<Label>, std::vector<std::int64_t>> objects() const;
+  /// The objects that can be learnt from, and the class of each. `with_others` adds the objects of
+  /// other classes, as `kOtherClass`.
+  std::pair<std::vector<Label>, std::vector<std::int64_t>> objects(bool with_others = false) const;
 };
 
 }  // namespace keel::detection3d

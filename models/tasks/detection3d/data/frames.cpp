@@ -101,8 +101,8 @@ Sample Frames::load(std::int64_t index, RandomKey key) const {
     pipeline_.apply(sample, key);
     points_of(sample);
   });
-  if (const at::Tensor* boxes = sample.fields.find(kBoxes);
-      rejects_empty_ && boxes && boxes->size(0) == 0) {
+  if (const at::Tensor* labels = sample.fields.find(kLabels);
+      rejects_empty_ && labels && labels->eq(kOtherClass).all().item<bool>()) {
     throw RejectedSample(fmt::format(
         "{}: has no box in range\nTo keep such frames, give the dataset `filter_empty_gt: false`.",
         sample.name));

@@ -17,8 +17,10 @@ constexpr Size kUsualImage{375, 1242};
 
 // The folders of `data_prefix`. Any that it leaves out are beside the folder of point clouds.
 struct Folders {
-  Folders(const Options& prefixes, const fs::path& root)
-      : clouds(root / expand_home(prefixes.get_or<std::string>("pts", "training/velodyne"))) {
+  Folders(const Options& prefixes, fs::path data_root)
+      : root(std::move(data_root)),
+        names_images(prefixes.has("img")),
+        clouds(root / expand_home(prefixes.get_or<std::string>("pts", "training/velodyne"))) {
     const auto beside = [&](std::string_view key, const char* name) {
       const auto given = prefixes.find<std::string>(key);
       return given ? root / expand_home(*given) : (clouds / ".." / name).lexically_normal();
@@ -28,6 +30,22 @@ struct Folders {
     labels = beside("label", "label_2");
   }
 
+  // An old pickle knows the folder of its images, unless the config names one.
+  std::vector<Frame> locate(Infos infos) const {
+    for (Frame& frame : infos.frames) {
+      const fs::path image = frame.image_path;
+      frame.cloud_path = clouds / frame.cloud_path;
+      if (infos.images_from_root) {
+        frame.image_path = names_images ? images / image.filename() : root / image;
+      } else {
+        frame.image_path = images / image;
+      }
+    }
+    return std::move(infos.frames);
+  }
+
+  fs::path root;
+  bool names_images;
   fs::path clouds;
   fs::path images;
   fs::path calibrations;
@@ -53,12 +71,10 @@ class KittiDataset final : public Frames {
     if (!is_pickle && camera != "CAM2")
       options.fail("default_cam_key", "must be CAM2 without a pickle");
 
-    std::vector<Frame> frames = is_pickle ? read_infos(source, camera) : std::vector<Frame>();
-    for (Frame& frame : frames) {
-      frame.cloud_path = folders.clouds / frame.cloud_path;
-      frame.image_path = folders.images / frame.image_path;
-    }
-    if (!is_pickle) {
+    std::vector<Frame> frames;
+    if (is_pickle) {
+      frames = folders.locate(read_infos(source, camera));
+    } else {
       const bool is_labelled = !options.get_or("test_mode", false) || fs::exists(folders.labels);
       for (const std::string& id : list.empty() ? ids_in(source) : read_frame_ids(source)) {
         frames.push_back(read_frame(id, folders, is_labelled));

@@ -38,7 +38,14 @@ class PointColumns {
   at::Tensor used_;
 };
 
-/// The frames of a kitti_infos_*.pkl, as `camera` sees them. Paths stay as the file has them.
-std::vector<Frame> read_infos(const fs::path& path, const std::string& camera);
+struct Infos {
+  /// Their paths are relative to the folders of clouds and of images.
+  std::vector<Frame> frames;
+  /// Whether the paths of images start at the dataset's root instead, as before MMDetection3D 1.1.
+  bool images_from_root;
+};
+
+/// The frames of a kitti_infos_*.pkl, as `camera` sees them.
+Infos read_infos(const fs::path& path, const std::string& camera);
 
 }  // namespace keel::detection3d

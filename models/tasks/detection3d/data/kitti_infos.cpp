@@ -15,6 +15,7 @@ using Kind = PickleValue::Kind;
 // A pickle may repeat one list many times at no cost, so their sum has a limit too.
 constexpr std::size_t kMaxLabelsInAll = 10'000'000;
 constexpr std::size_t kMaxText = 4096;
+constexpr std::size_t kMaxName = 100;
 
 // `count` numbers, from a number, an array, or lists `depth` deep.
 void collect(const PickleValue& value, int depth, std::size_t count, std::vector<double>& numbers) {
@@ -44,6 +45,12 @@ double number_at(const PickleValue& owner, std::string_view key) {
   return numbers_at(owner, key, 1)[0];
 }
 
+at::Tensor matrix_at(const PickleValue& owner, std::string_view key) {
+  return at::tensor(numbers_at(owner, key, 16)).view({4, 4});
+}
+
+std::int64_t in_pixels(double side) { return std::lround(std::clamp(side, 0.0, 1e9)); }
+
 std::string text_at(const PickleValue& owner, std::string_view key) {
   if (owner[key].kind != Kind::text || owner[key].text.size() > kMaxText) {
     throw InputError("'{}' must be a text of at most {} bytes", key, kMaxText);
@@ -56,7 +63,7 @@ using Categories = std::map<double, std::string>;
 Categories read_categories(const PickleValue& metainfo) {
   Categories names;
   for (const auto& [name, number] : metainfo["categories"].entries) {
-    names[static_cast<double>(number->integer)] = printable(name->text.substr(0, 100));
+    names[static_cast<double>(number->integer)] = printable(name->text.substr(0, kMaxName));
   }
   if (names.empty()) {  // Early files do not list them.
     for (const char* name :
@@ -93,17 +100,14 @@ Label read_instance(const PickleValue& instance, const Categories& names) {
 Frame read_info(const PickleValue& info, const std::string& camera, const Categories& names) {
   const PickleValue& view = info["images"][camera];
   if (view.kind != Kind::dict) throw InputError("has no image from the camera {}", camera);
-  const auto side = [&](std::string_view key) {
-    return std::lround(std::clamp(number_at(view, key), 0.0, 1e9));
-  };
   const std::string cloud = text_at(info["lidar_points"], "lidar_path");
-  Frame frame{.id = fs::path(cloud).stem(),
-              .cloud_path = cloud,
-              .image_path = text_at(view, "img_path"),
-              .image_size = {side("height"), side("width")},
-              .is_labelled = info["instances"].kind != Kind::none};
-  frame.calibrate(at::tensor(numbers_at(view, "lidar2cam", 16)).view({4, 4}),
-                  at::tensor(numbers_at(view, "cam2img", 16)).view({4, 4}));
+  Frame frame{
+      .id = fs::path(cloud).stem(),
+      .cloud_path = cloud,
+      .image_path = text_at(view, "img_path"),
+      .image_size = {in_pixels(number_at(view, "height")), in_pixels(number_at(view, "width"))},
+      .is_labelled = info["instances"].kind != Kind::none};
+  frame.calibrate(matrix_at(view, "lidar2cam"), matrix_at(view, "cam2img"));
   if (info["instances"].items.size() > kMaxLabels) {
     throw InputError("is past the limit of {} objects", kMaxLabels);
   }
@@ -114,30 +118,90 @@ Frame read_info(const PickleValue& info, const std::string& camera, const Catego
   return frame;
 }
 
+// An old file has an array for each column of a frame's labels.
+std::vector<Label> read_old_annotations(const PickleValue& columns) {
+  const std::vector<std::string> names =
+      blame("name", [&] { return texts_in(columns["name"], kMaxLabels, kMaxName); });
+  const auto column = [&](std::string_view key, std::size_t width) {
+    return numbers_at(columns, key, width * names.size());
+  };
+  const auto truncated = column("truncated", 1);
+  const auto occluded = column("occluded", 1);
+  const auto alphas = column("alpha", 1);
+  const auto outlines = column("bbox", 4);
+  const auto sides = column("dimensions", 3);
+  const auto places = column("location", 3);
+  const auto rotations = column("rotation_y", 1);
+  std::vector<Label> labels;
+  labels.reserve(names.size());
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    labels.push_back({.name = printable(names[i]),
+                      .truncated = truncated[i],
+                      .occluded = occluded[i],
+                      .alpha = alphas[i],
+                      .left = outlines[4 * i],
+                      .top = outlines[4 * i + 1],
+                      .right = outlines[4 * i + 2],
+                      .bottom = outlines[4 * i + 3],
+                      .height = sides[3 * i + 1],
+                      .width = sides[3 * i + 2],
+                      .length = sides[3 * i],
+                      .x = places[3 * i],
+                      .y = places[3 * i + 1],
+                      .z = places[3 * i + 2],
+                      .rotation = rotations[i]});
+  }
+  return labels;
+}
+
+// MMDetection3D names a cloud after the frame's number, and not by the path that the file has.
+Frame read_old_info(const PickleValue& info) {
+  const PickleValue& image = info["image"];
+  const double number = number_at(image, "image_idx");
+  if (number < 0 || number > 0x1p53 || number != std::floor(number))
+    throw InputError("'image_idx' must be a frame's number, not {}", number);
+  const std::string id = fmt::format("{:06}", std::llround(number));
+  const auto shape = numbers_at(image, "image_shape", 2);
+  Frame frame{.id = id,
+              .cloud_path = id + ".bin",
+              .image_path = text_at(image, "image_path"),
+              .image_size = {in_pixels(shape[0]), in_pixels(shape[1])},
+              .is_labelled = info["annos"].kind != Kind::none};
+  const PickleValue& matrices = info["calib"];
+  frame.calibrate(matrix_at(matrices, "R0_rect").mm(matrix_at(matrices, "Tr_velo_to_cam")),
+                  matrix_at(matrices, "P2"));
+  if (frame.is_labelled) frame.labels = read_old_annotations(info["annos"]);
+  return frame;
+}
+
 }  // namespace
 
-std::vector<Frame> read_infos(const fs::path& path, const std::string& camera) {
+Infos read_infos(const fs::path& path, const std::string& camera) {
   const PickleFile file(path);
-  const PickleValue& list = file.root()["data_list"];
+  const bool is_old = file.root().kind == Kind::list;
+  const PickleValue& list = is_old ? file.root() : file.root()["data_list"];
   if (list.kind != Kind::list) {
     throw InputError(
-        "{}: has no data_list\nIf it is from before MMDetection3D 1.1, give ann_file a list of "
-        "frames instead, such as ImageSets/train.txt.",
+        "{}: is no list of frames, and has no data_list\nIt must be a kitti_infos_*.pkl.",
         path.string());
+  }
+  if (is_old && camera != "CAM2") {
+    throw InputError("{}: has no images from the camera {}, only from CAM2", path.string(), camera);
   }
   const Categories names = read_categories(file.root()["metainfo"]);
   std::vector<Frame> frames;
   std::size_t weight = 0;
   for (const PickleValue* info : list.items) {
     blame(fmt::format("{}: frame {}", path.string(), frames.size()), [&] {
-      weight += 10 + frames.emplace_back(read_info(*info, camera, names)).labels.size();
+      frames.push_back(is_old ? read_old_info(*info) : read_info(*info, camera, names));
+      weight += 10 + frames.back().labels.size();
       if (weight > kMaxLabelsInAll) {
         throw InputError("is past the limit of {} objects in a file, where a frame counts as 10",
                          kMaxLabelsInAll);
       }
     });
   }
-  return frames;
+  return {std::move(frames), is_old};
 }
 
 }  // namespace keel::detection3d

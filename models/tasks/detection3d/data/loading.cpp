@@ -47,7 +47,8 @@ class LoadPointsFromFile final : public Transform {
 
 class LoadAnnotations3d final : public Transform {
  public:
-  explicit LoadAnnotations3d(const Options& options) {
+  explicit LoadAnnotations3d(const Options& options)
+      : with_others_(options.get_or("with_other_classes", false)) {
     options.supports_only("with_bbox_3d", "true");
     options.supports_only("with_label_3d", "true");
     options.supports_only("backend_args", "null");
@@ -56,10 +57,13 @@ class LoadAnnotations3d final : public Transform {
 
   void apply(Sample& sample, Random& /*random*/) const override {
     const FrameRecord record = FrameRecord::of(sample.record);
-    const auto [objects, classes] = record.objects();
+    const auto [objects, classes] = record.objects(with_others_);
     sample.fields[kBoxes] = record.frame->boxes_of(objects).to(at::kFloat);
     sample.fields[kLabels] = at::tensor(classes);
   }
+
+ private:
+  bool with_others_;
 };
 
 const at::Tensor& boxes_in(const Sample& sample) {

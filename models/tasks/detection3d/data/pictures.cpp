@@ -61,8 +61,9 @@ std::string draw_frame(const Sample& sample, const std::vector<std::string>& cla
     Picture picture(image, class_names);
     const at::Tensor* boxes = sample.fields.find(kBoxes);
     for (std::int64_t i = 0; boxes && i < boxes->size(0); ++i) {
-      draw_box(picture, project(view, corners_of(boxes->narrow(0, i, 1))[0]),
-               sample.fields.at(kLabels)[i].item<std::int64_t>(), from_above);
+      const auto label = sample.fields.at(kLabels)[i].item<std::int64_t>();
+      if (label == kOtherClass) continue;
+      draw_box(picture, project(view, corners_of(boxes->narrow(0, i, 1))[0]), label, from_above);
     }
     return picture.pixels();
   };

@@ -100,7 +100,8 @@ class KittiMetric final : public Metric {
     const auto camera = options.get_or<std::string>("default_cam_key", "CAM2");
     std::map<std::string, std::optional<Frame>> listed;
     if (PickleFile::seems_one(file)) {
-      for (const Frame& frame : read_infos(file, camera)) {
+      const Infos infos = read_infos(file, camera);
+      for (const Frame& frame : infos.frames) {
         listed[frame.id] = frame;
         if (!dataset) add_frame(frame);
       }

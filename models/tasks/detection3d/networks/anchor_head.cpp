@@ -169,13 +169,16 @@ Fields Anchor3dHead::loss(const at::Tensor& map, const Objects& objects,
   const Output output = forward(map, context);
   const at::Tensor matches = match(anchors_->over(map), objects);
   const at::Tensor anchors = anchors_->over(map).view({-1, 7});
-  const at::Tensor is_object = matches.ge(0);
+  const at::Tensor is_matched = matches.ge(0);
   const at::Tensor object = matches.clamp_min(0);
-  const at::Tensor count = is_object.sum(1).clamp_min(1).sum();
+  const at::Tensor count = is_matched.sum(1).clamp_min(1).sum();
 
-  const at::Tensor labels = take_each(objects.labels, object).masked_fill_(~is_object, classes_);
+  // An anchor on an object of another class is counted above, and is taught as background.
+  const at::Tensor labels =
+      take_each(objects.labels, object).masked_fill_(~is_matched, classes_).clamp_max_(classes_);
+  const at::Tensor is_object = labels.lt(classes_);
   const at::Tensor weights =
-      matches.eq(kBackground).to(at::kFloat).masked_fill_(is_object, object_weight_);
+      matches.eq(kBackground).to(at::kFloat).masked_fill_(is_matched, object_weight_);
   const at::Tensor codes = CuboidCoder::encode(anchors, take_each(objects.boxes, object))
                                .masked_fill_(~is_object.unsqueeze(2), 0);
   Fields losses{{"loss_cls", (*class_loss_)(output.logits.flatten(0, 1), labels.flatten(),

@@ -99,7 +99,8 @@ void Objects::collate(std::span<const Sample> samples, Fields& batch) {
   for (std::size_t i = 0; i < samples.size(); ++i) {
     if (!samples[i].fields.contains(kBoxes)) return;
     boxes[i] = samples[i].fields.at(kBoxes);
-    labels[i] = samples[i].fields.at(kLabels);
+    const at::Tensor& own = samples[i].fields.at(kLabels);
+    labels[i] = own.masked_fill(own == kOtherClass, kPastAllClasses);
   }
   batch[kBoxes] = at::pad_sequence(boxes, /*batch_first=*/true, 1).slice(0, 0, -1);
   batch[kLabels] = at::pad_sequence(labels, /*batch_first=*/true, kNoObject).slice(0, 0, -1);

@@ -36,6 +36,9 @@ struct Cloud {
 
 /// The ground truth: boxes [N, G, 7] float32, and labels [N, G] padded with kNoObject.
 struct Objects {
+  /// What `kOtherClass` becomes, since matching passes over negative labels.
+  static constexpr std::int64_t kPastAllClasses = INT32_MAX;
+
   at::Tensor boxes;
   at::Tensor labels;
 
