@@ -15,6 +15,7 @@ sys.path.append(str(Path(__file__).parent.parent / "parity"))
 UNUSED = ["mmcv._ext", "lanms", "trimesh", "plyfile", "pyquaternion"]
 UNUSED += [f"mmdet3d.core.evaluation.{name}" for name in ("lyft_eval", "instance_seg_eval")]
 UNUSED += [f"mmdet3d.datasets.{name}_dataset" for name in ("lyft", "nuscenes", "nuscenes_mono")]
+UNUSED += ["mmdet3d.datasets.kitti_mono_dataset"]
 for name in UNUSED:
     sys.modules[name] = MagicMock(__spec__=MagicMock())
 for name, kind in {"int": int, "float": float, "long": int}.items():
