@@ -12,8 +12,6 @@ from unittest import mock
 
 # Compiling the converter and the metric would take longer than running them.
 os.environ["NUMBA_DISABLE_JIT"] = "1"
-# It derives from a dataset that conftest.py stands in for.
-sys.modules["mmdet3d.datasets.kitti_mono_dataset"] = mock.MagicMock()
 sys.path.append(str(Path(__file__).parents[2] / "bench"))
 
 import mmcv
