@@ -139,12 +139,21 @@ class Poly final : public Scheduler {
 class CosineAnnealing final : public Scheduler {
  public:
   CosineAnnealing(const Options& options, const Context& context)
-      : Scheduler(options, context), floor_(options), period_(length()) {
+      : Scheduler(options, context),
+        floor_(options),
+        period_(length()),
+        head_start_(ticks(options.get_or<std::int64_t>("head_start", 0, kCountOrZero))) {
     if (const auto count = options.find<std::int64_t>("T_max", kCount)) period_ = ticks(*count);
   }
 
   double advance(std::int64_t tick, double value, double base) const override {
-    if (tick == 0) return value;
+    if (tick == 0 && head_start_ == 0) return value;
+    if (tick == 0) {
+      const double left =
+          raised_cosine(static_cast<double>(head_start_), static_cast<double>(period_)) / 2;
+      return left * (value - floor_.of(base)) + floor_.of(base);
+    }
+    tick += head_start_;
     if ((tick - 1) % (2 * period_) != period_) {
       return follow_cosine(tick, period_, value, floor_.of(base));
     }
@@ -156,6 +165,7 @@ class CosineAnnealing final : public Scheduler {
  private:
   Floor floor_;
   std::int64_t period_;
+  std::int64_t head_start_;
 };
 
 // Loshchilov and Hutter, 2017, "SGDR: Stochastic Gradient Descent with Warm Restarts". It matches
