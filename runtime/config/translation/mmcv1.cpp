@@ -99,6 +99,12 @@ std::vector<Draft> custom_hooks(Draft& config) {
     if (hook.type() == "EMAHook") translate_ema(hook);
   }
   for (Draft& hook : config.take_list("module_hooks")) hooks.push_back(std::move(hook));
+  // MMAction2 adds a hook for each of these sections.
+  for (const auto& [key, type] :
+       {std::pair{"precise_bn", "PreciseBNHook"}, {"multigrid", "LongShortCycleHook"}}) {
+    if (config.drop_if(key, "false").has(key))
+      hooks.push_back(Draft(config.take(key)).retype(type));
+  }
   return hooks;
 }
 
@@ -119,6 +125,8 @@ void translate_logging(Draft log, bool by_iterations, Draft& result) {
 Draft checkpoint_hook(Draft hook, Draft& evaluation, bool by_iterations, const Toolbox& toolbox) {
   hook.set_default("by_epoch", !by_iterations).drop({"meta", "sync_buffer", "create_symlink"});
   hook.drop_if("file_client_args", "{backend: disk}");
+  if (toolbox.saves_best_by_default() && !evaluation.node().child("save_best"))
+    evaluation.set("save_best", Json("auto"));
   if (evaluation.has("save_best")) {
     hook.set("save_best", evaluation.take("save_best")).set("rule", evaluation.take("rule"));
     hook.set("save_best", Json(toolbox.score_name(hook.get_or<std::string>("save_best", ""))));
@@ -184,6 +192,7 @@ const Dialect& mmcv1_dialect() {
       "optimizer", "optimizer_config", "fp16", "lr_config", "momentum_config",
       "runner", "total_epochs", "total_iters", "checkpoint_config", "log_config",
       "custom_hooks", "module_hooks", "load_from", "resume_from", "auto_resume", "seed", "cudnn_benchmark",
+      "precise_bn", "multigrid",
       // These say how Python was run. A workflow's `val` phase only logs losses.
       "workflow", "dist_params", "gpu_ids", "gpus", "device", "opencv_num_threads", "mp_start_method",
       "omnisource", "output_config", "eval_config", "ipu_replicas"},

@@ -72,6 +72,9 @@ class Toolbox {
 
   /// Today's name for the score that `save_best` names.
   virtual std::string score_name(const std::string& name) const { return name; }
+
+  /// Whether its evaluation hook has `save_best='auto'` as the default.
+  virtual bool saves_best_by_default() const { return false; }
 };
 
 /// Each gives null unless the config is its toolbox's. MMDetection takes what no other does.
