@@ -36,6 +36,11 @@ at::Tensor allocate_clip(std::int64_t frames, Size size, std::int64_t channels) 
   return at::empty({frames, size.height, size.width, channels}, at::kByte);
 }
 
+void zoom_keypoints(Sample& sample, const at::Tensor& factors) {
+  sample.fields[kKeypoints] = (sample.fields.at(kKeypoints) + 0.5) * factors - 0.5;
+  sample.fields[kZoom] = sample.fields.at(kZoom) * factors;
+}
+
 void crop_clip(Sample& sample, const Box& box) {
   at::Tensor& frames = frames_of(sample);
   frames = frames.narrow(1, box.top, box.size.height).narrow(2, box.left, box.size.width);
@@ -53,11 +58,9 @@ void resize_clip(Sample& sample, Size size, const Resampling& resampling) {
   for (std::int64_t i = 0; i < frames.size(0) && frames.size(3) > 0; ++i) {
     resized[i].copy_(resize(frames[i], size, resampling));
   }
-  if (at::Tensor* points = sample.fields.find(kKeypoints)) {
-    const at::Tensor factors =
-        at::tensor({size.width, size.height}) / at::tensor({frames.size(2), frames.size(1)});
-    *points = (*points + 0.5) * factors - 0.5;
-    sample.fields[kZoom] = sample.fields.at(kZoom) * factors;
+  if (sample.fields.contains(kKeypoints)) {
+    zoom_keypoints(sample, at::tensor({size.width, size.height}) /
+                               at::tensor({frames.size(2), frames.size(1)}));
   }
 }
 

@@ -34,6 +34,9 @@ inline constexpr const char* kFrames = "imgs";
 /// [frames, K, 2] float32, in pixels from the centre of the top left pixel. Until the frames are
 /// decoded, the field has the keypoints of the whole video.
 inline constexpr const char* kKeypoints = "keypoint";
+/// [2] int64: the width and height that the whole video's keypoints refer to. Without this field
+/// they refer to the frames as they are stored.
+inline constexpr const char* kKeypointSize = "keypoint_size";
 /// [2] float32: how far the frames have been enlarged, along x and y.
 inline constexpr const char* kZoom = "scale_factor";
 
@@ -45,6 +48,9 @@ at::Tensor& frames_of(Sample& sample);
 inline Size frame_size(const at::Tensor& frames) { return {frames.size(1), frames.size(2)}; }
 /// Allocates [frames, H, W, channels] bytes. Throws InputError past 2^32 pixels.
 at::Tensor allocate_clip(std::int64_t frames, Size size, std::int64_t channels);
+
+/// Moves the keypoints as enlarging the frames by these `factors`, along x and y, would.
+void zoom_keypoints(Sample& sample, const at::Tensor& factors);
 
 /// These change every frame alike, and move the keypoints.
 void crop_clip(Sample& sample, const Box& box);

@@ -33,8 +33,8 @@ at::Tensor saturate(const at::Tensor& frame, double factor) {
 }
 
 // In RGB the hue circle runs the other way round than in the BGR that `adjust_hue` takes.
-at::Tensor turn_hue(const at::Tensor& frame, double factor) {
-  return adjust_hue(to_bytes(frame), -std::trunc(factor * 255) / 180).to(at::kFloat);
+at::Tensor turn_hue(const at::Tensor& frame, double turns) {
+  return adjust_hue(to_bytes(frame), -turns).to(at::kFloat);
 }
 
 constexpr std::array<Change, 4> kChanges{brighten, change_contrast, saturate, turn_hue};
@@ -43,21 +43,26 @@ constexpr std::array<double, 4> kNeutral{1, 1, 1, 0};
 }  // namespace
 
 ClipColorJitter::ClipColorJitter(const Options& options)
-    : ranges_(read_jitter_ranges(options, {0.5, 0.5, 0.5, 0.1})) {}
+    : ranges_(read_jitter_ranges(options, {0.5, 0.5, 0.5, 0.1})),
+      like_torchvision_(options.one_of("style", {"mmaction", "torchvision"}) == "torchvision") {}
 
 void ClipColorJitter::apply(Sample& sample, Random& random) const {
   at::Tensor& frames = frames_of(sample);
   if (frames.numel() == 0) return;
   std::vector<std::pair<Change, double>> changes;
   for (const std::int64_t i : random.permutation(kChanges.size())) {
-    if (const double factor = ranges_[i].draw(random); factor != kNeutral[i]) {
-      changes.emplace_back(kChanges[i], factor);
-    }
+    const double factor = ranges_[i].draw(random);
+    if (factor == kNeutral[i]) continue;
+    const bool is_in_steps = kChanges[i] == turn_hue && !like_torchvision_;
+    changes.emplace_back(kChanges[i], is_in_steps ? std::trunc(factor * 255) / 180 : factor);
   }
   const at::Tensor result = at::empty_like(frames);
   for (std::int64_t i = 0; i < frames.size(0); ++i) {
     at::Tensor frame = frames[i].to(at::kFloat);
-    for (const auto& [change, factor] : changes) frame = change(frame, factor);
+    for (const auto& [change, factor] : changes) {
+      frame = change(frame, factor);
+      if (like_torchvision_) frame.clamp_(0, 255).round_();
+    }
     result[i].copy_(to_bytes(frame));
   }
   frames = result;

@@ -28,7 +28,8 @@ class SampleFrames final : public Transform {
         clips_(options.get_or<std::int64_t>("num_clips", 1, {1, 1000})),
         jitters_(options.get_or("temporal_jitter", false)),
         loops_(options.one_of("out_of_bound_opt", {"loop", "repeat_last"}) == "loop"),
-        is_test_(options.get_or("test_mode", false)) {
+        is_test_(options.get_or("test_mode", false)),
+        centres_(options.one_of("test_placement", {"spread", "centered"}) == "centered") {
     options.supports_only("twice_sample", "false");
     options.supports_only("keep_tail_frames", "false");
     options.supports_only("target_fps", "null");
@@ -37,7 +38,7 @@ class SampleFrames final : public Transform {
   void apply(Sample& sample, Random& random) const override {
     const std::int64_t total = source_of(sample).count();
     Numbers frames;
-    for (const std::int64_t start : is_test_ ? spread_starts(total) : draw_starts(total, random)) {
+    for (const std::int64_t start : choose_starts(total, random)) {
       for (std::int64_t i = 0, last = 0; i < length_; ++i) {
         const std::int64_t frame = start + i * interval_ + (jitters_ ? random.below(interval_) : 0);
         if (frame < total) last = frame;
@@ -52,6 +53,11 @@ class SampleFrames final : public Transform {
   static std::int64_t share_of(std::int64_t whole, std::int64_t part, std::int64_t parts) {
     return std::lrint(static_cast<double>(part) *
                       (static_cast<double>(whole) / static_cast<double>(parts)));
+  }
+
+  Numbers choose_starts(std::int64_t total, Random& random) const {
+    if (!is_test_) return draw_starts(total, random);
+    return centres_ ? centred_starts(total) : spread_starts(total);
   }
 
   Numbers draw_starts(std::int64_t total, Random& random) const {
@@ -81,12 +87,25 @@ class SampleFrames final : public Transform {
     return starts;
   }
 
+  // The middle of each part that training draws a start from.
+  Numbers centred_starts(std::int64_t total) const {
+    const std::int64_t room = std::max<std::int64_t>(total - length_ * interval_ + 1, 0);
+    const double part = static_cast<double>(room) / static_cast<double>(clips_);
+    Numbers starts(clips_);
+    for (std::int64_t i = 0; i < clips_; ++i) {
+      const double first = static_cast<double>(i) * part;
+      starts[i] = static_cast<std::int64_t>(first + part / 2);
+    }
+    return starts;
+  }
+
   std::int64_t length_;
   std::int64_t interval_;
   std::int64_t clips_;
   bool jitters_;
   bool loops_;
   bool is_test_;
+  bool centres_;
 };
 
 // The whole video, at a multiple of four frames within a budget. With a `ratio_range` it is made
@@ -97,7 +116,8 @@ class StretchFrames final : public Transform {
       : stretches_(options.has("ratio_range")),
         ratios_(read_range(options, "ratio_range", {1, 1}, {0, 16, true})),
         budget_(options.get_or<std::int64_t>("max_frames", 400, {kUnit, kClipLength.high}) / kUnit *
-                kUnit) {}
+                kUnit),
+        trims_(options.one_of("too_long", {"respace", "trim"}) == "trim") {}
 
   void apply(Sample& sample, Random& random) const override {
     const std::int64_t total = source_of(sample).count();
@@ -122,12 +142,13 @@ class StretchFrames final : public Transform {
     return frames;
   }
 
-  // Upstream cuts the ends off a video that is over the budget, and its glosses with them.
+  // Trimming a video that is over the budget may cut glosses off with its ends.
   Numbers fit(std::int64_t total) const {
     Numbers frames(std::clamp(total / kUnit * kUnit, kUnit, budget_));
-    const bool respaced = total > budget_ || total < kUnit;
+    const bool respaced = (total > budget_ && !trims_) || total < kUnit;
+    const std::int64_t first = std::max<std::int64_t>(total - budget_, 0) / 2;
     for (std::int64_t i = 0; i < std::ssize(frames); ++i) {
-      frames[i] = respaced ? i * total / std::ssize(frames) : i;
+      frames[i] = respaced ? i * total / std::ssize(frames) : first + i;
     }
     return frames;
   }
@@ -135,6 +156,7 @@ class StretchFrames final : public Transform {
   bool stretches_;
   Range ratios_;
   std::int64_t budget_;
+  bool trims_;
 };
 
 // Upstream opens the video here. Keel's datasets have done that.
@@ -169,6 +191,10 @@ class DecodeFrames final : public Transform {
     if (at::Tensor* points = sample.fields.find(kKeypoints)) {
       *points = points->index_select(0, numbers);
       sample.fields[kZoom] = at::ones({2});
+      if (const at::Tensor* sides = sample.fields.find(kKeypointSize)) {
+        const Size size = frame_size(frames_of(sample));
+        zoom_keypoints(sample, at::tensor({size.width, size.height}) / *sides);
+      }
     }
   }
 };

@@ -64,18 +64,29 @@ class RandomResizedClipCrop final : public ClipTransform {
   explicit RandomResizedClipCrop(const Options& options)
       : ClipTransform(options),
         area_(read_range(options, "area_range", {0.08, 1}, {0, 1, true})),
-        aspect_(read_range(options, "aspect_ratio_range", {3.0 / 4, 4.0 / 3}, {1e-3, 1e3})) {}
+        aspect_(read_range(options, "aspect_ratio_range", {3.0 / 4, 4.0 / 3}, {1e-3, 1e3})),
+        like_torchvision_(options.one_of("style", {"mmaction", "torchvision"}) == "torchvision") {}
 
   void apply(Sample& sample, Random& random) const override {
     const Size whole = frame_size(frames_of(sample));
-    const std::int64_t side = std::min(whole.height, whole.width);
-    const Box square{(whole.height - side) / 2, (whole.width - side) / 2, {side, side}};
-    crop_clip(sample, draw_crop(whole, area_, aspect_, 10, random).value_or(square));
+    crop_clip(sample, draw_crop(whole, area_, aspect_, 10, random).value_or(fallback(whole)));
   }
 
  private:
+  // The largest crop about the middle: a square, or for torchvision, of an aspect within the range.
+  Box fallback(Size whole) const {
+    const Range aspect = like_torchvision_ ? aspect_ : Range{1, 1};
+    const auto fit = [](std::int64_t side, double most) {
+      return std::clamp(std::lrint(most), 1L, side);
+    };
+    const Size size{fit(whole.height, static_cast<double>(whole.width) / aspect.low),
+                    fit(whole.width, static_cast<double>(whole.height) * aspect.high)};
+    return {(whole.height - size.height) / 2, (whole.width - size.width) / 2, size};
+  }
+
   Range area_;
   Range aspect_;
+  bool like_torchvision_;
 };
 
 class RandomClipCrop final : public ClipTransform {
@@ -84,8 +95,10 @@ class RandomClipCrop final : public ClipTransform {
       : ClipTransform(options), size_(read_size(options, "size", Order::width_first)) {}
 
   void apply(Sample& sample, Random& random) const override {
-    room_for(size_, sample);
-    crop_clip(sample, random_box(frame_size(frames_of(sample)), size_, random));
+    const Size room = room_for(size_, sample);
+    // As upstream, a crop that has room never reaches the last row or column.
+    const auto draw = [&](std::int64_t spare) { return spare > 0 ? random.below(spare) : 0; };
+    crop_clip(sample, {draw(room.height), draw(room.width), size_});
   }
 
  private:

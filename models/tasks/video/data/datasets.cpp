@@ -37,18 +37,31 @@ class ListedVideos : public clips::ClipDataset {
     const fs::path path = under_root(options.get<std::string>("ann_file"));
     std::vector<Line> lines;
     std::vector<Clip> listed;
-    for_each_line(path, [&](std::string_view text, std::int64_t number) {
+    const auto add = [&](const Line& line, const std::string& place) {
+      const std::int64_t frames = columns.size() > 1 ? line.numbers.end()[-2] : 0;
+      if (columns.size() > 1 && frames == 0) throw InputError("{}: the video has no frames", place);
+      listed.push_back({folder_ / line.name, {line.numbers.back()}, frames, {}, place});
+      lines.push_back(line);
+    };
+    const auto add_text = [&](std::string_view text, std::int64_t number) {
       const std::string place = fmt::format("{}:{}", path.string(), number);
       const std::optional<Line> line = split_line(text, columns.size(), delimiters);
       if (!line) {
         throw InputError("{}: must be a name and then its {}, not '{:.80}'", place,
                          fmt::join(columns, ", "), text);
       }
-      const std::int64_t frames = columns.size() > 1 ? line->numbers[columns.size() - 2] : 0;
-      if (columns.size() > 1 && frames == 0) throw InputError("{}: the video has no frames", place);
-      listed.push_back({folder_ / line->name, {line->numbers.back()}, frames, {}, place});
-      lines.push_back(*line);
-    });
+      add(*line, place);
+    };
+    if (path.extension() == ".json") {
+      const Json entries = parse_json(read_text_file(path, kGibibyte), path.string());
+      if (!entries.is_array()) throw InputError("{}: holds no list of videos", path.string());
+      for (const Json& entry : entries) {
+        const std::string place = fmt::format("{}[{}]", path.string(), lines.size());
+        add(blame(place, [&] { return read_entry(entry, columns.size() > 1); }), place);
+      }
+    } else {
+      for_each_line(path, add_text);
+    }
     set_clips(options, context, std::move(listed), read_class_names(options.section("metainfo")));
     return lines;
   }
@@ -56,6 +69,27 @@ class ListedVideos : public clips::ClipDataset {
   const fs::path& folder() const { return folder_; }
 
  private:
+  // An entry of a JSON list. One for frames has an `offset` or not, whatever `with_offset` says.
+  static Line read_entry(const Json& entry, bool has_frames) {
+    const auto number = [&](const std::string& pointer) {
+      const Json::json_pointer place(pointer);
+      if (!entry.contains(place) || !entry[place].is_number_unsigned() ||
+          std::cmp_greater(entry[place].get<std::uint64_t>(), clips::kMaxFrames)) {
+        throw InputError("needs a whole number from 0 to {} at {}", clips::kMaxFrames, pointer);
+      }
+      return entry[place].get<std::int64_t>();
+    };
+    const char* key = has_frames ? "frame_dir" : "filename";
+    if (!entry.contains(key) || !entry[key].is_string())
+      throw InputError("has no text under '{}'", key);
+    Line line{entry[key].get<std::string>(), {}};
+    if (has_frames && entry.contains("offset")) line.numbers.push_back(number("/offset"));
+    if (has_frames) line.numbers.push_back(number("/total_frames"));
+    line.numbers.push_back(number("/label/0"));
+    if (entry["label"].size() > 1) throw InputError("has several labels, and Keel trains on one");
+    return line;
+  }
+
   static std::optional<Line> split_line(std::string_view text, std::size_t count,
                                         const std::string& delimiters) {
     std::vector<std::int64_t> numbers(count);
@@ -104,14 +138,13 @@ class RawframeDataset final : public ListedVideos {
       : ListedVideos(options, context, "img"),
         store_(clips::FrameStore::open(folder())),
         first_(options.get_or<std::int64_t>("start_index", 1, kCountOrZero)),
-        with_offset_(options.get_or("with_offset", false)),
         pattern_(options.get_or<std::string>("filename_tmpl", "img_{:05}.jpg")) {
     if (pattern_.size() > 255 ||
         !std::regex_match(pattern_, std::regex(R"([^{}]*\{(:0?\d?d?)?\}[^{}]*)"))) {
       options.fail("filename_tmpl", "must have one place for the number, as in img_{:05}.jpg");
     }
     std::vector<std::string> columns{"count of frames", "label"};
-    if (with_offset_) columns.insert(columns.begin(), "offset");
+    if (options.get_or("with_offset", false)) columns.insert(columns.begin(), "offset");
     lines_ = read_list(options, context, columns, " \t");
     check_numbering(options);
   }
@@ -131,7 +164,7 @@ class RawframeDataset final : public ListedVideos {
   }
   std::string frame_name(std::int64_t number, std::int64_t frame) const {
     const Line& line = lines_[number];
-    const std::int64_t start = first_ + (with_offset_ ? line.numbers.front() : 0);
+    const std::int64_t start = first_ + (line.numbers.size() > 2 ? line.numbers.front() : 0);
     return (fs::path(line.name) / fmt::format(fmt::runtime(pattern_), start + frame))
         .lexically_normal();
   }
@@ -147,7 +180,6 @@ class RawframeDataset final : public ListedVideos {
 
   std::unique_ptr<clips::FrameStore> store_;
   std::int64_t first_;
-  bool with_offset_;
   std::string pattern_;
   std::vector<Line> lines_;
 };
