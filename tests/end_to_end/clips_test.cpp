@@ -74,6 +74,46 @@ TEST_F(ClipModels, TheTwoStreamModelStartsFromItsTwoStages) {
                    "visual_backbone_twostream.pose_stream.backbone.base.3.conv_t.weight"));
 }
 
+TEST_F(ClipModels, SlrtsStagesFollowOneAnotherAndDeleteNothing) {
+  config = source_path("tests/fixtures/slrt.yaml");
+  const std::string signs =
+      "_dataloader.dataset={_delete_: true, type: GeneratedSigns, size: 2, max_length: 2, "
+      "pipeline: [{type: StretchFrames}, {type: RawFrameDecode}]}";
+  const Words tiny{"train" + signs, "val" + signs, "model.width=0.03",
+                   "runtime={threads: 1, device: cpu}", "default_hooks.logger.interval=1"};
+  const Words alone =
+      tiny + Words{
+                 "model.RecognitionNetwork={fuse_method: empty, pyramid: null, cross_distillation: "
+                 "null, pretrained_path_rgb: null, pretrained_path_keypoint: null}"};
+  const Words rgb = alone + Words{"data.input_streams=[rgb]"};
+  scratch.write("s3d_actioncls/kinetics.pt", "");
+  EXPECT_THAT(train("results/rgb", rgb), exits(2, "kinetics.pt: the file is empty"));
+  ASSERT_THAT(
+      train("results/rgb", rgb + Words{"model.RecognitionNetwork.s3d.pretrained_ckpt=scratch"}),
+      exits(0));
+  ASSERT_THAT(train("results/keypoint", alone + Words{"data.input_streams=[keypoint]"}), exits(0));
+
+  const fs::path slrts_own = scratch.write("results/both/ckpts/epoch_07.ckpt", "kept");
+  EXPECT_THAT(train("results/both", tiny + Words{"training.from_ckpt=true"}),
+              exits(2, "results/both"));
+  ASSERT_THAT(train("results/both", tiny), exits(0, "from results/rgb/checkpoints/best",
+                                                 "from results/keypoint/checkpoints/best"));
+  EXPECT_THAT(train("results/both", tiny), exits(2, "already holds a run"));
+  EXPECT_EQ(contents_of(slrts_own), "kept");
+  EXPECT_THAT(series("results/both", "train", "lr"),
+              testing::Pointwise(testing::DoubleNear(1e-12), {3e-3, 1e-3}));
+
+  // The frozen block's statistics stay fixed in a single stream, and move with two.
+  const auto frozen = [&](const std::string& run, const std::string& stream, const char* name) {
+    return weights(run).at(
+        fmt::format("recognition_network.{}.backbone.base.0.bn_s.{}", stream, name));
+  };
+  const std::string joined = "visual_backbone_twostream.rgb_stream";
+  EXPECT_FALSE(frozen("results/rgb", "visual_backbone", "running_mean").any().item<bool>());
+  EXPECT_TRUE(frozen("results/both", joined, "running_mean").any().item<bool>());
+  EXPECT_FALSE(frozen("results/both", joined, "bias").any().item<bool>());
+}
+
 TEST_F(ClipModels, WhatCannotWorkIsRefusedBeforeTheFirstStep) {
   use("csn");
   EXPECT_THAT(train("run", {"net.cls_head.num_classes=3"}), exits(2, "3"));

@@ -5,6 +5,8 @@
 #include "models/tasks/sign/metrics/word_errors.h"
 #include "models/tasks/sign/networks/inputs.h"
 #include "runtime/data/spot_check.h"
+#include "runtime/data/transform.h"
+#include "runtime/engine/metric.h"
 #include "tests/models/component_test.h"
 
 namespace keel::clips {
@@ -89,6 +91,26 @@ TEST_F(ClipDatasets, FramesComeFromFoldersAndArchivesAlike) {
   }
 }
 
+TEST_F(ClipDatasets, AJsonListIsReadToo) {
+  const auto open = [&](const std::string& entry) {
+    scratch.write("list.json", "[" + entry + "]");
+    return dataset(
+        "type: RawframeDataset, ann_file: list.json, data_prefix: {img: frames}, filename_tmpl: "
+        "'{}.png', pipeline: [{type: SampleFrames, clip_len: 2, frame_interval: 2, num_clips: 2, "
+        "test_mode: true, test_placement: centered}, {type: RawFrameDecode}]");
+  };
+  const auto data = open(R"({"frame_dir": "a b", "offset": 2, "total_frames": 10, "label": [1]})");
+  EXPECT_THAT(frames_in(*data, 0), ElementsAre(4, 6, 8, 10));
+  EXPECT_THAT(data->categories(0), ElementsAre(1));
+  for (const char* entry :
+       {"3", "[]", R"({"frame_dir": "a", "total_frames": -1, "label": [1]})",
+        R"({"frame_dir": "a", "total_frames": 18446744073709551615, "label": [1]})",
+        R"({"frame_dir": "a", "total_frames": 4, "label": 1})",
+        R"({"frame_dir": "a", "total_frames": 4, "label": [1, 2]})"}) {
+    EXPECT_THAT(refusal([&] { open(entry); }), mentions("list.json[0]"));
+  }
+}
+
 TEST_F(ClipDatasets, BothOfPhoenixsTablesAreRead) {
   for (const char* corpus :
        {"id|folder|signer|annotation\r\nx|a b/*.png|S|B\u00a0 A\r\ny|flat|S|A A A\r\n",
@@ -122,6 +144,49 @@ TEST_F(ClipDatasets, StretchingKeepsTheOrderTheBudgetAndAMultipleOfFour) {
   }
   EXPECT_THAT(lengths, ElementsAre(4, 8, 12, 16, 20, 24, 28));
   EXPECT_EQ(frames_in(*data, 0, RandomKey::worst_case()).size(), 28);
+}
+
+TEST_F(ClipDatasets, AVideoOverTheBudgetCanLoseItsEnds) {
+  scratch.write("corpus", "id|folder|annotation\nx|a b|A");
+  EXPECT_THAT(frames_in(*signs("data_prefix: {img: frames}", "max_frames: 4, too_long: trim"), 0),
+              ElementsAre(5, 6, 7, 8));
+}
+
+TEST_F(ClipDatasets, KeypointsOfAnotherSizeAreScaledToTheFrames) {
+  scratch.write("corpus", "id|folder|annotation\nx|a b|A");
+  scratch.write("points",
+                "\x80\x03}" + pickled_text("x") + pickled_floats({1, 1, 2}, {7, 4.5}) + "s.");
+  const auto data =
+      signs("data_prefix: {img: frames}, keypoint_file: points, keypoint_size: [8, 18]");
+  EXPECT_THAT(numbers_in(data->load(0, RandomKey()).fields.at(kKeypoints)[0].round()),
+              ElementsAre(2, 2));
+}
+
+TEST_F(ClipDatasets, TorchvisionsStyleClipsEachChangeAndKeepsTheAspect) {
+  const auto after = [&](const std::string& step, const at::Tensor& frames, int seed = 0) {
+    Sample sample;
+    sample.fields[kFrames] = frames;
+    Random random{RandomKey(seed)};
+    build<Transform>(step, {registry})->apply(sample, random);
+    return sample.fields.at(kFrames);
+  };
+  const at::Tensor red = at::tensor({200, 0, 0}).to(at::kByte).expand({1, 10, 40, 3});
+  const std::string jitter = "{type: ColorJitter, style: torchvision, saturation: 0, ";
+  EXPECT_THAT(
+      numbers_in(after(jitter + "brightness: 0, contrast: 0, hue: [0.25, 0.25]}", red)[0][0][0]),
+      ElementsAre(100, 200, 0));
+  std::set<int> greys;
+  for (int seed = 0; seed < 12; ++seed) {
+    greys.insert(after(jitter + "brightness: [2, 2], contrast: [0, 0], hue: 0}", red, seed)
+                     .max()
+                     .item<int>());
+  }
+  EXPECT_THAT(greys, ElementsAre(76, 120));  // The first is the grey of a red of 255, not of 400.
+
+  const std::string crop =
+      "{type: RandomResizedCrop, area_range: [1, 1], aspect_ratio_range: [1, 2]";
+  EXPECT_THAT(after(crop + "}", red).sizes(), ElementsAre(1, 10, 10, 3));
+  EXPECT_THAT(after(crop + ", style: torchvision}", red).sizes(), ElementsAre(1, 10, 20, 3));
 }
 
 TEST_F(ClipDatasets, AVocabularyThatLacksMostGlossesIsRefused) {
@@ -186,6 +251,24 @@ TEST_F(ClipDatasets, HeatmapsStayOnTheirPixelsThroughCropsAndResizing) {
     }
     EXPECT_LT((heat > 0).sum().item<int>(), 20);
   }
+}
+
+TEST_F(ClipDatasets, TheBestHeadIsTheOneWithTheFewestErrors) {
+  const Classes classes{{"<s>", "A", "B"}, 3};
+  const Clip clip{.name = "x", .sentence = "A B"};
+  const auto says = [](std::int64_t first, std::int64_t second) {
+    return (9.0 * at::one_hot(at::tensor({first, second}), 3)).log_softmax(1).unsqueeze(0);
+  };
+  const auto rate = [&](const std::string& head) {
+    const auto metric = build<Metric>("{type: WERMetric, head: " + head + "}", {classes, log});
+    metric->process(
+        {.names = {"x"}, .records = {&clip}},
+        {{"steps", at::tensor({2L})}, {"ensemble", says(0, 0)}, {"keypoint", says(1, 0)}});
+    ProcessGroup alone;
+    return metric->compute(alone).at("wer");
+  };
+  EXPECT_EQ(rate("ensemble"), 100);
+  EXPECT_EQ(rate("best"), 50);
 }
 
 TEST(WordErrors, FollowTheCheapestAlignment) {

@@ -50,6 +50,10 @@ class SignDataset final : public clips::ClipDataset {
     if (const auto path = options.find<std::string>("keypoint_file")) {
       keypoints_ = read_keypoints(under_root(*path), sentences_, read_keypoint_choice(options));
       refuse_normalized_keypoints(options);
+      if (options.has("keypoint_size")) {
+        const Size size = read_size(options, "keypoint_size", Order::height_first);
+        keypoint_size_ = at::tensor({size.width, size.height});
+      }
     } else if (!store_) {
       options.fail({}, "needs data_prefix.img, keypoint_file or both");
     }
@@ -154,6 +158,7 @@ class SignDataset final : public clips::ClipDataset {
   std::unique_ptr<FrameSource> open(std::int64_t number, Sample& sample) const override {
     const std::int64_t count = listed(number).frames;
     if (!keypoints_.empty()) sample.fields[clips::kKeypoints] = keypoints_[number];
+    if (keypoint_size_.defined()) sample.fields[clips::kKeypointSize] = keypoint_size_;
     if (!store_) return std::make_unique<NoPixels>(count, raw_size_);
     std::vector<std::string> names = store_->list(sentences_[number].stem);
     if (names.empty() || std::ssize(names) < count) {
@@ -170,6 +175,7 @@ class SignDataset final : public clips::ClipDataset {
   bool lowers_;
   std::unique_ptr<clips::FrameStore> store_;
   std::vector<at::Tensor> keypoints_;
+  at::Tensor keypoint_size_;
   Size raw_size_{};
   std::map<std::string, std::int64_t> numbers_;
 };

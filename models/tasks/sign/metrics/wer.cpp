@@ -10,6 +10,16 @@
 namespace keel::sign {
 namespace {
 
+constexpr const char* kBestHead = "best";
+
+// The heads to score, of which the one with the fewest errors is reported.
+std::vector<std::string> read_heads(const Options& options) {
+  const std::string head =
+      options.one_of("head", {kEnsemble, "rgb", "keypoint", "fuse", kBestHead});
+  if (head == kBestHead) return {kEnsemble, "rgb", "keypoint", "fuse"};
+  return {head};
+}
+
 // The word error rate, in percent of the annotated glosses.
 class WordErrorRate final : public Metric {
  public:
@@ -17,7 +27,7 @@ class WordErrorRate final : public Metric {
       : prefix_(read_metric_prefix(options, "")),
         glosses_(context.classes.names),
         beam_(options.get_or<std::int64_t>("beam_size", 1, {1, 1000})),
-        head_(options.one_of("head", {kEnsemble, "rgb", "keypoint", "fuse"})),
+        heads_(read_heads(options)),
         where_(options.where("head")),
         cleanup_(options.choice("cleanup",
                                 {{"none", Cleanup::none},
@@ -37,17 +47,12 @@ class WordErrorRate final : public Metric {
   void clear() override { sums_.zero_(); }
 
   void process(const Batch& batch, const Fields& predictions) override {
-    const at::Tensor* all = predictions.find(head_);
-    if (!all) throw InputError("{}: the model has no head '{}'", where_, head_);
-    for (std::int64_t i = 0; i < batch.size(); ++i) {
-      const at::Tensor own = (*all)[i].narrow(0, 0, predictions.at(kSteps)[i].item<std::int64_t>());
-      std::string sentence;
-      for (const std::int64_t gloss : ctc_beam_search(own, kBlank, beam_)) {
-        sentence += glosses_[gloss] + " ";
-      }
-      const auto truth = scored_words(clips::clip_of(batch.records[i]).sentence);
-      const auto [deleted, inserted, replaced] = count_word_errors(truth, scored_words(sentence));
-      sums_ += at::tensor({std::ssize(truth), deleted, inserted, replaced});
+    const at::Tensor* first = predictions.find(heads_.front());
+    if (!first) throw InputError("{}: the model has no head '{}'", where_, heads_.front());
+    for (std::int64_t row = 0; const std::string& head : heads_) {
+      // The ensemble stands in for the heads that a single-stream model lacks.
+      const at::Tensor* own = predictions.find(head);
+      sums_[row++] += count_errors(batch, own ? *own : *first, predictions.at(kSteps));
     }
   }
 
@@ -62,7 +67,25 @@ class WordErrorRate final : public Metric {
     return clean_glosses(ignores_case_ ? to_upper(sentence) : sentence, cleanup_);
   }
 
-  Scalars scores(const at::Tensor& sums) const {
+  // The annotated words, and the deleted, inserted and replaced ones.
+  at::Tensor count_errors(const Batch& batch, const at::Tensor& all,
+                          const at::Tensor& steps) const {
+    at::Tensor sums = at::zeros({4}, at::kDouble);
+    for (std::int64_t i = 0; i < batch.size(); ++i) {
+      const at::Tensor own = all[i].narrow(0, 0, steps[i].item<std::int64_t>());
+      std::string sentence;
+      for (const std::int64_t gloss : ctc_beam_search(own, kBlank, beam_)) {
+        sentence += glosses_[gloss] + " ";
+      }
+      const auto truth = scored_words(clips::clip_of(batch.records[i]).sentence);
+      const auto [deleted, inserted, replaced] = count_word_errors(truth, scored_words(sentence));
+      sums += at::tensor({std::ssize(truth), deleted, inserted, replaced});
+    }
+    return sums;
+  }
+
+  Scalars scores(const at::Tensor& by_head) const {
+    const at::Tensor sums = by_head[by_head.slice(1, 1).sum(1).argmin().item<std::int64_t>()];
     const at::Tensor rates = 100 * sums.slice(0, 1) / sums[0].clamp_min(1);
     return {{prefix_ + "wer", rates.sum().item<double>()},
             {prefix_ + "wer_del", rates[0].item<double>()},
@@ -73,11 +96,11 @@ class WordErrorRate final : public Metric {
   std::string prefix_;
   std::vector<std::string> glosses_;
   std::int64_t beam_;
-  std::string head_;
+  std::vector<std::string> heads_;
   std::string where_;
   Cleanup cleanup_;
   bool ignores_case_;
-  at::Tensor sums_ = at::zeros({4}, at::kDouble);
+  at::Tensor sums_ = at::zeros({std::ssize(heads_), 4}, at::kDouble);
 };
 
 }  // namespace

@@ -29,6 +29,17 @@ std::int64_t channels_of(const std::string& stream, const Options& options, cons
   return channels;
 }
 
+// In SLRT's early checkpoints of the keypoints' stream, the head has the name of the frames' head.
+TensorMap with_keypoint_head(const TensorMap& file) {
+  constexpr std::string_view kEarly = "visual_head.";
+  TensorMap renamed;
+  for (const auto& [name, tensor] : file) {
+    renamed[name.starts_with(kEarly) ? "visual_head_keypoint." + name.substr(kEarly.size())
+                                     : name] = tensor;
+  }
+  return renamed;
+}
+
 }  // namespace
 
 Network::Network(const Options& options, const DataInfo& data)
@@ -69,6 +80,7 @@ void Network::add_branch(const std::string& name, const Options& options, const 
     branch.start = {.path = *path,
                     .prefix = "recognition_network",
                     .where = options.where("pretrained_path_" + name)};
+    if (!is_rgb) branch.start->adapt = with_keypoint_head;
   }
 
   const std::vector<std::int64_t> channels = branch.stream->out_channels();

@@ -7,6 +7,8 @@
 
 #include <ATen/ATen.h>
 
+#include "runtime/core/folders.h"
+#include "runtime/core/text.h"
 #include "runtime/model/recompute.h"
 
 namespace keel::sign {
@@ -114,6 +116,23 @@ TensorMap in_slrt_words(const TensorMap& file) {
   return renamed;
 }
 
+// S3D's weights are distributed as a folder that holds one file.
+WeightSource file_in_folder(WeightSource source) {
+  const fs::path folder = expand_home(source.path);
+  if (std::error_code absent; !fs::is_directory(folder, absent)) return source;
+  std::vector<std::string> files;
+  for (const auto& entry : sorted_entries(folder)) {
+    const std::string path = entry.path();
+    if (path.ends_with(".pt") || path.ends_with(".pth.tar")) files.push_back(path);
+  }
+  if (files.size() > 1) {
+    throw InputError("{}: {} holds several files of weights\nName one of them: {}.", source.where,
+                     source.path, abridged(files));
+  }
+  if (!files.empty()) source.path = files.front();
+  return source;
+}
+
 }  // namespace
 
 std::int64_t S3dStyle::scaled(std::int64_t channels) const {
@@ -121,7 +140,8 @@ std::int64_t S3dStyle::scaled(std::int64_t channels) const {
 }
 
 S3d::S3d(const Options& options, std::int64_t in_channels, const S3dStyle& style)
-    : frozen_blocks_(options.get_or<std::int64_t>("freeze_block", 0, {0, kBlocks})) {
+    : frozen_blocks_(options.get_or<std::int64_t>("freeze_block", 0, {0, kBlocks})),
+      frozen_norm_eval_(options.get_or("frozen_norm_eval", true)) {
   options.supports_only("use_block", "4");
   if (const auto path = options.find<std::string>("pretrained_ckpt")) {
     pretrained_ = {
@@ -156,11 +176,12 @@ S3d::S3d(const Options& options, std::int64_t in_channels, const S3dStyle& style
 }
 
 void S3d::initialize(const InitContext& context) {
-  if (pretrained_) context.load(weights(), *pretrained_);
+  if (pretrained_) context.load(weights(), file_in_folder(*pretrained_));
 }
 
 void S3d::train(bool on) {
   Layer::train(on);
+  if (!frozen_norm_eval_) return;
   for (const auto& block : std::span(blocks_).first(frozen_blocks_)) {
     for (const auto& stage : block) stage->eval();
   }

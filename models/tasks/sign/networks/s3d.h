@@ -32,7 +32,7 @@ class S3d final : public Layer {
   /// Makes the network's input from a smaller form of it, which is all that checkpointing keeps.
   using Unpack = std::function<at::Tensor(const at::Tensor&)>;
 
-  /// Reads `freeze_block` and `pretrained_ckpt`.
+  /// Reads `freeze_block`, `frozen_norm_eval` and `pretrained_ckpt`.
   S3d(const Options& options, std::int64_t in_channels, const S3dStyle& style);
 
   void initialize(const InitContext& context) override;
@@ -46,6 +46,7 @@ class S3d final : public Layer {
  private:
   std::optional<WeightSource> pretrained_;
   std::size_t frozen_blocks_;
+  bool frozen_norm_eval_;
   std::array<std::vector<std::shared_ptr<Stage>>, kBlocks> blocks_;
   std::array<std::int64_t, kBlocks> channels_{};
 };
