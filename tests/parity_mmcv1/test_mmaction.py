@@ -249,7 +249,7 @@ def test_ircsn_trains_is_killed_and_resumes(videos, tmp_path):
 def test_every_config_is_translated_as_this_toolboxs():
     files = [file for file in sorted(CONFIGS.rglob("*.py")) if "_base_" not in file.parts]
     files = [file for file in files if "data" in Config.fromfile(file)]
-    assert len(files) == 226  # The others have no data, and are not trainings.
+    assert len(files) == 226  # The 227th only sets up proposals for BSN, and has no data.
     output = subprocess.check_output([BUILD / "print_configs", *files], text=True)
     for file, line in zip(files, output.splitlines(), strict=True):
         assert "default_scope: mmaction\n" in json.loads(line).get("yaml", ""), (file, line[:300])
