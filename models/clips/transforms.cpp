@@ -95,10 +95,8 @@ class RandomClipCrop final : public ClipTransform {
       : ClipTransform(options), size_(read_size(options, "size", Order::width_first)) {}
 
   void apply(Sample& sample, Random& random) const override {
-    const Size room = room_for(size_, sample);
-    // As upstream, a crop that has room never reaches the last row or column.
-    const auto draw = [&](std::int64_t spare) { return spare > 0 ? random.below(spare) : 0; };
-    crop_clip(sample, {draw(room.height), draw(room.width), size_});
+    room_for(size_, sample);
+    crop_clip(sample, random_box(frame_size(frames_of(sample)), size_, random));
   }
 
  private:

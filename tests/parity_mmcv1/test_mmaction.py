@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from mmaction.datasets import build_dataset
+from mmaction.datasets.pipelines import RandomCrop
 from mmaction.datasets.pipelines import RandomResizedCrop
 from mmaction.models import build_model
 from mmcv import Config
@@ -86,6 +87,20 @@ def draw_as_keel(seed, monkeypatch):
     monkeypatch.setattr(RandomResizedCrop, "get_crop_bbox", staticmethod(crop_by_single_attempts))
 
 
+@pytest.fixture
+def crops_reach_the_edge(monkeypatch):
+    """Keel's RandomCrop may also take the last offset, which upstream's never draws."""
+    crop = RandomCrop.__call__
+
+    def call(self, results):
+        draw = np.random.randint
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(np.random, "randint", lambda low, high: draw(low, high + 1))
+            return crop(self, results)
+
+    monkeypatch.setattr(RandomCrop, "__call__", call)
+
+
 def assert_same_pixels(dataset, folder, tolerance):
     data = {"videos_per_gpu": 1, "train": dataset}
     config = write_config(folder, {"model": step("Recognizer3D"), "data": data})
@@ -128,6 +143,7 @@ def test_the_pipelines_of_ircsn_give_upstreams_pixels(phase, videos, tmp_path):
         ),
     ],
 )
+@pytest.mark.usefixtures("crops_reach_the_edge")
 def test_other_pipelines_give_upstreams_pixels(listing, sampling, crop, videos, tmp_path):
     has_files = listing == "files.txt"
     pipeline = [
