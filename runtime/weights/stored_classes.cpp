@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/core/text.h"
+#include "runtime/weights/ctc_blank.h"
 
 namespace keel {
 namespace {
@@ -22,6 +23,28 @@ bool keeps_order(const Names& names, const Names& order) {
   std::vector<std::int64_t> places = find_classes(names, order);
   std::erase(places, kAbsentClass);
   return std::ranges::is_sorted(places);
+}
+
+// The file's characters are taken to be the model's, so only the blank's row can have to move.
+void move_blank_row(TensorMap& offered, const TensorMap& target, const Weights& file,
+                    const WeightSource& source, const WeightUse& use) {
+  const Names& own = use.fitting.outputs.classes.names;
+  const Names stored = classes_by_note(file.class_names, own);
+  if (stored == own) return;
+  for (const auto& [name, tensor] : target) {
+    const ClassRows* rows = use.fitting.outputs.rows_of(tensor);
+    const auto found = offered.find(name);
+    if (!rows || found == offered.end() || found->second.sizes() != tensor.sizes()) continue;
+    if (stored.empty()) {
+      throw InputError(
+          "{}: {} has CTC's blank as class 0, and no class here is named <PAD>\nRemove "
+          "padding_token from the dictionary.",
+          source.where, source.path);
+    }
+    found->second = rows->merge(tensor, found->second, find_classes(own, stored), std::ssize(own));
+    use.log.info("Moved the row of CTC's blank in {}: the MMOCR that wrote {} has it elsewhere",
+                 name, source.path);
+  }
 }
 
 }  // namespace
@@ -51,6 +74,10 @@ Names settle_stored_classes(const Weights& file, const Classes& classes, const W
 
 void match_class_rows(TensorMap& offered, const TensorMap& target, const Weights& file,
                       const WeightSource& source, const WeightUse& use) {
+  if (is_blank_note(file.class_names)) {
+    move_blank_row(offered, target, file, source, use);
+    return;
+  }
   const auto has_class_rows = [&](const auto& entry) {
     return offered.contains(entry.first) && use.fitting.outputs.rows_of(entry.second);
   };

@@ -6,6 +6,7 @@
 #include "runtime/checkpoint/store.h"
 #include "runtime/core/text.h"
 #include "runtime/weights/hub.h"
+#include "runtime/weights/old_names.h"
 
 namespace keel {
 namespace {
@@ -69,9 +70,13 @@ Weights read_through_cache(const std::string& url, Log& log) {
 
 Weights parse_weights(std::string_view bytes, std::string_view source) {
   // First, since the length that a safetensors file starts with can look like anything.
-  if (seems_safetensors(bytes)) return parse_safetensors_weights(bytes, source);
-  if (seems_pth(bytes)) return parse_pth(bytes, source);
-  throw InputError("{}: {}", source, describe_other(bytes));
+  const bool is_safetensors = seems_safetensors(bytes);
+  if (!is_safetensors && !seems_pth(bytes))
+    throw InputError("{}: {}", source, describe_other(bytes));
+  Weights weights =
+      is_safetensors ? parse_safetensors_weights(bytes, source) : parse_pth(bytes, source);
+  weights.tensors = with_current_names(std::move(weights.tensors));
+  return weights;
 }
 
 Weights read_weights(const std::string& location, Log& log) {
