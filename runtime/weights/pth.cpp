@@ -6,6 +6,7 @@
 
 #include <ATen/ops/empty.h>
 
+#include "runtime/weights/ctc_blank.h"
 #include "runtime/weights/pth_container.h"
 
 namespace keel {
@@ -142,6 +143,7 @@ Weights parse_pth(std::string_view bytes, std::string_view source) {
       throw InputError(
           "it holds no tensors by name\nSave a model's with torch.save(model.state_dict(), FILE).");
     }
+    note_blank_place(weights, root["meta"], state_dict_in(root));
     return weights;
   } catch (const InputError& error) {
     throw InputError("{}: {}", source, error.what());
