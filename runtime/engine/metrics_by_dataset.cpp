@@ -19,6 +19,8 @@ class MetricsByDataset final : public Metric {
     }
     const std::vector<Options> metrics = options.one_or_many_sections("metrics");
     if (metrics.empty()) options.fail_missing("metrics");
+    if (const auto prefix = options.find<std::string>("mean_prefix")) mean_prefix_ = *prefix + "/";
+    dataset_count_ = static_cast<double>(datasets.size());
     std::int64_t begin = 0;
     for (std::size_t i = 0; const Dataset* dataset : datasets) {
       const Context own{context.classes, context.log, dataset, context.registry};
@@ -32,11 +34,12 @@ class MetricsByDataset final : public Metric {
   }
 
   std::vector<std::string> names() const override {
-    std::vector<std::string> all;
-    for (const Part& part : parts_) {
-      for (const std::string& name : part.metric->names()) all.push_back(part.prefix + name);
-    }
-    return all;
+    const auto zeros = [](const Metric& metric) {
+      Scalars scores;
+      for (const std::string& name : metric.names()) scores[name] = 0;
+      return scores;
+    };
+    return collect(zeros).names();
   }
 
   void clear() override {
@@ -98,13 +101,20 @@ class MetricsByDataset final : public Metric {
 
   Scalars collect(const std::function<Scalars(Metric&)>& score) const {
     Scalars all;
+    Scalars sums;
     for (const Part& part : parts_) {
-      for (const auto& [name, value] : score(*part.metric)) all[part.prefix + name] = value;
+      for (const auto& [name, value] : score(*part.metric)) {
+        all[part.prefix + name] = value;
+        if (mean_prefix_) sums[*mean_prefix_ + name] += value;
+      }
     }
+    for (const auto& [name, sum] : sums) all[name] = sum / dataset_count_;
     return all;
   }
 
   std::vector<Part> parts_;
+  std::optional<std::string> mean_prefix_;
+  double dataset_count_;
 };
 
 }  // namespace
