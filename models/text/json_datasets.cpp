@@ -1,12 +1,16 @@
 // Datasets whose annotations are one file of JSON.
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <set>
+#include <utility>
 
+#include "models/text/lmdb_labels.h"
 #include "models/text/parts.h"
 #include "models/text/reading.h"
 #include "models/text/text_images.h"
+#include "runtime/core/text.h"
 
 namespace keel::text {
 namespace {
@@ -22,7 +26,7 @@ class JsonImages : public TextImages {
   static bool read_member(JsonReader& reader, std::string_view key, Value value, Region& region) {
     if (key == "text") {
       region.text = read_label(reader, value);
-    } else if (key == "ignore" || key == "iscrowd") {
+    } else if (key == "iscrowd") {
       region.ignored |= reader.number(value) != 0;
     } else if (key == "polygon" || key == "box") {
       region.polygon = read_polygon(reader, value);
@@ -44,16 +48,32 @@ class JsonImages : public TextImages {
   // corners.
   enum class Bbox : std::uint8_t { corners, extent };
 
+  // What an annotation in COCO's format has beside its region.
+  struct CocoFacts {
+    std::optional<JsonId> image;
+    std::optional<JsonId> category;
+    // As MMDetection judges it: not marked `ignore`, with an area, and with sides of a pixel.
+    bool is_valid = true;
+  };
+
   static Region read_region(JsonReader& reader, Value object, Bbox form,
-                            std::optional<JsonId>* image = nullptr) {
+                            CocoFacts* facts = nullptr) {
     Region region;
     std::array<double, 4> box{};
     bool has_box = false;
     reader.members(object, {}, [&](std::string_view key, Value value) {
+      if (key == "ignore" && reader.number(value) != 0) {
+        region.ignored = true;
+        if (facts) facts->is_valid = false;
+      }
       if (read_member(reader, key, value, region)) return;
       if (key == "bbox") has_box = reader.numbers(value, box);
-      if (key == "image_id" && image) *image = reader.id(value);
+      if (!facts) return;
+      if (key == "image_id") facts->image = reader.id(value);
+      if (key == "category_id") facts->category = reader.id(value);
+      if (key == "area" && reader.number(value) <= 0) facts->is_valid = false;
     });
+    if (facts && has_box && std::min(box[2], box[3]) < 1) facts->is_valid = false;
     if (region.polygon.empty() && has_box) {
       const Point origin = form == Bbox::extent ? Point{box[0], box[1]} : Point{0, 0};
       region.polygon = rectangle({box[0], box[1]}, {origin.x + box[2], origin.y + box[3]});
@@ -104,17 +124,27 @@ class JsonLinesDataset final : public JsonImages {
  public:
   JsonLinesDataset(const Options& options, const Context& context) : JsonImages(options, context) {
     const fs::path path = annotation_file(options);
-    for_each_line(path, [&](std::string_view line, std::int64_t number) {
-      JsonReader reader(line, path, number);
-      reader.read('{', "a JSON object", [&](Value root) {
-        add_image(read_image(reader, root, "file_name", Bbox::extent));
+    if (options.one_of("file_format", {"txt", "lmdb"}) == "lmdb") {
+      for_each_label(*open_lmdb(path), path, [&](const std::string& key, const std::string& line) {
+        add_line(line, path / key, 1);
       });
-    });
+    } else {
+      for_each_line(
+          path, [&](std::string_view line, std::int64_t number) { add_line(line, path, number); });
+    }
     finish(options, context);
+  }
+
+ private:
+  void add_line(std::string_view line, const fs::path& path, std::int64_t number) {
+    JsonReader reader(line, path, number);
+    reader.read('{', "a JSON object", [&](Value root) {
+      add_image(read_image(reader, root, "file_name", Bbox::extent));
+    });
   }
 };
 
-// COCO's format, where every category is text.
+// COCO's format, where every category is text unless `categories` names those that are.
 class IcdarDataset final : public JsonImages {
  public:
   IcdarDataset(const Options& options, const Context& context) : JsonImages(options, context) {
@@ -128,13 +158,17 @@ class IcdarDataset final : public JsonImages {
         if (key == "annotations") {
           reader.entries(list, key, [&](Value item) { list_region(reader, item); });
         }
+        if (key == "categories" && options.has(key)) {
+          reader.entries(list, key, [&](Value item) { list_category(reader, item); });
+        }
       });
     });
+    auto by_image = chosen_regions(options, path);
     for (auto& [id, image] : listed_) {
-      if (auto regions = regions_.extract(id)) image.regions = std::move(regions.mapped());
+      if (auto regions = by_image.extract(id)) image.regions = std::move(regions.mapped());
       add_image(std::move(image));
     }
-    for (const auto& [id, regions] : regions_) {
+    for (const auto& [id, regions] : by_image) {
       report({path, "annotations of an image that is not listed, dropped", to_text(id)});
     }
     finish(options, context);
@@ -149,15 +183,62 @@ class IcdarDataset final : public JsonImages {
   }
 
   void list_region(JsonReader& reader, Value object) {
-    std::optional<JsonId> image;
-    Region region = read_region(reader, object, Bbox::extent, &image);
-    if (!image) reader.fail("has no \"image_id\"");
-    regions_[*image].push_back(std::move(region));
+    CocoFacts facts;
+    Region region = read_region(reader, object, Bbox::extent, &facts);
+    if (!facts.image) reader.fail("has no \"image_id\"");
+    regions_.emplace_back(std::move(facts), std::move(region));
+  }
+
+  void list_category(JsonReader& reader, Value object) {
+    JsonId id;
+    std::string name;
+    reader.members(object, {"id", "name"}, [&](std::string_view key, Value value) {
+      if (key == "id") id = reader.id(value);
+      if (key == "name") name = reader.text(value);
+    });
+    categories_.emplace(std::move(name), std::move(id));
+  }
+
+  // The ids of `categories`, or nothing if every category counts.
+  std::optional<std::set<JsonId>> chosen_categories(const Options& options,
+                                                    const fs::path& path) const {
+    if (!options.has("categories")) return std::nullopt;
+    const auto names = options.one_or_many<std::string>("categories");
+    std::set<JsonId> chosen;
+    std::vector<std::string> others;
+    for (const auto& [name, id] : categories_) {
+      if (std::ranges::count(names, name) > 0) chosen.insert(id);
+      others.push_back(name);
+    }
+    if (chosen.empty()) {
+      options.fail("categories", fmt::format("is {}, and {} has none of them\nIt has: {}", names,
+                                             path.string(), abridged(others)));
+    }
+    return chosen;
+  }
+
+  std::map<JsonId, std::vector<Region>> chosen_regions(const Options& options,
+                                                       const fs::path& path) {
+    const auto categories = chosen_categories(options, path);
+    const bool valid_only = options.get_or("valid_only", false);
+    std::map<JsonId, std::vector<Region>> by_image;
+    for (auto& [facts, region] : std::exchange(regions_, {})) {
+      if (categories && !(facts.category && categories->contains(*facts.category))) {
+        report({path, "annotation of another category, dropped", to_text(*facts.image)});
+      } else if (valid_only && !facts.is_valid) {
+        report({path, "annotation that is marked ignore or is too thin, dropped",
+                to_text(*facts.image)});
+      } else {
+        by_image[*facts.image].push_back(std::move(region));
+      }
+    }
+    return by_image;
   }
 
   std::vector<std::pair<JsonId, TextImage>> listed_;
   std::set<JsonId> ids_;
-  std::map<JsonId, std::vector<Region>> regions_;
+  std::vector<std::pair<CocoFacts, Region>> regions_;
+  std::multimap<std::string, JsonId> categories_;
 };
 
 }  // namespace

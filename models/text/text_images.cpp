@@ -19,6 +19,7 @@ namespace {
 
 // Far outside any image, and still exact in float32.
 constexpr double kFarthest = 1 << 24;
+constexpr double kMostRepeated = 1e8;
 
 bool is_near(Point corner) {
   return std::abs(corner.x) <= kFarthest && std::abs(corner.y) <= kFarthest;
@@ -105,6 +106,16 @@ void TextImages::finish(const Options& options, const Context& context) {
   if (filtered_ > 0) context.log.info("{}: {}", options.path(), filtered);
   items_ = read_indices(options, std::ssize(images_));
   if (items_.empty()) options.fail("indices", "leaves no samples");
+
+  // A fraction repeats the first images once more than the others.
+  const std::size_t listed = items_.size();
+  const double count = options.get_or("repeat", 1.0, kPositive) * static_cast<double>(listed);
+  if (count < 1 || count > std::max(kMostRepeated, static_cast<double>(listed))) {
+    options.fail("repeat", fmt::format("makes {:g} samples, and there must be from 1 to {:g}",
+                                       std::floor(count), kMostRepeated));
+  }
+  items_.resize(static_cast<std::size_t>(count));
+  for (std::size_t i = listed; i < items_.size(); ++i) items_[i] = items_[i - listed];
 }
 
 void TextImages::fill(std::int64_t number, Sample& sample) const {

@@ -18,7 +18,8 @@ namespace {
 class LoadOcrAnnotations final : public Transform {
  public:
   explicit LoadOcrAnnotations(const Options& options)
-      : with_polygon_(options.get_or("with_polygon", false)) {
+      : with_polygon_(options.get_or("with_polygon", false)),
+        clips_(options.get_or("clip_polygons", true)) {
     options.inapplicable({"with_bbox", "with_label", "with_text"});
   }
 
@@ -33,13 +34,14 @@ class LoadOcrAnnotations final : public Transform {
       }
       if (!is_simple(region.polygon)) region.polygon = convex_hull(region.polygon);
       for (Point& corner : region.polygon) corner = {corner.x * scale.x, corner.y * scale.y};
-      region.polygon = clip(region.polygon, size);
+      if (clips_) region.polygon = clip(region.polygon, size);
     }
     set_regions(sample, regions);
   }
 
  private:
   bool with_polygon_;
+  bool clips_;
 };
 
 // The loading step for a dataset that has decoded the image itself.

@@ -5,12 +5,11 @@
 #include <ATen/ATen.h>
 
 #include "models/augment/transforms.h"
-#include "models/text/lmdb_file.h"
+#include "models/text/lmdb_labels.h"
 #include "models/text/parts.h"
 #include "models/text/reading.h"
 #include "models/text/text_images.h"
 #include "models/text/word_list.h"
-#include "runtime/core/text.h"
 
 namespace keel::text {
 namespace {
@@ -53,43 +52,43 @@ class RecogTextDataset final : public TextImages {
 };
 
 // num-samples, then label-000000001 and image-000000001 and so on. MMOCR 0.x also wrote databases
-// of labels alone, each a line of JSON that names a file.
+// of labels alone, each of which names a file.
 class RecogLmdbDataset final : public TextImages {
  public:
   RecogLmdbDataset(const Options& options, const Context& context)
       : TextImages(options, context),
         path_(annotation_file(options)),
         database_(open_lmdb(path_)),
-        has_images_(database_->find(key_of("image", 0)).has_value()),
+        has_images_(database_->find(lmdb_key("image", 0)).has_value()),
         decoding_(read_decoding(options, "img_color_type")) {
-    const auto count = parse_number<std::uint32_t>(trim(require("num-samples")));
-    if (!count) throw InputError("{}: num-samples is not a count", path_.string());
-    for (std::uint32_t number = 0; number < *count; ++number) {
-      const std::string key = key_of("label", number);
-      ListedWord entry{path_ / key_of("image", number), require(key)};
-      if (!has_images_) {
-        JsonReader reader(entry.label, path_ / key, 1);
-        if (!entry.label.starts_with('{')) require(key_of("image", 0));
-        entry = read_json_entry(reader, "filename", "text");
-        entry.file = locate(entry.file);
-      } else if (const char* flaw = flaw_of_label(entry.label)) {
+    std::int64_t number = 0;
+    for_each_label(*database_, path_, [&](const std::string& key, const std::string& label) {
+      ListedWord entry = has_images_ ? ListedWord{path_ / lmdb_key("image", number++), label}
+                                     : read_listing(key, label);
+      if (const char* flaw = flaw_of_label(entry.label))
         throw InputError("{}: {} {}", path_.string(), key, flaw);
-      }
       add_image({.name = std::move(entry.file), .regions = {{.text = std::move(entry.label)}}});
-    }
+    });
     finish(options, context);
   }
 
   std::string file(std::int64_t index) const override { return has_images_ ? "" : name(index); }
 
  private:
-  static std::string key_of(std::string_view kind, std::int64_t number) {
-    return fmt::format("{}-{:09}", kind, number + 1);
-  }
-
-  std::string require(const std::string& key) const {
-    if (auto value = database_->find(key)) return *std::move(value);
-    throw InputError("{}: the database has no {}", path_.string(), key);
+  // A line of JSON or, in the earliest databases, a file's name, a space and the label.
+  ListedWord read_listing(const std::string& key, const std::string& line) const {
+    if (line.starts_with('{')) {
+      JsonReader reader(line, path_ / key, 1);
+      const ListedWord entry = read_json_entry(reader, "filename", "text");
+      return {locate(entry.file), entry.label};
+    }
+    if (key.starts_with("label")) require_entry(*database_, path_, lmdb_key("image", 0));
+    const std::size_t space = line.find(' ');
+    if (space == std::string::npos) {
+      throw InputError("{}: the entry {} needs a file and a label with a space between them",
+                       path_.string(), key);
+    }
+    return {locate(line.substr(0, space)), line.substr(space + 1)};
   }
 
   void fill(std::int64_t number, Sample& sample) const override {
@@ -97,7 +96,8 @@ class RecogLmdbDataset final : public TextImages {
       TextImages::fill(number, sample);
       return;
     }
-    const at::Tensor image = decode_image(require(key_of("image", number)), decoding_);
+    const at::Tensor image =
+        decode_image(require_entry(*database_, path_, lmdb_key("image", number)), decoding_);
     sample.fields[kImage] = image;
     sample.fields[kOriginalSize] = at::tensor({image.size(0), image.size(1)}, at::kLong);
   }

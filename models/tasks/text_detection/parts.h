@@ -18,6 +18,7 @@ std::unique_ptr<Task> make_task(const DataInfo& data);
 
 void register_transforms(Registry& registry);
 void register_imgaug(Registry& registry);
+void register_east_crop(Registry& registry);
 void register_metric(Registry& registry);
 void register_dbnet(Registry& registry);
 

@@ -16,6 +16,12 @@ class FindingText final : public ImageTask {
  public:
   using ImageTask::ImageTask;
 
+  std::vector<std::string_view> augmentations() const override {
+    std::vector<std::string_view> types = ImageTask::augmentations();
+    types.emplace_back("EastRandomCrop");
+    return types;
+  }
+
   Json describe(const Fields& prediction, const Showing& showing) const override {
     Json all = Json::array();
     for (const text::Region& region : regions_above(prediction, showing.min_score)) {

@@ -9,6 +9,7 @@ namespace keel {
 void register_text_detection(Registry& registry) {
   text_detection::register_transforms(registry);
   text_detection::register_imgaug(registry);
+  text_detection::register_east_crop(registry);
   text_detection::register_metric(registry);
   registry.add<Neck, text_detection::Fpnc>("mmocr.FPNC");
   text_detection::register_losses(registry);

@@ -32,15 +32,16 @@ Augmenter read_flip(const Options& options, Flip flip) {
   };
 }
 
-// Rotates about the image's centre. The image keeps its size, and its new corners are black.
-Augmenter read_affine(const Options& options) {
+// Rotates about the image's centre. The image keeps its size, and its new corners are filled.
+Augmenter read_affine(const Options& options, const Filling& filling) {
   require_warping(options);
   const Range degrees = read_spread(options, "rotate", 0, {-360, 360});
   const Range scale = read_spread(options, "scale", 1, {0.01, 64});
   return [=](Sample& sample, Random& random) {
     const double angle = degrees.draw(random);
     const Size size = size_of(image_of(sample));
-    warp_sample(sample, {rotation_about(middle_of(size), angle, scale.draw(random)), size}, {});
+    warp_sample(sample, {rotation_about(middle_of(size), angle, scale.draw(random)), size},
+                filling);
   };
 }
 
@@ -59,10 +60,10 @@ Augmenter read_resize(const Options& options) {
   };
 }
 
-Augmenter read_augmenter(const Options& options) {
+Augmenter read_augmenter(const Options& options, const Filling& filling) {
   if (!options.has("cls")) options.fail_missing("cls");
   const std::string name = options.one_of("cls", {"Fliplr", "Flipud", "Affine", "Resize"});
-  if (name == "Affine") return read_affine(options);
+  if (name == "Affine") return read_affine(options, filling);
   if (name == "Resize") return read_resize(options);
   return read_flip(options, {name == "Fliplr", name == "Flipud"});
 }
@@ -81,8 +82,11 @@ Node with_names(const Node& entry) {
 
 class ImgAugWrapper final : public Transform {
  public:
-  explicit ImgAugWrapper(const Options& options) {
+  explicit ImgAugWrapper(const Options& options)
+      : clips_(options.get_or("clip_polygons", true)),
+        allows_empty_(options.get_or("allow_empty", false)) {
     options.inapplicable({"fix_poly_trans"});
+    const Filling filling{read_colour(options, "pad_val")};
     const Node* entries = options.take("args");
     if (!entries) return;
     Node named = *entries;
@@ -92,7 +96,7 @@ class ImgAugWrapper final : public Transform {
     const Node holder{Node::Map{{options.path("args"), named}}, named.origin};
     const Options own(holder);
     for (const Options& entry : own.sections(options.path("args"))) {
-      augmenters_.push_back(read_augmenter(entry));
+      augmenters_.push_back(read_augmenter(entry, filling));
     }
     own.finish();
   }
@@ -100,16 +104,20 @@ class ImgAugWrapper final : public Transform {
   void apply(Sample& sample, Random& random) const override {
     for (const Augmenter& augment : augmenters_) augment(sample, random);
     if (!sample.fields.contains(text::kPolygons)) return;
-    std::vector<text::Region> regions = text::regions_of(sample);
-    const Size size = size_of(image_of(sample));
-    for (text::Region& region : regions) region.polygon = text::clip(region.polygon, size);
-    text::set_regions(sample, regions);
-    if (sample.fields.at(text::kPolygons).size(0) == 0) {
+    if (clips_) {
+      std::vector<text::Region> regions = text::regions_of(sample);
+      const Size size = size_of(image_of(sample));
+      for (text::Region& region : regions) region.polygon = text::clip(region.polygon, size);
+      text::set_regions(sample, regions);
+    }
+    if (!allows_empty_ && sample.fields.at(text::kPolygons).size(0) == 0) {
       throw RejectedSample("ImgAugWrapper left no text in the image");
     }
   }
 
  private:
+  bool clips_;
+  bool allows_empty_;
   std::vector<Augmenter> augmenters_;
 };
 

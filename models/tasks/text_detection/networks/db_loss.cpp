@@ -63,17 +63,19 @@ class MaskedSmoothL1 final : public MapLoss {
 
 class MaskedDice final : public MapLoss {
  public:
-  explicit MaskedDice(const Options& options) : epsilon_(read_epsilon(options)) {}
+  explicit MaskedDice(const Options& options)
+      : epsilon_(read_epsilon(options)), takes_logits_(options.get_or("use_sigmoid", false)) {}
 
   at::Tensor operator()(const at::Tensor& found, const at::Tensor& wanted,
                         const at::Tensor& known) const override {
-    const at::Tensor ours = found * known;
+    const at::Tensor ours = (takes_logits_ ? found.sigmoid() : found) * known;
     const at::Tensor theirs = wanted * known;
     return 1 - 2 * (ours * theirs).sum() / (ours.sum() + theirs.sum() + epsilon_);
   }
 
  private:
   double epsilon_;
+  bool takes_logits_;
 };
 
 std::unique_ptr<MapLoss> build_loss(const Options& options, std::string_view key,

@@ -30,7 +30,8 @@ DbTargets::DbTargets(const Options& options)
     : shrink_ratio_(options.get_or("shrink_ratio", 0.4, {0, 0.999})),
       lowest_(options.get_or("thr_min", 0.3, kFraction)),
       highest_(options.get_or("thr_max", 0.7, {lowest_, 1})),
-      least_side_(options.get_or("min_sidelength", 8.0, kNonNegative)) {}
+      least_side_(options.get_or("min_sidelength", 8.0, kNonNegative)),
+      measures_truncated_(options.get_or("truncate_corners", false)) {}
 
 double DbTargets::margin_of(const text::Polygon& polygon, double slack) const {
   return text::area_of(polygon) * (1 - shrink_ratio_ * shrink_ratio_) /
@@ -38,11 +39,11 @@ double DbTargets::margin_of(const text::Polygon& polygon, double slack) const {
 }
 
 text::Polygon DbTargets::core_of(const text::Region& region) const {
+  const text::Polygon whole = text::truncated(region.polygon);
   if (region.ignored || text::area_of(region.polygon) < 1 ||
-      tight_rectangle(region.polygon).short_side < least_side_) {
+      tight_rectangle(measures_truncated_ ? whole : region.polygon).short_side < least_side_) {
     return {};
   }
-  const text::Polygon whole = text::truncated(region.polygon);
   return text::offset(whole, -std::round(margin_of(whole, 0.001)));
 }
 

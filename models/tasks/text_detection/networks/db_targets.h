@@ -36,6 +36,7 @@ class DbTargets {
   double lowest_;
   double highest_;
   double least_side_;
+  bool measures_truncated_;
 };
 
 }  // namespace keel::text_detection

@@ -17,7 +17,8 @@ class RescaleToHeight final : public Transform {
       : height_(options.get<std::int64_t>("height", kImageSide)),
         least_(options.get_or("min_width", 1.0, kImageSide)),
         most_(options.get_or("max_width", kImageSide.high, {least_, kImageSide.high})),
-        divisor_(options.get_or<std::int64_t>("width_divisor", 1, kImageSide)),
+        divisor_(static_cast<double>(options.get_or<std::int64_t>("width_divisor", 1, kImageSide))),
+        clamps_last_(options.get_or("clamp_after_rounding", false)),
         resampling_(read_resampling(options)) {
     options.supports_only("resize_type", "Resize");
   }
@@ -25,18 +26,22 @@ class RescaleToHeight final : public Transform {
   void apply(Sample& sample, Random& /*random*/) const override {
     const Size size = size_of(image_of(sample));
     const double factor = static_cast<double>(height_) / static_cast<double>(size.height);
-    const double width =
-        std::clamp(std::ceil(factor * static_cast<double>(size.width)), least_, most_);
-    // Python rounds halves to even, and so does lrint.
-    const std::int64_t steps = std::max(std::lrint(width / static_cast<double>(divisor_)), 1L);
-    resize_sample(sample, {height_, steps * divisor_}, resampling_);
+    const double wanted = std::ceil(factor * static_cast<double>(size.width));
+    const double width = clamps_last_
+                             ? std::clamp(rounded(wanted), least_, most_)
+                             : std::max(rounded(std::clamp(wanted, least_, most_)), divisor_);
+    resize_sample(sample, {height_, std::lround(width)}, resampling_);
   }
 
  private:
+  // Python rounds halves to even, and so does rint.
+  double rounded(double width) const { return std::rint(width / divisor_) * divisor_; }
+
   std::int64_t height_;
   double least_;
   double most_;
-  std::int64_t divisor_;
+  double divisor_;
+  bool clamps_last_;
   Resampling resampling_;
 };
 

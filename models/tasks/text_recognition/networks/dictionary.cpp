@@ -15,6 +15,13 @@ std::string describe_character(char32_t code) {
 
 Dictionary::Dictionary(const Options& options) : where_(options.where()) {
   options.one_of("type", {"Dictionary"});
+  const bool is_blank_first = options.get_or("padding_first", false);
+  if (is_blank_first) {
+    // Weights that have the blank elsewhere are matched to this order by these two names.
+    options.supports_only("padding_token", "<PAD>");
+    options.supports_only("unknown_token", "<UKN>");
+    blank_ = add_token("<PAD>");
+  }
   read_characters(options);
   const auto token = [&](std::string_view key, const std::string& fallback) {
     return options.get_or(key, fallback);
@@ -31,7 +38,7 @@ Dictionary::Dictionary(const Options& options) : where_(options.where()) {
   if (!options.get_or("with_padding", false)) {
     options.fail("with_padding", "must be true, since CTC takes the padding token for its blank");
   }
-  blank_ = add_token(token("padding_token", "<PAD>"));
+  if (!is_blank_first) blank_ = add_token(token("padding_token", "<PAD>"));
 
   const std::string unknown = token("unknown_token", "<UKN>");
   if (!options.get_or("with_unknown", false)) return;
@@ -44,6 +51,7 @@ void Dictionary::read_characters(const Options& options) {
   if (listed.has_value() == options.has("dict_file")) {
     options.fail({}, "needs either dict_file or characters");
   }
+  const std::int64_t first = size();
   if (listed) {
     if (!is_utf8(*listed)) options.fail("characters", "is not UTF-8");
     for (const char32_t code : decode_utf8(*listed)) {
@@ -52,10 +60,10 @@ void Dictionary::read_characters(const Options& options) {
   } else {
     read_lines_of(expand_home(options.get<std::string>("dict_file")));
     std::string all;
-    for (const std::u32string& token : tokens_) all += encode_utf8(token);
+    for (std::int64_t i = first; i < size(); ++i) all += encode_utf8(tokens_[i]);
     inlined_ = {{options.path("dict_file"), nullptr}, {options.path("characters"), all}};
   }
-  if (tokens_.empty()) options.fail(listed ? "characters" : "dict_file", "has no characters");
+  if (size() == first) options.fail(listed ? "characters" : "dict_file", "has no characters");
 }
 
 void Dictionary::read_lines_of(const std::filesystem::path& path) {

@@ -12,7 +12,8 @@
 
 namespace keel::text_recognition {
 
-/// Numbers the characters that a recogniser can read, and after them its special tokens.
+/// Numbers the characters that a recogniser can read, and after them its special tokens. With
+/// `padding_first`, CTC's blank comes before them all.
 class Dictionary {
  public:
   explicit Dictionary(const Options& options);
