@@ -54,6 +54,12 @@ class JsonImages : public TextImages {
     std::optional<JsonId> category;
     // As MMDetection judges it: not marked `ignore`, with an area, and with sides of a pixel.
     bool is_valid = true;
+
+    void read(JsonReader& reader, std::string_view key, Value value) {
+      if (key == "image_id") image = reader.id(value);
+      if (key == "category_id") category = reader.id(value);
+      if (key == "area" && reader.number(value) <= 0) is_valid = false;
+    }
   };
 
   static Region read_region(JsonReader& reader, Value object, Bbox form,
@@ -68,10 +74,7 @@ class JsonImages : public TextImages {
       }
       if (read_member(reader, key, value, region)) return;
       if (key == "bbox") has_box = reader.numbers(value, box);
-      if (!facts) return;
-      if (key == "image_id") facts->image = reader.id(value);
-      if (key == "category_id") facts->category = reader.id(value);
-      if (key == "area" && reader.number(value) <= 0) facts->is_valid = false;
+      if (facts) facts->read(reader, key, value);
     });
     if (facts && has_box && std::min(box[2], box[3]) < 1) facts->is_valid = false;
     if (region.polygon.empty() && has_box) {

@@ -72,17 +72,9 @@ void note_inner_normalizing(Draft& wrapper, PipelineDraft& pipeline) {
   }
 }
 
-}  // namespace
-
-void translate_step(Draft step, PipelineDraft& pipeline) {
+// The steps that stay one step.
+void translate_in_place(Draft step, PipelineDraft& pipeline) {
   const std::string type = step.type();
-  if (type == "Resize") return translate_resize(std::move(step), pipeline);
-  if (type == "RandomFlip") return translate_flip(std::move(step), pipeline);
-  if (type == "Pad") return translate_pad(std::move(step), pipeline);
-  if (type == "ResizeOCR") return translate_word_resize(std::move(step), pipeline);
-  if (is_one_of(type, {"ToTensorOCR", "NormalizeOCR"}))
-    return translate_normalizing(std::move(step), pipeline);
-
   if (type == "LoadImageFromFile") step.drop_if("channel_order", "bgr");
   if (type == "LoadTextAnnotations") translate_annotations(step);
   if (type == "ColorJitter") step.retype("TorchVisionWrapper").set("op", Json(type));
@@ -97,6 +89,19 @@ void translate_step(Draft step, PipelineDraft& pipeline) {
     if (pipeline.pad) step.lack("after the Pad that follows Normalize");
   }
   pipeline.steps.push_back(std::move(step));
+}
+
+}  // namespace
+
+void translate_step(Draft step, PipelineDraft& pipeline) {
+  const Named<void (*)(Draft, PipelineDraft&)> translators{{"Resize", translate_resize},
+                                                           {"RandomFlip", translate_flip},
+                                                           {"Pad", translate_pad},
+                                                           {"ResizeOCR", translate_word_resize},
+                                                           {"ToTensorOCR", translate_normalizing},
+                                                           {"NormalizeOCR", translate_normalizing}};
+  const auto* own = translators.find(step.type());
+  (own ? *own : translate_in_place)(std::move(step), pipeline);
 }
 
 }  // namespace keel::translation::mmocr
