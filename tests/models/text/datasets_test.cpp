@@ -216,6 +216,22 @@ TEST_F(TextDatasets, LmdbHoldsImagesOrNamesThem) {
   scratch.write("db/data.mdb", std::string(10'000, 'x'));
   EXPECT_THAT(refusal(open), mentions("data.mdb", "not an LMDB file"));
 }
+
+TEST_F(TextDatasets, TheEarliestLmdbsHoldLinesUnderTheirNumbers) {
+  const auto words = [&] { return dataset("type: RecogLMDBDataset, ann_file: db"); };
+  write_lmdb(scratch / "db", {{"total_number", "2"}, {"0", "a.png EXIT"}, {"1", "b.png 42"}});
+  EXPECT_THAT(contents(*words()), ElementsAre("a.png: 0 'EXIT'", "b.png: 0 '42'"));
+  write_lmdb(scratch / "db", {{"total_number", "4000000000"}, {"0", "a.png EXIT"}});
+  EXPECT_THAT(refusal(words), mentions("has no 1"));
+  write_lmdb(scratch / "db", {{"total_number", "1"}, {"0", "a.png"}});
+  EXPECT_THAT(refusal(words), mentions("entry 0", "a space"));
+
+  write_lmdb(scratch / "db",
+             {{"total_number", "1"},
+              {"0", R"({"file_name": "a.png", "annotations": [{"bbox": [1, 1, 2, 3]}]})"}});
+  EXPECT_THAT(contents(*dataset("type: TextDetDataset, ann_file: db, file_format: lmdb")),
+              ElementsAre("a.png: 6 ''"));
+}
 #endif
 
 }  // namespace
