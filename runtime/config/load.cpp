@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "runtime/config/helpers.h"
+#include "runtime/config/imported_types.h"
 #include "runtime/config/json_reader.h"
+#include "runtime/config/lookup.h"
 #include "runtime/config/merge.h"
 #include "runtime/config/python/reader.h"
 #include "runtime/config/sections.h"
@@ -51,16 +53,8 @@ class Inheritance {
   Node load(const fs::path& path) { return read(read_text_file(path, kMaxFileSize), path); }
 
   Node read(const std::string& text, const fs::path& path) {
-    Node inherited;
-    const auto inherit = [&](const Node& names) { return inherited = load_bases(names, path); };
-    std::set<std::string> used;
-    Node result = is_python(path) ? python_.read(text, path, inherit, used)
-                                  : read_data(text, path, inherit, used);
-    helpers_.note_file(inherited, result, used);
-    if (toolbox_depth_ > 0 || is_in_installed_toolbox(path)) {
-      helpers_.excuse_file(Origin(path.string()));
-    }
-    return result;
+    if (!is_python(path)) return read_data(text, path);
+    return noted(python_.read(text, path, bases_of(path)), path).tree;
   }
 
   LoadedConfig resolve(const Node& written, const fs::path& path, std::vector<Override> overrides) {
@@ -78,27 +72,63 @@ class Inheritance {
     Expansion expansion = expand_variables(merged);
     helpers_.check(written, expansion, overrides);
     std::vector<std::string> idle = helpers_.find_idle(expansion, Origin(path.string()));
+    name_imported_types(expansion.root);
     if (dialect)
       return {translation::translate(*dialect, std::move(expansion.root), later), std::move(idle)};
     return {std::move(expansion.root), std::move(idle)};
   }
 
  private:
-  Node read_data(const std::string& text, const fs::path& path,
-                 const PythonReader::LoadBases& inherit, std::set<std::string>& aliased) {
+  void note(const fs::path& path, const Node& inherited, const Node& result,
+            const std::set<std::string>& used) {
+    helpers_.note_file(inherited, result, used);
+    if (toolbox_depth_ > 0 || is_in_installed_toolbox(path)) {
+      helpers_.excuse_file(Origin(path.string()));
+    }
+  }
+
+  PythonFile noted(PythonFile file, const fs::path& path) {
+    note(path, file.inherited, file.tree, file.used);
+    return file;
+  }
+
+  PythonReader::Bases bases_of(const fs::path& child) {
+    return {[this, child](const Node& names) { return load_bases(names, child); },
+            [this, child](const std::string& module, const Origin& where) {
+              return import_base(module, child, where.text());
+            }};
+  }
+
+  Node read_data(const std::string& text, const fs::path& path) {
     const Origin origin(path.string());
+    std::set<std::string> aliased;
     const bool is_json = lower_case(path.extension().string()) == ".json";
     Node file = require_mapping(
         is_json ? parse_json_config(text, origin) : parse_yaml_config(text, origin, aliased),
         path.string());
     budget_.charge(file, 0, file.origin);
     const Node* names = file.child(kBaseKey);
-    if (!names) return file;
-    Node result = inherit(*names);
+    const Node inherited = names ? load_bases(*names, path) : Node{};
     std::get<Node::Map>(file.value).erase(kBaseKey);
+    Node result = inherited;
     merge(result, std::move(file));
+    note(path, inherited, result, aliased);
     return result;
   }
+
+  PythonFile import_base(const std::string& module, const fs::path& child,
+                         const std::string& where) {
+    const int from_toolbox = is_openmmlab(module.substr(0, module.find('.'))) ? 1 : 0;
+    chain_.push_back(fs::weakly_canonical(child));
+    toolbox_depth_ += from_toolbox;
+    const fs::path path = admit(find_module(module, child, where), where);
+    const std::string text = read_text_file(path, kMaxFileSize);
+    PythonFile base = noted(python_.read_imported(text, path, bases_of(path)), path);
+    toolbox_depth_ -= from_toolbox;
+    chain_.pop_back();
+    return base;
+  }
+
   Node load_bases(const Node& names, const fs::path& child) {
     const auto* several = names.get_if<Node::List>();
     chain_.push_back(fs::weakly_canonical(child));

@@ -1,6 +1,7 @@
 #include "runtime/config/lookup.h"
 
 #include <algorithm>
+#include <array>
 
 namespace keel {
 namespace {
@@ -42,8 +43,9 @@ Lookup look_up(const Registry& registry, std::string_view kind, std::string_view
   }
   if (shared && scope_is_known) return chosen(*shared);
   // Toolboxes give one name different defaults, so a stated scope is never swapped for another.
-  if (is_shared_scope(scope) && elsewhere.size() == 1) return chosen(*elsewhere.front());
-  if (is_shared_scope(scope) && std::ranges::count_if(elsewhere, comes_first) == 1) {
+  const bool is_open = is_shared_scope(scope) && !is_openmmlab(scope_of(type));
+  if (is_open && elsewhere.size() == 1) return chosen(*elsewhere.front());
+  if (is_open && std::ranges::count_if(elsewhere, comes_first) == 1) {
     return chosen(**std::ranges::find_if(elsewhere, comes_first));
   }
 
@@ -57,6 +59,19 @@ Lookup look_up(const Registry& registry, std::string_view kind, std::string_view
 std::string_view scope_of(std::string_view type) {
   const auto dot = type.rfind('.');
   return dot == std::string_view::npos ? "" : type.substr(0, dot);
+}
+
+bool is_openmmlab(std::string_view package) {
+  static constexpr auto kPackages = std::to_array<std::string_view>(
+      {"mmengine", "mmcv", "mmaction", "mmdet", "mmdet3d", "mmocr", "mmpretrain", "mmseg"});
+  return std::ranges::count(kPackages, package) > 0;
+}
+
+std::string_view upstream_name(std::string_view type, std::string_view toolbox) {
+  const std::string_view scope = scope_of(type);
+  const bool is_upstreams =
+      is_shared_scope(scope) || (toolbox.empty() ? is_openmmlab(scope) : scope == toolbox);
+  return is_upstreams ? unscoped(type) : type;
 }
 
 }  // namespace keel

@@ -27,4 +27,11 @@ Lookup look_up(const Registry& registry, std::string_view kind, std::string_view
 /// The scope in a type's name: "mmdet" for "mmdet.ResNet".
 std::string_view scope_of(std::string_view type);
 
+/// Whether the package is MMEngine, MMCV or one of the toolboxes that Keel has components of.
+bool is_openmmlab(std::string_view package);
+
+/// For a type that is not built by the registry: its name without the scope, unless that is some
+/// other package's, whose class is only a namesake. If `toolbox` is given, no other one counts.
+std::string_view upstream_name(std::string_view type, std::string_view toolbox = {});
+
 }  // namespace keel

@@ -10,20 +10,49 @@
 namespace keel {
 namespace {
 
-std::vector<fs::path> config_folders(const std::string& toolbox) {
+// An entry of KEEL_CONFIG_PATH that has a package.
+struct SearchEntry {
+  fs::path folder;
+  bool is_of_configs;  // Otherwise the package is in the folder.
+};
+
+std::vector<SearchEntry> entries_with(const std::string& package) {
   const char* search_path = std::getenv("KEEL_CONFIG_PATH");
-  std::vector<fs::path> folders;
+  std::vector<SearchEntry> entries;
   for (const std::string_view entry : split(search_path ? search_path : "", ':')) {
-    if (entry.starts_with(toolbox + "=")) {
-      folders.push_back(expand_home(std::string(entry.substr(toolbox.size() + 1))));
+    if (entry.starts_with(package + "=")) {
+      entries.push_back({expand_home(std::string(entry.substr(package.size() + 1))), true});
       continue;
     }
     const fs::path root = expand_home(std::string(entry));
-    if (std::error_code absent; !entry.empty() && fs::is_directory(root / toolbox, absent)) {
-      folders.insert(folders.end(), {root / toolbox / ".mim/configs", root / "configs"});
+    if (std::error_code absent; !entry.empty() && fs::is_directory(root / package, absent)) {
+      entries.push_back({root, false});
     }
   }
-  return folders;
+  return entries;
+}
+
+// `base` is how the config names the file.
+fs::path find_in_folders(const std::vector<fs::path>& folders, const fs::path& name,
+                         const std::string& package, const std::string& base,
+                         const std::string& where) {
+  std::vector<std::string> tried;
+  for (const fs::path& folder : folders) {
+    if (std::error_code absent; fs::is_regular_file(folder / name, absent)) return folder / name;
+    tried.push_back(folder.string());
+  }
+  throw InputError(
+      "{0}: the base {2} is not in {3}\n"
+      "Set KEEL_CONFIG_PATH to the site-packages folder or the repository that holds {1}, or to "
+      "{1}=FOLDER for a folder of its configs.",
+      where, package, base,
+      tried.empty() ? "any known folder" : fmt::to_string(fmt::join(tried, " or ")));
+}
+
+// "a/b.py" for "a.b".
+fs::path file_of_module(std::string module) {
+  std::ranges::replace(module, '.', '/');
+  return module + ".py";
 }
 
 }  // namespace
@@ -49,17 +78,40 @@ std::optional<fs::path> find_shipped(const std::string& name, const std::string&
 
 fs::path find_in_toolbox(const std::string& toolbox, const std::string& name,
                          const std::string& where) {
-  std::vector<std::string> tried;
-  for (const fs::path& folder : config_folders(toolbox)) {
-    if (std::error_code absent; fs::is_regular_file(folder / name, absent)) return folder / name;
-    tried.push_back(folder.string());
+  std::vector<fs::path> folders;
+  for (const auto& [folder, is_of_configs] : entries_with(toolbox)) {
+    if (is_of_configs) {
+      folders.push_back(folder);
+    } else {
+      folders.insert(folders.end(), {folder / toolbox / ".mim/configs", folder / "configs"});
+    }
   }
-  throw InputError(
-      "{0}: the base {1}::{2} is not in {3}\n"
-      "Set KEEL_CONFIG_PATH to the site-packages folder or the repository that holds {1}, or to "
-      "{1}=FOLDER for a folder of its configs.",
-      where, toolbox, name,
-      tried.empty() ? "any known folder" : fmt::to_string(fmt::join(tried, " or ")));
+  return find_in_folders(folders, name, toolbox, toolbox + "::" + name, where);
+}
+
+fs::path find_module(const std::string& module, const fs::path& child, const std::string& where) {
+  if (const std::size_t dots = module.find_first_not_of('.'); dots > 0) {
+    fs::path folder = child.parent_path();
+    for (std::size_t level = 1; level < dots; ++level) folder /= "..";
+    return folder / file_of_module(module.substr(dots));
+  }
+  const std::string package = module.substr(0, module.find('.'));
+  if (package == module) {
+    throw InputError("{0}: {1} is a package, not a base\nFor a file beside this one, write .{1}.",
+                     where, module);
+  }
+  const std::string configs = package + ".configs.";
+  const bool is_in_configs = module.starts_with(configs);
+  std::vector<fs::path> folders;
+  for (const auto& [folder, is_of_configs] : entries_with(package)) {
+    if (is_in_configs) {
+      folders.push_back(is_of_configs ? folder : folder / package / "configs");
+    } else if (!is_of_configs) {
+      folders.push_back(folder / package);
+    }
+  }
+  const std::string name = module.substr(is_in_configs ? configs.size() : package.size() + 1);
+  return find_in_folders(folders, file_of_module(name), package, module, where);
 }
 
 void mark_scope(Node& node, const std::string& toolbox) {

@@ -21,6 +21,11 @@ std::optional<std::filesystem::path> find_shipped(const std::string& name,
 std::filesystem::path find_in_toolbox(const std::string& toolbox, const std::string& name,
                                       const std::string& where);
 
+/// The file of a base that `child` imports at `where`. A module such as "..models.net" is relative
+/// to `child`, and one such as "mmdet.configs.models.net" is looked for along KEEL_CONFIG_PATH.
+std::filesystem::path find_module(const std::string& module, const std::filesystem::path& child,
+                                  const std::string& where);
+
 /// Gives each outermost mapping that has a `type` the `_scope_`, unless it has one, as MMEngine
 /// does to such a base.
 void mark_scope(Node& node, const std::string& toolbox);

@@ -10,13 +10,10 @@ from pathlib import Path
 
 import pytest
 import yaml
+from lazy_style import SHARED, TOOLBOXES, LazyCopies, folder_of, full_name, takes_a_class
 from mmengine import Config
 
-from peer import BUILD
-
-
-def folder_of(package):
-    return Path(importlib.util.find_spec(package).origin).parent
+from peer import BUILD, ROOT, TRAINER, read_metrics, resolved_config
 
 
 @pytest.fixture(autouse=True)
@@ -26,8 +23,8 @@ def find_toolboxes_without_pkg_resources(monkeypatch):
     monkeypatch.setattr("mmengine.config.config.get_installed_path", folder_of)
 
 
-def read_in_keel(paths):
-    packages = folder_of("mmdet").parent
+def read_in_keel(paths, packages=None):
+    packages = packages or folder_of("mmdet").parent
     output = subprocess.check_output(
         [BUILD / "print_configs", *paths], env={**os.environ, "KEEL_CONFIG_PATH": str(packages)}
     )
@@ -45,16 +42,41 @@ def as_tree(value):
     return value
 
 
+def is_name_of(ours, theirs):
+    """Whether Keel's name is one that upstream has for the class with the full name `theirs`."""
+    package, name = theirs.split(".")[0], theirs.split(".")[-1]
+    if package in (*TOOLBOXES, "mmcv", "mmengine") and ours in (name, f"{package}.{name}"):
+        return True
+    classes = filter(None, (registry.module_dict.get(ours) for registry in SHARED))
+    return any(each.__name__ == name for each in classes)
+
+
+def with_full_names(ours, theirs, key=""):
+    """Keel's tree, with MMEngine's name for each class that both name."""
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        return {name: with_full_names(item, theirs.get(name), name) for name, item in ours.items()}
+    if isinstance(ours, list) and isinstance(theirs, list):
+        return [with_full_names(*pair) for pair in zip(ours, theirs, strict=True)]
+    is_class = takes_a_class(key) and isinstance(theirs, str) and theirs.count(".") > 1
+    return theirs if is_class and is_name_of(ours, theirs) else ours
+
+
 def assert_same(result, theirs, name):
     assert "error" not in result, f"{name}: {result['error']}"
     assert result["reads_back"], name
-    ours = yaml.load(result["yaml"], yaml.CSafeLoader)
+    theirs = as_tree(theirs)
+    ours = with_full_names(yaml.load(result["yaml"], yaml.CSafeLoader), theirs)
     # As JSON, so that the order of keys counts, and 1, 1.0 and True differ.
-    assert json.dumps(ours, indent=1) == json.dumps(as_tree(theirs), indent=1), name
+    assert json.dumps(ours) == json.dumps(theirs), name
 
 
 def read_in_mmengine(path):
     return Config.fromfile(path, import_custom_modules=False).to_dict()
+
+
+def runs_imported_code(result):
+    problem = r".*\.py:\d+: (calling .* is not supported|the imported |`(def|with)` is not)"
+    return re.match(problem, result.get("error", ""))
 
 
 @pytest.mark.parametrize("toolbox", ["mmdet", "mmpretrain"])
@@ -62,7 +84,7 @@ def test_a_toolboxs_configs_give_mmengines_trees(toolbox):
     paths = sorted((folder_of(toolbox) / ".mim/configs").rglob("*.py"))
     imports = broken = 0
     for path, result in zip(paths, read_in_keel(paths), strict=True):
-        if re.match(r".*\.py:\d+: `import` is not supported", result.get("error", "")):
+        if runs_imported_code(result):
             imports += 1
         elif "error" in result:
             with pytest.raises((FileNotFoundError, KeyError)):
@@ -71,8 +93,121 @@ def test_a_toolboxs_configs_give_mmengines_trees(toolbox):
         else:
             assert_same(result, read_in_mmengine(path), path)
     same = len(paths) - imports - broken
-    print(f"of {len(paths)}, {same} are the same, {imports} import and {broken} fail in both")
+    print(f"of {len(paths)}, {same} are the same, {imports} run code and {broken} fail in both")
     assert same >= 0.98 * len(paths)
+
+
+@pytest.fixture(scope="module")
+def copies(tmp_path_factory):
+    return LazyCopies(tmp_path_factory.mktemp("packages"))
+
+
+@pytest.mark.parametrize("toolbox", TOOLBOXES)
+def test_a_toolboxs_configs_in_the_lazy_style_give_mmengines_trees(toolbox, copies, monkeypatch):
+    monkeypatch.setattr("mmengine.config.config.get_installed_path", copies.root.joinpath)
+    folder = folder_of(toolbox) / ".mim/configs"
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*.py"))
+    paths = [copies.of(toolbox, name) for name in names]
+    paths = [path for path in paths if "data" not in copies.dicts[path]]  # MMCV 1.x's.
+    imports = broken = 0
+    for path, result in zip(paths, read_in_keel(paths, copies.root), strict=True):
+        if runs_imported_code(result):
+            imports += 1
+        elif "error" in result:
+            with pytest.raises((AssertionError, AttributeError, LookupError, NameError, TypeError)):
+                read_in_mmengine(path)
+                pytest.fail(result["error"])
+            broken += 1
+        else:
+            assert_same(result, read_in_mmengine(path), path)
+    same = len(paths) - imports - broken
+    print(f"of {len(paths)}, {same} are the same, {imports} run code and {broken} fail in both")
+    assert same >= 0.9 * len(paths)
+
+
+def losses_of(config, folder, overrides=()):
+    settings = ["default_hooks.logger.interval=1", "randomness.seed=0", "runtime.threads=1"]
+    command = [TRAINER, "--config", config, "--work-dir", folder, "--cfg-options"]
+    subprocess.run([*command, *settings, *overrides], check=True, stdout=subprocess.DEVNULL)
+    return [step["loss"] for step in read_metrics(folder, "train")]
+
+
+def small_resnet(images, _folder):
+    place = f"{{data_root: {images}, split: '', ann_file: list.txt, indices: 6}}"
+    return [
+        "model.backbone={stem_channels: 4, base_channels: 4}",
+        "model.head.in_channels=32",
+        *(f"{use}_dataloader={{batch_size: 2, dataset: {place}}}" for use in ("train", "val")),
+    ]
+
+
+def small_retinanet(images, folder):
+    content = {
+        "images": [dict(id=i, file_name=f"{i}.png", width=64, height=64) for i in range(6)],
+        "annotations": [
+            dict(id=i + 1, image_id=i, category_id=0, bbox=[i, 8, 40, 30], area=1200, iscrowd=0)
+            for i in range(6)
+        ],
+        "categories": [dict(id=0, name="person")],
+    }
+    (folder / "boxes.json").write_text(json.dumps(content))
+    place = f"{{data_root: {images}, ann_file: {folder}/boxes.json, data_prefix: {{img: ''}}}}"
+    return [
+        "model.backbone={depth: 18, base_channels: 4, init_cfg: null}",
+        "model.neck={in_channels: [4, 8, 16, 32], out_channels: 8}",
+        "model.bbox_head={in_channels: 8, feat_channels: 8, num_classes: 1}",
+        *(f"{use}_dataloader.dataset={place}" for use in ("train", "val")),
+        *(f"{use}_dataloader.dataset.metainfo.classes=[person]" for use in ("train", "val")),
+        "train_dataloader.dataset.pipeline.2.scale=96,64",
+        "val_dataloader.dataset.pipeline.1.scale=96,64",
+        f"val_evaluator.ann_file={folder}/boxes.json",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("toolbox", "name", "shrink"),
+    [
+        ("mmpretrain", "resnet/resnet18_8xb32_in1k.py", small_resnet),
+        ("mmdet", "retinanet/retinanet_r50_fpn_1x_coco.py", small_retinanet),
+    ],
+)
+def test_the_lazy_style_and_its_dump_train_alike(toolbox, name, shrink, copies, images, tmp_path):
+    overrides = [*shrink(images, tmp_path), "train_cfg.max_epochs=1"]
+    expected = losses_of(folder_of(toolbox) / ".mim/configs" / name, tmp_path / "old", overrides)
+    assert len(expected) == 3
+
+    lazy = copies.of(toolbox, name)
+    Config.fromfile(lazy).dump(tmp_path / "dump.py")
+    for path in (lazy, tmp_path / "dump.py"):
+        assert losses_of(path, tmp_path / path.stem, [*overrides, "default_scope=None"]) == expected
+
+
+def with_modules(value, toolbox, key=""):
+    if isinstance(value, dict):
+        return {name: with_modules(item, toolbox, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [with_modules(item, toolbox) for item in value]
+    return (isinstance(value, str) and takes_a_class(key) and full_name(value, toolbox)) or value
+
+
+@pytest.mark.parametrize(
+    "model", ["atss", "beit", "crnn", "csn", "dbnet", "faster_rcnn", "mvxnet", "pspnet", "vit"]
+)
+def test_each_task_trains_alike_with_its_classes_named_in_full(model, tmp_path):
+    config = resolved_config(ROOT / f"tests/fixtures/tiny_{model}.yaml")
+    config = {key: config[key] for key in config if key.endswith(("_dataloader", "_evaluator"))} | {
+        "default_scope": config["default_scope"],
+        "model": config["net"],
+        "optim_wrapper": config["optim_wrapper"],
+        "train_cfg": {"type": "IterBasedTrainLoop", "max_iters": 2},
+    }
+    full = with_modules(config, config["default_scope"]) | {"default_scope": None}
+    assert full["model"]["type"].count(".") > 1
+    losses = []
+    for name, tree in (("short", config), ("full", full)):
+        (tmp_path / f"{name}.json").write_text(json.dumps(tree))
+        losses.append(losses_of(tmp_path / f"{name}.json", tmp_path / name))
+    assert losses[0] == losses[1] != []
 
 
 def test_the_fuzzers_seeds_give_mmengines_trees():

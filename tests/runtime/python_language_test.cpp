@@ -10,8 +10,7 @@ namespace {
 
 Node read(const std::string& text) {
   const auto no_bases = [](const Node& /*names*/) { return Node{Node::Map{}}; };
-  std::set<std::string> used;
-  return expand_variables(PythonReader().read(text, "a.py", no_bases, used)).root;
+  return expand_variables(PythonReader().read(text, "a.py", {no_bases, {}}).tree).root;
 }
 
 std::string variables(const std::string& text) { return to_inline_yaml(read(text)); }
@@ -88,13 +87,13 @@ TEST(PythonLanguage, RunsStatements) {
 
 TEST(PythonLanguage, RefusesCodeWithAWayRound) {
   for (const std::string code :
-       {"import os", "from copy import deepcopy", "def f(): pass", "class A: pass", "a = lambda: 1",
-        "while True: pass", "a = open('x')", "a = __import__('os')", "a = eval('1')",
-        "a = ''.__class__()", "a = f'{exec(1)}'"}) {
+       {"import os; a = os.getcwd()", "from copy import deepcopy; deepcopy(1)",
+        "with open(1): pass", "def f(): pass", "class A: pass", "a = lambda: 1", "while True: pass",
+        "a = open('x')", "a = __import__('os')", "a = eval('1')", "a = ''.__class__()",
+        "a = f'{exec(1)}'"}) {
     EXPECT_THAT(refused("\n" + code), mentions("a.py:2", "not supported", "Config.fromfile"))
         << code;
   }
-  EXPECT_THAT(refused("from mmengine.config import read_base"), mentions("a.py:1", "_base_ = ["));
 }
 
 TEST(PythonLanguage, NamesTheLineAndCauseOfAMistake) {
@@ -108,7 +107,7 @@ TEST(PythonLanguage, NamesTheLineAndCauseOfAMistake) {
       {"a = dict(b=1,\nb=2)", "2: duplicate key 'b'\nIt is first set at a.py:1"},
       {"a = {'b': 1,\n'b': 2}", "2: duplicate key 'b'"},
       {"a = [1,\ntrue]", "2: the name 'true' has no value here\nDid you mean True?"},
-      {"a = dict(b=1)\na.b = 2", "2: only a dict from `_base_` has its keys as attributes"},
+      {"a = dict(b=1)\na.b = 2", "2: only a dict from a base has its keys as attributes"},
       {"a = [1,\n'b' + 2]", "2: `+` does not apply to the text 'b' and the number 2"},
       {"a = (1,)\na[0] = 2", "2: expected a list to change here, not a tuple"},
       {"a = [1][1]", "1: the index 1 is outside"},

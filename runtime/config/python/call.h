@@ -16,6 +16,8 @@ struct Call {
   Values positional{};
   /// The keyword arguments, as a dict.
   Value keywords = heap.dict();
+  /// Whether the calling file has the lazy-import style.
+  bool is_lazy = false;
 
   /// One value for each parameter, with None for an omitted argument. The first `required`
   /// arguments may not be omitted.

@@ -2,21 +2,34 @@
 
 #include <cmath>
 
+#include "runtime/config/imported_types.h"
 #include "runtime/config/python/containers.h"
+#include "runtime/config/python/token_stream.h"
+#include "runtime/config/sections.h"
 #include "runtime/config/variables.h"
 #include "runtime/core/text.h"
 
 namespace keel::python {
 namespace {
 
+// A class becomes its name. Anywhere else an import is likely a constant, and its name would pass
+// for its value. `key` is empty for an item of a list.
+void check_place_of_import(const Value& value, std::string_view key, int depth) {
+  const bool is_helper_variable = depth == 1 && !key.empty() && !is_section(key);
+  if (!value.imported() || takes_a_class(key) || is_helper_variable) return;
+  throw Problem("{} is only a name here, so it can be a `type`, but not this value\n{}",
+                describe(value), kHowToConvert);
+}
+
 class TreeMaker {
  public:
   TreeMaker(Heap& heap, const Value& bases) : heap_(heap), bases_(bases) {}
 
-  Node make(const Value& value, const Origin& outer, int depth) {
+  Node make(const Value& value, const Origin& outer, int depth, std::string_view key = {}) {
     const Origin& origin = value.origin ? *value.origin : outer;
     try {
       heap_.spend(2);
+      check_place_of_import(value, key, depth);
       return std::visit(
           [&](const auto& data) { return Node{convert(data, origin, depth), origin}; }, value.data);
     } catch (const Problem& problem) {
@@ -51,14 +64,14 @@ class TreeMaker {
     for (const auto& [name, entry] : dict->entries) {
       if (name == "<<") throw Problem("a key cannot be '<<', which YAML reserves");
       heap_.spend_on_text(name.size() + map.size() * (1 + name.size() / 64) / 8);
-      map[name] = make(entry.value, origin, deeper(depth));
+      map[name] = make(entry.value, origin, deeper(depth), name);
     }
     return map;
   }
 
   Data convert(const Deferred& later, const Origin& origin, int depth) {
     heap_.spend_on_text(later.text.size());
-    if (!later.is_reference) return std::string(later.text);
+    if (later.kind != Deferred::Kind::reference) return std::string(later.text);
     Value value = bases_;
     for (const std::string_view key : split(later.text, '.')) {
       value = get_item(heap_, {&as_dict(value)}, {key});
@@ -76,7 +89,7 @@ Value to_value(Heap& heap, const Node& node) {
   const auto convert = [&]<class T>(const T& data) -> Value {
     if constexpr (std::is_same_v<T, std::string>) {
       auto text = unescape_variables(data);
-      return text ? heap.text(*std::move(text)) : Value{Deferred{data, /*is_reference=*/false}};
+      return text ? heap.text(*std::move(text)) : Value{Deferred{Deferred::Kind::variable, data}};
     } else if constexpr (std::is_same_v<T, Node::List>) {
       Values items;
       for (const Node& item : data) items.push_back(to_value(heap, item));

@@ -20,6 +20,9 @@ class Evaluator {
 
   /// `bases` is the dict that `_base_` stands for. Returns the dict of the file's variables.
   Value run(const Block& statements, const Value& bases);
+  /// For the lazy-import style. `variables` is a dict of the bases' variables, and becomes the
+  /// file's.
+  void run_lazy(const Block& statements, const Value& variables);
   Value evaluate(const Expression& expression);
 
   const Origin& origin() const { return *origin_; }
@@ -35,6 +38,8 @@ class Evaluator {
 
   // expressions.cpp
   Value compute(const Expression& expression);
+  /// Null if there is no such variable.
+  const Value* find_variable(const std::string& name);
   Value look_up(const std::string& name);
   /// The object and the key that a name, attribute or subscript stands for.
   std::pair<Value, Value> locate(const Expression& expression);
@@ -45,12 +50,14 @@ class Evaluator {
   Value unary(const Expression& expression);
   Value binary(const Expression& expression);
   bool holds(const Expression& comparison);
+  void refuse_imported_callee(const Expression& callee, const Value& self);
   Value call(const Expression& expression);
 
   Heap& heap_;
   const Origin* origin_;
   std::set<std::string>& used_;
   Value bases_;
+  bool is_lazy_ = false;
   /// The file's variables, then those of each comprehension in progress.
   Values scopes_;
 };

@@ -44,7 +44,9 @@ Value Evaluator::compute(const Expression& expression) {
       return look_up(expression.text);
     case Kind::reference:
       used_.emplace(split(expression.text, '.').front());
-      return {Deferred{expression.text, /*is_reference=*/true}};
+      return {Deferred{Deferred::Kind::reference, expression.text}};
+    case Kind::imported:
+      return {Deferred{Deferred::Kind::imported, expression.text}};
     case Kind::string:
     case Kind::list:
     case Kind::tuple: {
@@ -82,23 +84,34 @@ Value Evaluator::compute(const Expression& expression) {
     return get_slice(heap_, object, slice);
   }
   const auto [object, key] = locate(expression);
+  if (const auto module = object.imported(); module && expression.kind == Kind::attribute) {
+    const Value name = heap_.text(fmt::format("{}.{}", *module, expression.text));
+    return {Deferred{Deferred::Kind::imported, as_text(name)}};
+  }
   if (object.dict() && object.dict() == bases_.dict()) used_.insert(to_text(heap_, key));
   return get_item(heap_, object, key);
 }
 
-Value Evaluator::look_up(const std::string& name) {
+const Value* Evaluator::find_variable(const std::string& name) {
   for (const Value& scope : scopes_ | std::views::reverse) {
     if (const Value* value = find_key(heap_, *scope.dict(), {name})) {
       if (bases_.dict() && &scope == scopes_.data()) used_.insert(name);
-      return *value;
+      return value;
     }
   }
-  if (name == kBaseKey && bases_.dict()) return bases_;
+  return nullptr;
+}
+
+Value Evaluator::look_up(const std::string& name) {
+  if (const Value* value = find_variable(name)) return *value;
+  if (name == kBaseKey && bases_.dict() && !is_lazy_) return bases_;
   if (name == "__name__") return {std::string_view("builtins")};  // As under MMEngine.
 
   std::string advice = "Set it before this line, or if it is text, put it in quotes.";
   if (!bases_.dict()) {
     advice = "`_base_` is read before anything else, so write its paths out.";
+  } else if (name == kBaseKey) {
+    advice = "After `with read_base():`, a base's variables go by their own names.";
   } else if (bases_.dict()->entries.contains(name)) {
     advice = fmt::format("For the variable of a base, write _base_.{}.", name);
   } else if (builtins().contains(name)) {
@@ -123,9 +136,9 @@ std::pair<Value, Value> Evaluator::locate(const Expression& expression) {
   }
   const Value object = evaluate(expression.parts[0]);
   if (expression.kind == Kind::subscript) return {object, evaluate(expression.parts[1])};
-  if (as_dict(object).inherited) return {object, name};
+  if (object.imported() || as_dict(object).inherited) return {object, name};
   throw Problem(
-      "only a dict from `_base_` has its keys as attributes\nWrite ['{0:.80}'] for .{0:.80}.",
+      "only a dict from a base has its keys as attributes\nWrite ['{0:.80}'] for .{0:.80}.",
       expression.text);
 }
 
@@ -199,10 +212,20 @@ bool Evaluator::holds(const Expression& comparison) {
   return true;
 }
 
+void Evaluator::refuse_imported_callee(const Expression& callee, const Value& self) {
+  const bool is_method = callee.kind == Kind::attribute;
+  const Value* owner = is_method ? &self : find_variable(callee.text);
+  if (!owner || !owner->imported()) return;
+  throw Problem("calling {:.200}{:.80}() is not supported in a config\n{}", *owner->imported(),
+                is_method ? "." + callee.text : "", kHowToConvert);
+}
+
 Value Evaluator::call(const Expression& expression) {
   const Expression& callee = expression.parts[0];
   const bool is_method = callee.kind == Kind::attribute;
   Call call{heap_, callee.text, is_method ? evaluate(callee.parts[0]) : Value{}};
+  call.is_lazy = is_lazy_;
+  refuse_imported_callee(callee, call.self);
   const Named<Function>& known = is_method ? methods_of(call.self) : builtins();
   const Function* function = known.find(callee.text);
   if (!function) {

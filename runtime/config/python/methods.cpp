@@ -4,6 +4,7 @@
 
 #include "runtime/config/python/containers.h"
 #include "runtime/config/python/formatting.h"
+#include "runtime/config/python/merging.h"
 #include "runtime/config/python/operators.h"
 #include "runtime/config/python/scanner.h"
 
@@ -16,8 +17,20 @@ namespace of_dict {
 
 Value update(const Call& call) {
   if (call.positional.size() > 1) throw Problem("update() takes at most one value without a name");
-  for (const Value& other : call.positional) python::update(call.heap, *call.self.dict(), other);
-  python::update(call.heap, *call.self.dict(), call.keywords);
+  const Value changes = call.heap.dict();
+  for (const Value& other : call.positional) python::update(call.heap, *changes.dict(), other);
+  python::update(call.heap, *changes.dict(), call.keywords);
+  Dict& self = *call.self.dict();
+  if (call.is_lazy && self.inherited) refuse_ignored_delete(call.heap, self, *changes.dict());
+  python::update(call.heap, self, changes);
+  return {};
+}
+
+Value merge(const Call& call) {
+  if (!call.self.dict()->inherited) {
+    throw Problem("only a dict from a base has merge()\nThis is a plain dict, so use update().");
+  }
+  merge_dict(call.heap, call.self, call.bind(1, {"other"}).front());
   return {};
 }
 
@@ -216,11 +229,11 @@ Value has_affix(const Call& call) {
 }  // namespace
 
 const Named<Function>& methods_of(const Value& object) {
-  static const Named<Function> dict{{"update", of_dict::update}, {"get", of_dict::look_up},
-                                    {"pop", of_dict::look_up},   {"setdefault", of_dict::look_up},
-                                    {"keys", of_dict::view},     {"values", of_dict::view},
-                                    {"items", of_dict::view},    {"copy", of_dict::copy},
-                                    {"deepcopy", of_dict::copy}, {"clear", of_dict::clear}};
+  static const Named<Function> dict{
+      {"update", of_dict::update},      {"get", of_dict::look_up}, {"pop", of_dict::look_up},
+      {"setdefault", of_dict::look_up}, {"keys", of_dict::view},   {"values", of_dict::view},
+      {"items", of_dict::view},         {"copy", of_dict::copy},   {"deepcopy", of_dict::copy},
+      {"clear", of_dict::clear},        {"merge", of_dict::merge}};
   static const Named<Function> list{
       {"append", of_list::append}, {"extend", of_list::append}, {"insert", of_list::insert},
       {"pop", of_list::pop},       {"remove", of_list::search}, {"index", of_list::search},

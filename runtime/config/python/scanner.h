@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <string_view>
 
 #include "runtime/config/node.h"
@@ -16,6 +17,8 @@ struct Source {
   Origin origin{path.string()};
   /// The number of tokens so far, including those inside f-strings and substitutions.
   std::size_t tokens = 0;
+  /// The first `{{...}}` that stands for something.
+  std::optional<Origin> substitution{};
 };
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }

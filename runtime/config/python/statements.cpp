@@ -22,6 +22,13 @@ Value Evaluator::run(const Block& statements, const Value& bases) {
   return scopes_.front();
 }
 
+void Evaluator::run_lazy(const Block& statements, const Value& variables) {
+  is_lazy_ = true;
+  bases_ = heap_.dict();
+  scopes_ = {variables};
+  execute(statements);
+}
+
 // Both overloads return `leave_loop` or `next_turn` if a `break` or `continue` cut them short, and
 // otherwise `nothing`.
 StatementKind Evaluator::execute(const Block& statements) {

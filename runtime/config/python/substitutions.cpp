@@ -45,6 +45,12 @@ std::optional<std::string> from_environment(std::string_view text, const Scanner
   return value;
 }
 
+void take_braced(Scanner& scanner, std::string_view inside) {
+  Source& source = scanner.source();
+  if (!source.substitution) source.substitution = source.origin.at_line(scanner.line());
+  scanner.take(inside.size() + 4);
+}
+
 }  // namespace
 
 std::optional<std::string> take_substitution(Scanner& scanner) {
@@ -54,7 +60,7 @@ std::optional<std::string> take_substitution(Scanner& scanner) {
   if (!value) value = from_environment(inside, scanner);
   if (!value) return std::nullopt;
   scanner.count_tokens(1 + value->size() / 64);
-  scanner.take(inside.size() + 4);
+  take_braced(scanner, inside);
   return value;
 }
 
@@ -66,7 +72,7 @@ std::optional<std::string> take_base_reference(Scanner& scanner) {
       !std::ranges::all_of(path, [](char c) { return is_word_character(c) || c == '.'; })) {
     return std::nullopt;
   }
-  scanner.take(inside.size() + 4);
+  take_braced(scanner, inside);
   return std::string(path.substr(kPrefix.size()));
 }
 

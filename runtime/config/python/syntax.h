@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -19,6 +21,7 @@ struct Expression {
     string,       ///< The pattern; its fields.
     name,         ///< The name.
     reference,    ///< The path in `{{_base_.a.b}}`.
+    imported,     ///< The full name of what an `import` gives a variable.
     list,         ///< The items.
     tuple,        ///< The items.
     dict,         ///< Each a `pair` or `double_star`.
@@ -71,5 +74,34 @@ struct Statement {
 };
 
 using Block = std::vector<Statement>;
+
+/// `name as variable`, in an import.
+struct Alias {
+  Origin origin{};
+  std::string name{};
+  std::string variable{};
+};
+
+struct FromImport {
+  Origin origin{};
+  /// A relative one starts with its dots.
+  std::string module{};
+  /// Empty for `*`.
+  std::vector<Alias> names{};
+};
+
+/// A whole file.
+struct Program {
+  Origin origin{};
+  /// An import of anything but a base is an assignment here.
+  Block statements{};
+  /// The variables that those assignments set.
+  std::set<std::string> imported{};
+  /// The body of `with read_base():`.
+  std::vector<FromImport> bases{};
+  /// The first `{{...}}` that stands for something.
+  std::optional<Origin> substitution{};
+  std::size_t tokens = 0;
+};
 
 }  // namespace keel::python

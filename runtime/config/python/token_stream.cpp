@@ -8,9 +8,8 @@ namespace keel::python {
 namespace {
 
 constexpr auto kUnsupported = std::to_array<std::string_view>(
-    {"import", "from",   "def",   "class", "lambda", "with",   "while",    "try",
-     "raise",  "return", "yield", "async", "await",  "global", "nonlocal", "@",
-     "&",      "^",      "~",     "<<",    ">>",     ":="});
+    {"def",   "class",  "lambda",   "with", "while", "try", "raise", "return", "yield", "async",
+     "await", "global", "nonlocal", "@",    "&",     "^",   "~",     "<<",     ">>",    ":="});
 
 }  // namespace
 
@@ -50,15 +49,8 @@ void TokenStream::fail(std::string_view problem) const {
 
 void TokenStream::fail_expecting(std::string_view wanted) const {
   const Token& token = peek();
-  if (at("from") && (peek(1).text.starts_with("mm") || peek(1).text == "torch")) {
-    fail(
-        "`import` is not supported in a config\nIn place of MMEngine's lazy imports, list the "
-        "bases "
-        "in `_base_ = [...]`, and put each `type` in quotes.");
-  }
   if (token.kind == Token::Kind::symbol && std::ranges::count(kUnsupported, token.text) > 0) {
-    fail(fmt::format("`{}` is not supported in a config\n{}", at("from") ? "import" : token.text,
-                     kHowToConvert));
+    fail(fmt::format("`{}` is not supported in a config\n{}", token.text, kHowToConvert));
   }
   std::string found = fmt::format("'{:.40}'", token.text);
   if (at(Token::Kind::string)) found = "a string";

@@ -2,7 +2,15 @@
 
 #include <cmath>
 
+#include "runtime/config/python/token_stream.h"
+
 namespace keel::python {
+
+std::optional<std::string_view> Value::imported() const {
+  const auto* later = get_if<Deferred>();
+  if (!later || later->kind != Deferred::Kind::imported) return std::nullopt;
+  return later->text;
+}
 
 std::optional<std::int64_t> Value::integer() const {
   if (const auto* flag = get_if<bool>()) return *flag ? 1 : 0;
@@ -48,9 +56,10 @@ std::string describe(const Value& value) {
   if (const Sequence* sequence = value.sequence()) {
     return sequence->kind == Sequence::Kind::tuple ? "a tuple" : "a list";
   }
+  if (const auto name = value.imported()) return fmt::format("the imported {:.200}", *name);
   if (const auto* later = value.get_if<Deferred>()) {
-    return later->is_reference ? fmt::format("{{{{_base_.{}}}}}", later->text)
-                               : fmt::format("'{:.80}'", later->text);
+    return later->kind == Deferred::Kind::reference ? fmt::format("{{{{_base_.{}}}}}", later->text)
+                                                    : fmt::format("'{:.80}'", later->text);
   }
   return value.dict() ? "a dict" : "None";
 }
@@ -58,10 +67,15 @@ std::string describe(const Value& value) {
 void fail_type(const Value& value, std::string_view wanted) {
   const auto* later = value.get_if<Deferred>();
   if (!later) throw Problem("expected {} here, not {}", wanted, describe(value));
+  if (value.imported()) {
+    throw Problem("{} is only a name here, so computing with it is not supported\n{}",
+                  describe(value), kHowToConvert);
+  }
   throw Problem("{} is filled in only after this file is read, so nothing can be done with it\n{}",
                 describe(value),
-                later->is_reference ? "Leave out the braces."
-                                    : "Use the variable that it names, as _base_.name.");
+                later->kind == Deferred::Kind::reference
+                    ? "Leave out the braces."
+                    : "Use the variable that it names, as _base_.name.");
 }
 
 std::int64_t as_integer(const Value& value) {

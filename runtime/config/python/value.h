@@ -28,11 +28,17 @@ class Problem : public std::runtime_error {
 struct Sequence;
 struct Dict;
 
-/// A value that is known only later, and until then can only be passed on.
+/// A value that is not known while the file is evaluated, and so can only be passed on.
 struct Deferred {
-  /// The path in `{{_base_.a.b}}`, or the text of a YAML or JSON base that has a `${variable}`.
+  /// What `text` holds for each kind.
+  enum class Kind : std::uint8_t {
+    reference,  ///< The path in `{{_base_.a.b}}`.
+    variable,   ///< The text of a YAML or JSON base that has a `${variable}`.
+    imported,   ///< The full name of a class or a module.
+  };
+
+  Kind kind;
   std::string_view text;
-  bool is_reference;
 };
 
 /// As in Python, copies share a list or dict. What a value points to belongs to the Heap, the
@@ -52,6 +58,8 @@ struct Value {
   /// Null if the value is not a sequence.
   Sequence* sequence() const { return get_if<Sequence*>() ? *get_if<Sequence*>() : nullptr; }
   Dict* dict() const { return get_if<Dict*>() ? *get_if<Dict*>() : nullptr; }
+  /// The full name, if the value was imported.
+  std::optional<std::string_view> imported() const;
   /// As in Python, a bool is an integer and an integer is a number.
   std::optional<std::int64_t> integer() const;
   std::optional<double> number() const;
