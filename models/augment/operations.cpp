@@ -6,6 +6,7 @@
 
 #include "models/image/colour.h"
 #include "models/image/tones.h"
+#include "runtime/config/lookup.h"
 
 namespace keel {
 namespace {
@@ -232,7 +233,8 @@ double Magnitude::draw(Range range, Random& random) const {
 
 std::unique_ptr<Transform> build_operation(const Options& options,
                                            const OperationDefaults& defaults) {
-  const OperationKind* kind = operation_kinds().find(unscoped(options.get<std::string>("type")));
+  const auto type = options.get<std::string>("type");
+  const OperationKind* kind = operation_kinds().find(upstream_name(type, "mmpretrain"));
   return kind ? std::make_unique<Operation>(options, *kind, defaults) : nullptr;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/config/lookup.h"
 #include "runtime/core/timeline.h"
 #include "runtime/data/samplers.h"
 
@@ -24,7 +25,7 @@ std::vector<std::uint8_t> read_groups(const Options& options, const Dataset& dat
   if (!options.has("batch_sampler")) return {};
   const Options sampler = options.section("batch_sampler");
   if (const auto type = sampler.get<std::string>("type");
-      unscoped(type) != "AspectRatioBatchSampler") {
+      upstream_name(type) != "AspectRatioBatchSampler") {
     sampler.fail("type", fmt::format("cannot be '{}'\nChoose AspectRatioBatchSampler, or set "
                                      "batch_sampler to null.",
                                      type));

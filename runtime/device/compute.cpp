@@ -3,7 +3,7 @@
 #include <ATen/Context.h>
 #include <ATen/autocast_mode.h>
 
-#include "runtime/config/registry.h"
+#include "runtime/config/lookup.h"
 #include "runtime/device/cpu.h"
 #include "runtime/device/preflight.h"
 
@@ -22,7 +22,7 @@ const Named<c10::ScalarType>& precisions() {
 }
 
 c10::ScalarType wrapper_precision(const Options& wrapper) {
-  const std::string type(unscoped(wrapper.get_or<std::string>("type", "OptimWrapper")));
+  const std::string type(upstream_name(wrapper.get_or<std::string>("type", "OptimWrapper")));
   if (type == "OptimWrapper") return c10::kFloat;
   if (type != "AmpOptimWrapper") {
     wrapper.fail("type",

@@ -1,6 +1,6 @@
 #include "runtime/engine/train_loop.h"
 
-#include "runtime/config/registry.h"
+#include "runtime/config/lookup.h"
 
 namespace keel {
 namespace {
@@ -8,8 +8,8 @@ namespace {
 bool counts_epochs(const Options& options) {
   const auto type = options.find<std::string>("type");
   if (!type) return options.get_or("by_epoch", !options.has("max_iters"));
-  const bool by_epoch = unscoped(*type) == "EpochBasedTrainLoop";
-  if (!by_epoch && unscoped(*type) != "IterBasedTrainLoop") {
+  const bool by_epoch = upstream_name(*type) == "EpochBasedTrainLoop";
+  if (!by_epoch && upstream_name(*type) != "IterBasedTrainLoop") {
     options.one_of("type", {"EpochBasedTrainLoop", "IterBasedTrainLoop"});
   }
   if (options.get_or("by_epoch", by_epoch) != by_epoch) {

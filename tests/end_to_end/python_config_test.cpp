@@ -61,5 +61,60 @@ TEST_F(PythonConfigRun, ListsWhatKeelLacksBeforeItStarts) {
   EXPECT_FALSE(fs::exists(scratch / "run"));
 }
 
+constexpr const char* kLazyConfig = R"(
+import torch
+from mmengine.optim import AmpOptimWrapper, LinearLR
+from mmengine.runner.loops import EpochBasedTrainLoop
+from mmpretrain.datasets import AutoAugment, Invert
+from mmpretrain.models import ImageClassifier, ResNet_CIFAR
+from torch.nn import GroupNorm
+
+default_scope = None
+model = dict(
+    type=ImageClassifier,
+    backbone=dict(type=ResNet_CIFAR, depth=18, num_stages=1, stem_channels=4, base_channels=4,
+                  norm_cfg=dict(type=GroupNorm, num_groups=2)))
+train_dataloader = dict(
+    batch_size=4,
+    dataset=dict(type='GeneratedShapes', size=8, image_size=12,
+                 pipeline=[dict(type=AutoAugment, policies=[[dict(type=Invert, prob=0.5)]])]))
+train_cfg = dict(type=EpochBasedTrainLoop, max_epochs=12)
+optim_wrapper = dict(
+    type=AmpOptimWrapper, dtype=torch.bfloat16, optimizer=dict(type=torch.optim.SGD, lr=0.02))
+param_scheduler = [dict(type=LinearLR, by_epoch=False, end=2)]
+)";
+
+class LazyConfigRun : public PythonConfigRun {
+ protected:
+  LazyConfigRun() { scratch.write("toolbox/lazy.py", kLazyConfig); }
+
+  Outcome train_lazy(const std::string& text) const {
+    const fs::path child = scratch.write(
+        "a.py", "with read_base():\n  from mmpretrain.configs.lazy import *\n" + text);
+    return trainer({"--config", child, "--work-dir", scratch / "run", "--device", "cpu"});
+  }
+};
+
+TEST_F(LazyConfigRun, TrainsAndResumesFromItsResolvedConfig) {
+  EXPECT_THAT(train_lazy("train_cfg.update(max_epochs=1)"), exits(0, "Finished at step 2"));
+  EXPECT_THAT(trainer({"--config", scratch / "run/config.yaml", "--resume", "--cfg-options",
+                       "train_cfg.max_epochs=2"}),
+              exits(0, "Resuming", "Finished at step 4"));
+}
+
+TEST_F(LazyConfigRun, TakesNoClassForItsNamesake) {
+  const Named<std::string> cases{
+      {"mine.nets.ResNet_CIFAR", "model.backbone"},
+      {"mine.EpochBasedTrainLoop", "train_cfg"},
+      {"mine.optim.AmpOptimWrapper", "optim_wrapper"},
+      {"torch.optim.lr_scheduler.LinearLR", "param_scheduler[0]"},
+      {"mmdet.Invert", "train_dataloader.dataset.pipeline[0].policies[0][0]"}};
+  for (const auto& [type, place] : cases) {
+    const std::string package = type.substr(0, type.find('.'));
+    EXPECT_THAT(train_lazy(fmt::format("import {}\n{}.type = {}", package, place, type)),
+                exits(2, "a.py:4", type.substr(type.rfind('.') + 1)));
+  }
+}
+
 }  // namespace
 }  // namespace keel
