@@ -207,7 +207,8 @@ void HelperVariables::check(const Node& written, const Expansion& expansion,
       throw InputError(
           "{}", describe_spent(schema_, written, key, written.child(key), setting->value.origin));
     }
-    if (const auto section = nearest_name(key, meant); section && is_near_miss(key, *section)) {
+    if (const auto section = nearest_name(key, meant);
+        section && is_near_miss(key, *section) && !is_customary(key)) {
       throw InputError(
           "{}: unknown section '{}'\nDid you mean '{}'? If it is a helper variable, rename it.",
           value.origin.text(), key, *section);
