@@ -43,6 +43,7 @@ Lookup look_up(const Registry& registry, std::string_view kind, std::string_view
   }
   if (shared && scope_is_known) return chosen(*shared);
   // Toolboxes give one name different defaults, so a stated scope is never swapped for another.
+  // That holds for a type that names MMCV too, which has namesakes of the toolboxes' transforms.
   const bool is_open = is_shared_scope(scope) && !is_openmmlab(scope_of(type));
   if (is_open && elsewhere.size() == 1) return chosen(*elsewhere.front());
   if (is_open && std::ranges::count_if(elsewhere, comes_first) == 1) {

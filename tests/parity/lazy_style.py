@@ -133,9 +133,9 @@ class LazyCopies:
         rewriter = Rewriter(toolbox)
         bases, lines, inherited, own = [], [], set(), set()
         for statement in ast.parse(re.sub(r"\{\{\s*(_base_[\w.]+)\s*\}\}", r"\1", text)).body:
-            name = getattr(getattr(statement, "targets", [None])[0], "id", None)
+            name = isinstance(statement, ast.Assign) and getattr(statement.targets[0], "id", None)
             if name == "_base_":
-                names = ast.literal_eval(statement.value)
+                names = eval(ast.unparse(statement.value))
                 for base in [names] if isinstance(names, str) else names:
                     path, module = self.import_of_base(base, toolbox, folder)
                     bases.append(f"    from {module} import *")
@@ -147,7 +147,7 @@ class LazyCopies:
             value = ast.unparse(statement.value) if name else ""
             is_dict = value.startswith(("dict(", "{")) or value in inherited | own
             if is_dict and name in inherited:
-                method = "merge" if "_delete_" in value or len(value) % 2 else "update"
+                method = "merge" if "_delete_" in text or len(value) % 2 else "update"
                 line = f"{name}.{method}({value})"
             elif name:
                 inherited.discard(name)

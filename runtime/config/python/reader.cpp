@@ -51,13 +51,8 @@ void refuse_older_style(const Program& program) {
   }
 }
 
-// Calls `action`, and gives a Problem the place that `where` then returns.
-auto located(const auto& where, const auto& action) {
-  try {
-    return action();
-  } catch (const python::Problem& problem) {
-    throw InputError("{}: {}", where().text(), problem.what());
-  }
+[[noreturn]] void fail_at(const Origin& origin, const python::Problem& problem) {
+  throw InputError("{}: {}", origin.text(), problem.what());
 }
 
 // A child gets ConfigDicts that share nothing, even where the base's variables shared a value.
@@ -97,17 +92,17 @@ PythonFile PythonReader::run_merging(Program program, const Bases& bases) {
   const Origin& origin = program.origin;
   PythonFile file;
   python::Evaluator evaluator(heap_, origin, file.used);
-  located([&] { return evaluator.origin(); },
-          [&] {
-            if (names)
-              file.inherited = bases.load(to_node(heap_, evaluator.evaluate(*names), {}, origin));
-            const python::Value inherited =
-                names ? python::to_value(heap_, file.inherited) : heap_.dict(/*inherited=*/true);
-            const python::Value variables = evaluator.run(program.statements, inherited);
-            drop_private_variables(*variables.dict());
-            file.tree = to_node(heap_, inherited, inherited, origin);
-            merge(file.tree, tree_of(variables, inherited, origin));
-          });
+  try {
+    if (names) file.inherited = bases.load(to_node(heap_, evaluator.evaluate(*names), {}, origin));
+    const python::Value inherited =
+        names ? python::to_value(heap_, file.inherited) : heap_.dict(/*inherited=*/true);
+    const python::Value variables = evaluator.run(program.statements, inherited);
+    drop_private_variables(*variables.dict());
+    file.tree = to_node(heap_, inherited, inherited, origin);
+    merge(file.tree, tree_of(variables, inherited, origin));
+  } catch (const python::Problem& problem) {
+    fail_at(evaluator.origin(), problem);
+  }
   return file;
 }
 
@@ -117,16 +112,16 @@ PythonFile PythonReader::run_lazy(Program parsed, const Bases& bases) {
   const Program& program = programs_.emplace_back(std::move(parsed));
   PythonFile file;
   python::Evaluator evaluator(heap_, program.origin, file.used);
-  located([&] { return evaluator.origin(); },
-          [&] {
-            heap_.spend(program.tokens);  // The syntax tree is kept.
-            file.variables = import_bases(program, bases);
-            if (!program.bases.empty())
-              file.inherited = tree_of(file.variables, {}, program.origin);
-            evaluator.run_lazy(program.statements, file.variables);
-            drop_private_variables(*file.variables.dict());
-            file.tree = tree_of(file.variables, {}, program.origin);
-          });
+  try {
+    heap_.spend(program.tokens);  // The syntax tree is kept.
+    file.variables = import_bases(program, bases);
+    if (!program.bases.empty()) file.inherited = tree_of(file.variables, {}, program.origin);
+    evaluator.run_lazy(program.statements, file.variables);
+    drop_private_variables(*file.variables.dict());
+    file.tree = tree_of(file.variables, {}, program.origin);
+  } catch (const python::Problem& problem) {
+    fail_at(evaluator.origin(), problem);
+  }
   return file;
 }
 
@@ -136,15 +131,15 @@ python::Value PythonReader::import_bases(const Program& program, const Bases& ba
   const python::Value variables = heap_.dict();
   std::map<std::string, python::Value> modules;
   for (const python::FromImport& statement : program.bases) {
-    located([&] { return statement.origin; },
-            [&] {
-              python::Value& base = modules[statement.module];
-              if (base.is_none()) {
-                base = offered_to_child(heap_,
-                                        bases.import(statement.module, statement.origin).variables);
-              }
-              import_variables(heap_, statement, base, *variables.dict());
-            });
+    try {
+      python::Value& base = modules[statement.module];
+      if (base.is_none()) {
+        base = offered_to_child(heap_, bases.import(statement.module, statement.origin).variables);
+      }
+      import_variables(heap_, statement, base, *variables.dict());
+    } catch (const python::Problem& problem) {
+      fail_at(statement.origin, problem);
+    }
   }
   return variables;
 }
