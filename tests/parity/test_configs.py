@@ -89,6 +89,9 @@ def compare(path, result):
     except (AssertionError, AttributeError, FileNotFoundError, LookupError, NameError, TypeError):
         assert "error" in result, path
         return "fail in both"
+    except RuntimeError as error:
+        assert "inheritance chain" in str(error) and "error" not in result, path
+        return "mix the styles, which only Keel allows"
     if "data" in theirs and "train_dataloader" not in theirs:
         return "are MMCV 1.x's"
     if "unknown section 'models'" in result.get("error", ""):
