@@ -17,7 +17,8 @@ class Config {
  public:
   Config() = default;
   /// Not public API.
-  explicit Config(std::vector<Override> overrides) : overrides_(std::move(overrides)) {}
+  explicit Config(std::vector<Override> overrides, std::filesystem::path file = {})
+      : file_(std::move(file)), overrides_(std::move(overrides)) {}
 
   /// Reads a YAML, JSON or Python file, or `keel::NAME` for a shipped config. `work_dir` defaults
   /// to `work_dirs/STEM`.

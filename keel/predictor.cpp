@@ -2,6 +2,7 @@
 
 #include "keel/detail/boundary.h"
 #include "runtime/commands/inference.h"
+#include "runtime/config/load.h"
 #include "runtime/device/trials.h"
 
 namespace keel {
@@ -11,6 +12,11 @@ struct Predictor::Parts {
       : environment(std::move(lent)),
         log(nullptr, listener_for(environment)),
         inference(checkpoint, changes, environment.registry, log) {}
+
+  Parts(const fs::path& weights, Environment lent, Node config)
+      : environment(std::move(lent)),
+        log(nullptr, listener_for(environment)),
+        inference(std::move(config), weights, environment.registry, log) {}
 
   Prediction predict(Sample sample, const PredictOptions& options) {
     const Task& task = inference.task();
@@ -26,12 +32,13 @@ struct Predictor::Parts {
   Inference inference;
 };
 
-Predictor::Predictor(const fs::path& checkpoint, Environment environment, const Config& changes) {
-  if (!changes.file_.empty() || changes.yaml_ != Config().yaml_) {
-    throw InputError("a Predictor has its checkpoint's config\nMake `changes` with `set` alone.");
-  }
+Predictor::Predictor(const fs::path& checkpoint, Environment environment, const Config& config) {
+  const bool is_whole = !config.file_.empty() || config.yaml_ != Config().yaml_;
   parts_ = enter([&] {
-    return std::make_unique<Parts>(checkpoint, std::move(environment), changes.overrides_);
+    return is_whole
+               ? std::make_unique<Parts>(checkpoint, std::move(environment),
+                                         config.load().settings())
+               : std::make_unique<Parts>(checkpoint, std::move(environment), config.overrides_);
   });
 }
 

@@ -32,11 +32,12 @@ struct Prediction {
 /// nothing that is process-wide, and throws the five kinds of `Error`.
 class Predictor {
  public:
-  /// If `checkpoint` is a work folder, its newest checkpoint is used. `changes` is an empty Config
-  /// on which settings were `set`, such as `runtime.device`, which defaults to `auto` whatever it
-  /// was in training.
+  /// If `checkpoint` is a work folder, its newest checkpoint is used. `config` may be an empty
+  /// Config on which settings were `set`, such as `runtime.device`, which defaults to `auto`
+  /// whatever it was in training. One from a file or from YAML takes the place of the checkpoint's,
+  /// and `checkpoint` may then be any file or URL of weights.
   explicit Predictor(const std::filesystem::path& checkpoint, Environment environment = {},
-                     const Config& changes = {});
+                     const Config& config = {});
   Predictor(Predictor&&) noexcept;
   Predictor& operator=(Predictor&&) noexcept;
   ~Predictor();

@@ -106,7 +106,7 @@ class Parser {
       arguments_.overrides.push_back(parse_override(assignment));
     }
     arguments_.overrides.insert(arguments_.overrides.end(), flags_.begin(), flags_.end());
-    arguments_.resume.enabled = app_.count("--resume") > 0;
+    arguments_.resume.enabled = app_.count("--resume") + app_.count("--resume-from") > 0;
     // "auto" is upstream's word for the newest checkpoint.
     if (resume_path_ != "auto") arguments_.resume.path = resume_path_;
     return arguments_;
@@ -117,7 +117,8 @@ class Parser {
     const Command command = arguments_.command;
     if (command != Command::train) {
       for (const CLI::Option* option : app_.get_options()) {
-        if (option->count() == 0) continue;
+        // A launcher puts the local rank before all other arguments.
+        if (option->count() == 0 || option->check_lname("local-rank")) continue;
         throw InputError(
             "{} comes before '{}', where it is an option of training\nPut the command first.",
             option->get_name(), app_.get_subcommands().front()->get_name());
@@ -127,6 +128,9 @@ class Parser {
                               command == Command::check || command == Command::config;
     if (needs_config && arguments_.config.empty()) {
       throw InputError("--config is required\nSee trainer --help.");
+    }
+    if (command == Command::export_weights && arguments_.config.empty() && !assignments_.empty()) {
+      throw InputError("--cfg-options needs --config\nSee trainer --help.");
     }
   }
 
@@ -151,7 +155,8 @@ class Parser {
 
   void add_predict() {
     CLI::App& app = add_command("predict", Command::predict, "Use a trained model on new inputs");
-    app.add_option("--checkpoint", arguments_.subject, "A checkpoint or a work folder")
+    app.add_option("--checkpoint", arguments_.subject,
+                   "A checkpoint or a work folder; with --config, also a file of weights or a URL")
         ->required()
         ->type_name("PATH");
     app.add_option("input", arguments_.inputs, "Images, videos or scans, or folders of them")
@@ -164,7 +169,7 @@ class Parser {
         ->capture_default_str();
     app.add_flag_callback(
         "--no-pictures", [this] { arguments_.prediction.draws = false; }, "Draw nothing");
-    add_overrides(app);
+    add_config_options(app);
     add_device(app);
     add_own_code(app);
   }
@@ -195,6 +200,8 @@ class Parser {
                    "with one on each line")
         ->type_name("NAME");
     app.add_flag("--force", arguments_.force, "Replace the file if it exists");
+    add_config_options(app);
+    add_own_code(app);
   }
 
   void add_training_options() {
@@ -214,6 +221,41 @@ class Parser {
         ->check(within(0, 1'000'000));
     add_switch(app_, "--auto-scale-lr", "auto_scale_lr.enable",
                "Scale the learning rate to the batch size");
+    add_toolbox_options();
+  }
+
+  // The flags of the toolboxes' tools/train.py.
+  void add_toolbox_options() {
+    const std::string group = "AS IN THE TOOLBOXES";
+    app_.add_option("--resume-from", resume_path_, "The same as --resume PATH")
+        ->type_name("PATH")
+        ->excludes("--resume")
+        ->group(group);
+    app_.add_flag("--auto-resume", arguments_.resumes_automatically,
+                  "The same as --resume, unless the config names a checkpoint to resume from")
+        ->group(group);
+    add_setting<std::string>(app_, "--load-from", "load_from", "The weights to start from")
+        ->type_name("PATH")
+        ->group(group);
+    app_.add_flag_callback(
+            "--validate", [this] { arguments_.validates = true; }, "Validate during training")
+        ->group(group);
+    app_.add_flag_callback(
+            "--no-validate", [this] { arguments_.validates = false; }, "Do not validate")
+        ->excludes("--validate")
+        ->group(group);
+    app_.add_flag("--test-last", arguments_.tests_last, "Test the last checkpoint after training")
+        ->group(group);
+    app_.add_flag("--test-best", arguments_.tests_best, "Test the best checkpoint after training")
+        ->group(group);
+    app_.add_flag_callback(
+            "--diff-seed,--diff_seed,--diff-rank-seed",
+            [this] {
+              flags_.push_back(
+                  {"randomness.diff_rank_seed", {true, Origin::of_override("--diff-seed")}});
+            },
+            "No two ranks draw alike, which also holds without it")
+        ->group(group);
   }
 
   void add_config_options(CLI::App& app) {
@@ -223,7 +265,8 @@ class Parser {
   }
 
   void add_overrides(CLI::App& app) {
-    app.add_option("--cfg-options", assignments_, "Settings over the config, as a.b.0.c=VALUE")
+    app.add_option("--cfg-options,--options", assignments_,
+                   "Settings over the config, as a.b.0.c=VALUE")
         ->type_name("KEY=VALUE");
   }
 
@@ -253,6 +296,12 @@ class Parser {
     add_launch_option(app, "--launcher", launch.launcher, "none|pytorch|slurm|mpi",
                       "What started the processes (default: as the environment says)")
         ->check(CLI::IsMember({"none", "pytorch", "slurm", "mpi"}).description(""));
+    app.add_option_function<int>(
+           "--local-rank,--local_rank", [this](const int& rank) { arguments_.local_rank = rank; },
+           "This process's number on its machine, unless LOCAL_RANK is set")
+        ->check(within(0, 1023))
+        ->type_name("R")
+        ->group("SEVERAL PROCESSES");
     const auto add_timeout = [&](const char* flag, double& seconds, const char* description) {
       add_launch_option(app, flag, seconds, "SECONDS", description)
           ->check(within(0.5, 1e6))

@@ -33,7 +33,14 @@ struct Arguments {
   std::vector<Override> overrides;
   bool amp = false;
   ResumeRequest resume;
+  bool resumes_automatically = false;
+  /// `--validate` or `--no-validate`.
+  std::optional<bool> validates;
+  bool tests_last = false;
+  bool tests_best = false;
   LaunchOptions launch;
+  /// What `torch.distributed.launch` passes in place of the variable LOCAL_RANK.
+  std::optional<int> local_rank;
   /// The checkpoint, predictions, incident or kind of component that the command is about.
   std::string subject;
   /// The file that `export` writes, and whether it may replace one; or the folder of `predict`.

@@ -11,7 +11,6 @@
 #include "runtime/config/load.h"
 #include "runtime/config/writer.h"
 #include "runtime/core/text.h"
-#include "runtime/engine/runner.h"
 
 namespace keel {
 namespace {
@@ -68,11 +67,8 @@ void list_components(const Registry& registry, const std::string& wanted) {
 
 int run_command(const Arguments& arguments, const Host& host) {
   switch (arguments.command) {
-    case Arguments::Command::train: {
-      Runner runner(load_for_run(arguments), host, arguments.resume);
-      Process::stop_on_signals();  // Until here there is nothing to save.
-      return status_after(runner.run());
-    }
+    case Arguments::Command::train:
+      return status_after(train(load_for_run(arguments), arguments, host));
     case Arguments::Command::test:
       test_weights(load_for_run(arguments), arguments.subject, host);
       break;
@@ -98,7 +94,7 @@ int run_command(const Arguments& arguments, const Host& host) {
       inspect(arguments.subject);
       break;
     case Arguments::Command::export_weights:
-      export_weights(arguments, host.log);
+      export_weights(arguments, host);
       break;
     case Arguments::Command::doctor: {
       Node settings{Node::Map{}};

@@ -1,6 +1,9 @@
 #include <algorithm>
 
 #include "launch/commands.h"
+#include "runtime/commands/stored_model.h"
+#include "runtime/config/load.h"
+#include "runtime/config/missing_components.h"
 #include "runtime/core/text.h"
 #include "runtime/data/dataset.h"
 #include "runtime/weights/weights_file.h"
@@ -33,6 +36,22 @@ void name_classes(Weights& weights, std::vector<std::string> names) {
   weights.has_true_order = true;
 }
 
+// The weights as the config's model has them: all of its tensors, and no others.
+Weights weights_of_model(Weights file, const Arguments& arguments, const Host& host) {
+  const Node config = load_config_file(arguments.config, arguments.overrides).settings();
+  require_components(config, {{"model", Model::kKind}}, host.registry);
+  const Options options(config);
+  options.set_scope(options.get_or<std::string>("default_scope", ""));
+  const StoredModel stored(options, std::move(file),
+                           {.path = arguments.subject, .where = "--checkpoint"}, host.registry,
+                           Compute{}, host.log);
+  const std::vector<std::string> symbols = stored.model->output_names();
+  Weights weights{{}, symbols.empty() ? stored.data.classes.names : symbols, stored.has_true_order};
+  for (const auto& [name, tensor] : stored.model->weights())
+    weights.tensors[name] = tensor.detach();
+  return weights;
+}
+
 void check_destination(const fs::path& out, bool replace) {
   if (out.extension() != ".pth" && out.extension() != ".pt" && out.extension() != ".safetensors") {
     throw InputError("--out {}: the name must end in .pth, .pt or .safetensors", out.string());
@@ -50,7 +69,8 @@ void check_destination(const fs::path& out, bool replace) {
 
 }  // namespace
 
-void export_weights(const Arguments& arguments, Log& log) {
+void export_weights(const Arguments& arguments, const Host& host) {
+  Log& log = host.log;
   const std::string& source = arguments.subject;
   const fs::path out = arguments.out;
   check_destination(out, arguments.force);
@@ -58,6 +78,7 @@ void export_weights(const Arguments& arguments, Log& log) {
                         ? weights_of_checkpoint(choose_checkpoint(source, log), log)
                         : read_weights(source, log);
   if (!arguments.classes.empty()) name_classes(weights, arguments.classes);
+  if (!arguments.config.empty()) weights = weights_of_model(std::move(weights), arguments, host);
   for (auto& [name, tensor] : weights.tensors) {
     if (tensor.is_floating_point()) tensor = tensor.to(at::kFloat);
   }

@@ -121,7 +121,8 @@ class Results {
 }  // namespace
 
 int predict(const Arguments& arguments, const Registry& registry) {
-  const Predictor predictor(arguments.subject, lend(registry), Config(arguments.overrides));
+  const Predictor predictor(arguments.subject, lend(registry),
+                            Config(arguments.overrides, arguments.config));
   const std::vector<std::string> inputs = expand_inputs(arguments.inputs, predictor);
   const fs::path folder = arguments.out.empty() ? "predictions" : arguments.out;
   Results results(folder);

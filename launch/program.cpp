@@ -39,7 +39,12 @@ class Program {
     } else if (arguments->launch.wants_supervisor()) {
       return supervise(command_line, arguments->launch);
     } else if (arguments->runs_on_ranks()) {
-      launch_ = read_launcher(arguments->launch, std::getenv).value_or(alone(arguments->launch));
+      const auto variables = [&, rank = std::to_string(arguments->local_rank.value_or(0))](
+                                 const char* name) -> const char* {
+        const bool stands_in = arguments->local_rank && name == std::string_view("LOCAL_RANK");
+        return stands_in && !std::getenv(name) ? rank.c_str() : std::getenv(name);
+      };
+      launch_ = read_launcher(arguments->launch, variables).value_or(alone(arguments->launch));
     }
     arguments->resume.restarted = launch_.restarted || was_started_before(std::getenv);
 

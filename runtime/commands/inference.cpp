@@ -1,11 +1,12 @@
 #include "runtime/commands/inference.h"
 
 #include "runtime/checkpoint/store.h"
+#include "runtime/commands/stored_model.h"
 #include "runtime/config/json_reader.h"
 #include "runtime/config/load.h"
-#include "runtime/config/lookup.h"
 #include "runtime/config/missing_components.h"
 #include "runtime/device/preflight.h"
+#include "runtime/weights/hub.h"
 
 namespace keel {
 namespace {
@@ -23,25 +24,14 @@ Node portable_config(const Checkpoint& checkpoint, const std::string& source) {
   return config;
 }
 
-// Within any wrappers, the first dataset with a pipeline, in the scope that building it would set.
-Options dataset_with_pipeline(const Options& dataset, const Registry& registry) {
-  const std::string outer = dataset.get_or("_scope_", dataset.scope());
-  dataset.set_scope(
-      look_up(registry, Dataset::kKind, dataset.get<std::string>("type"), outer).scope);
-  if (!dataset.sections("pipeline").empty()) return dataset;
-  if (dataset.has("dataset")) return dataset_with_pipeline(dataset.section("dataset"), registry);
-  const std::vector<Options> parts = dataset.sections("datasets");
-  return parts.empty() ? dataset : dataset_with_pipeline(parts.front(), registry);
-}
-
-Options evaluated_loader(const Options& config, Log& log) {
-  for (const char* key : {"test_dataloader", "val_dataloader"}) {
-    if (config.has(key)) return config.section(key);
-  }
-  log.info(
-      "The run had no validation, so inputs go through its training pipeline, without the "
-      "augmentations. val_dataloader.dataset.pipeline sets another.");
-  return config.section("train_dataloader");
+void require_own_config(const fs::path& checkpoint) {
+  const bool is_bare =
+      fs::is_regular_file(checkpoint) && !fs::exists(checkpoint.parent_path() / "manifest.json");
+  if (!is_bare && !is_remote(checkpoint.string())) return;
+  throw InputError(
+      "{}: not a checkpoint of Keel's, which would have its config\nFor a file of weights, name "
+      "the model's config with --config.",
+      checkpoint.string());
 }
 
 bool concerns_inference(std::string_view path) {
@@ -62,27 +52,51 @@ Inference::Inference(const fs::path& checkpoint, const std::vector<Override>& ov
         "test_dataloader or val_dataloader, and runtime's device, precision and tuned.",
         value.origin.text(), path);
   }
+  require_own_config(checkpoint);
   const fs::path folder = choose_checkpoint(checkpoint, log);
   const Checkpoint saved = read_checkpoint(folder, Checkpoint::kModel);
   const State& weights = saved.part(Checkpoint::kModel);
   data_ = DataInfo::from_json(weights.values);
   config_ = portable_config(saved, (folder / "config.yaml").string());
   apply_overrides(config_, overrides);
-  require_components(config_, {{"model", Model::kKind}}, registry);
+  const Options options = open(registry, log);
+  model_ = build_model(options, registry, data_, compute_);
+  blame(folder.string(), [&] { restore_tensors(model_->weights(), weights.tensors); });
+  prepare_inputs(options, registry, log);
+}
 
-  const Options options(config_);
+Inference::Inference(Node config, const std::string& weights, const Registry& registry, Log& log)
+    : config_(std::move(config)) {
+  const Options options = open(registry, log);
+  const WeightSource source{.path = weights, .where = "--checkpoint"};
+  StoredModel stored(options, read_source(source, log), source, registry, compute_, log);
+  data_ = std::move(stored.data);
+  model_ = std::move(stored.model);
+  prepare_inputs(options, registry, log);
+}
+
+Options Inference::open(const Registry& registry, Log& log) {
+  require_components(config_, {{"model", Model::kKind}}, registry);
+  Options options(config_);
   options.set_scope(options.get_or<std::string>("default_scope", ""));
   compute_ = choose_compute(options, 0, log);
   // A run on a GPU may have named a half precision that this processor is slow in.
   if (compute_.device.is_cpu() && compute_.mixed()) compute_.dtype = fastest_precision(c10::kCPU);
   warm_up(compute_.device);
-  model_ = build_model(options, registry, data_, compute_);
-  blame(folder.string(), [&] { restore_tensors(model_->weights(), weights.tensors); });
-  model_->eval();
+  return options;
+}
 
+void Inference::prepare_inputs(const Options& config, const Registry& registry, Log& log) {
+  model_->eval();
   task_ = model_->task(data_);
+  const std::string_view loader = evaluated_loader_key(config);
+  if (loader == "train_dataloader") {
+    log.info(
+        "The run had no validation, so inputs go through its training pipeline, without the "
+        "augmentations. val_dataloader.dataset.pipeline sets another.");
+  }
   const Options dataset =
-      dataset_with_pipeline(evaluated_loader(options, log).section("dataset"), registry);
+      dataset_with_pipeline(config.section(loader).section("dataset"), registry);
   std::vector<Options> steps = dataset.sections("pipeline");
   remove_steps(steps, task_->augmentations());
   pipeline_.emplace(task_->prepare(dataset, std::move(steps)), registry);

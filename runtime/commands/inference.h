@@ -11,12 +11,14 @@
 
 namespace keel {
 
-/// A checkpoint's model and the pipeline of its validation, for inputs without annotations. It
-/// reads no file but the checkpoint's.
+/// A checkpoint's model and the pipeline of its validation, for inputs without annotations.
 class Inference {
  public:
+  /// Reads no file but the checkpoint's.
   Inference(const fs::path& checkpoint, const std::vector<Override>& overrides,
             const Registry& registry, Log& log);
+  /// For weights that come without a config: a file, a URL, or a checkpoint under another config.
+  Inference(Node config, const std::string& weights, const Registry& registry, Log& log);
 
   const Task& task() const { return *task_; }
   const Classes& classes() const { return data_.classes; }
@@ -26,6 +28,10 @@ class Inference {
   Fields predict(Sample& sample) const;
 
  private:
+  /// Checks `config_`, and gets the device ready.
+  Options open(const Registry& registry, Log& log);
+  void prepare_inputs(const Options& config, const Registry& registry, Log& log);
+
   DataInfo data_;
   Node config_;
   Compute compute_;

@@ -95,6 +95,13 @@ std::vector<Switch> HookList::switches() const {
   return all;
 }
 
+std::optional<int> HookList::priority_of(std::string_view name) const {
+  for (const Entry& entry : entries_) {
+    if (entry.hook->name() == name) return entry.priority;
+  }
+  return std::nullopt;
+}
+
 bool HookList::ignores(std::string_view key) { return std::ranges::count(kIgnored, key) > 0; }
 
 void HookList::add(const Options& options, std::string_view default_type, const Registry& registry,

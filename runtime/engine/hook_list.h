@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "runtime/engine/hook.h"
@@ -32,6 +33,9 @@ class HookList {
 
   /// The switches of all hooks, in the order of their steps.
   std::vector<Switch> switches() const;
+
+  /// The priority of the hook with that `Hook::name`, if there is one.
+  std::optional<int> priority_of(std::string_view name) const;
 
   bool allow_working_ahead() const {
     return std::ranges::all_of(entries_, &Hook::allows_working_ahead, &Entry::hook);

@@ -47,6 +47,8 @@ void Runner::begin() {
   stage_ = Stage::under_way;
   training_->model->train();
   training_->hooks.call(&Hook::before_train, *run_);
+  // Before any step leaves a trace, so that a folder with this run in it can always be resumed.
+  if (imports_) save_now("import");
   if (training_->guards.may_roll_back()) run_->checkpoint_reason = "start";
   save_if_requested();
 }

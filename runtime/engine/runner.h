@@ -37,6 +37,10 @@ class Runner {
   /// Refuses a config or data with which the run cannot go on as it was meant to.
   void review_config(const LoadedCheckpoint& start, const Node& resolved, bool allow_changes) const;
   void start_afresh();
+  /// All ranks must call it.
+  LoadedCheckpoint import_start(const PythonCheckpoint& file, bool allow_changes);
+  /// The leader's part in the start of a run: the log, the config's record and the saver.
+  void open_folder(const std::string& expendable_config);
   void restore(const LoadedCheckpoint& loaded);
   Checkpoint capture(const std::string& reason);
   void announce() const;
@@ -87,6 +91,8 @@ class Runner {
   std::exception_ptr error_ahead_;
   Stage stage_ = Stage::ready;
   bool in_epoch_ = false;
+  /// Whether the run starts from a Python checkpoint, and so has none of its own yet.
+  bool imports_ = false;
   /// False while the state is between two steps' and must not be saved.
   bool consistent_ = true;
   int stop_signal_ = 0;

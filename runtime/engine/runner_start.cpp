@@ -1,9 +1,11 @@
 #include <random>
 
+#include "runtime/checkpoint/share.h"
 #include "runtime/config/load.h"
 #include "runtime/config/writer.h"
 #include "runtime/core/single_threaded.h"
 #include "runtime/core/text.h"
+#include "runtime/engine/python_start.h"
 #include "runtime/engine/requirements.h"
 #include "runtime/engine/runner.h"
 #include "runtime/session/agreement.h"
@@ -19,9 +21,10 @@ void record_seed(Node& config, std::int64_t seed) {
 }
 
 std::int64_t choose_seed(const Settings& settings, const std::optional<RunRecord>& resumed,
-                         ProcessGroup& group) {
+                         const std::optional<PythonCheckpoint>& python, ProcessGroup& group) {
   if (settings.seed) return *settings.seed;
   if (resumed) return resumed->seed;
+  if (python && python->seed) return *python->seed;
   return group.gather(std::random_device()() >> 1U).front();
 }
 
@@ -31,6 +34,14 @@ std::optional<int> resumed_threads(const std::optional<RunRecord>& resumed, cons
     return std::nullopt;
   }
   return resumed->threads;
+}
+
+ResumeRequest with_settings(ResumeRequest request, const Settings& settings) {
+  if (request.enabled || settings.resume == Resume::no) return request;
+  request.enabled = true;
+  if (settings.resume == Resume::yes && settings.load_from)
+    request.load_from = settings.load_from->path;
+  return request;
 }
 
 void check_datasets(const Training& training, const Host& host, bool resumed) {
@@ -52,16 +63,13 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
   const bool leader = host.group.is_leader();
   require_same_config(config_, host.group);
   require_training_components(config_, host.registry);
-  if (settings_.resume && !resume.enabled) {
-    resume.enabled = true;
-    if (settings_.load_from) resume.load_from = settings_.load_from->path;
-  }
+  resume = with_settings(std::move(resume), settings_);
   if (leader) folder_.lock();
-  const std::optional<LoadedCheckpoint> start = find_start(folder_, resume, host);
+  auto [start, python] = find_start(folder_, resume, host);
   std::optional<RunRecord> resumed;
   if (start) resumed = RunRecord::read(start->checkpoint);
 
-  record_.seed = choose_seed(settings_, resumed, host.group);
+  record_.seed = choose_seed(settings_, resumed, python, host.group);
   Node resolved = config_;
   record_seed(resolved, record_.seed);
   config_text_ = to_yaml(resolved);
@@ -77,10 +85,14 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
   record_.world_size = host.group.size();
   record_.threads = process_->threads;
   record_.compute = settings_.compute.text();
-  if (resumed) review_run_changes(*resumed, record_, resume.allow_changes, host.log);
+  if (resumed) {
+    record_.imported = resumed->imported;
+    review_run_changes(*resumed, record_, resume.allow_changes, host.log);
+  }
 
   run_.emplace(Run{host.log, metrics_, *training_->model, training_->data, host.group, folder_,
                    host.progress, training_->loop.timeline()});
+  if (python) start = import_start(*std::exchange(python, {}), resume.allow_changes);
   if (start && !resume.allow_changes) require_steps_left(*start, run_->timeline.max_steps);
   announce();
   if (start) {
@@ -93,10 +105,28 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
     start_afresh();
   }
   require_same_weights(training_->model->weights(), run_->step, host.group);
-  if (!leader) return;
-  host.log.copy_to_file(folder_.path() / "train.log");
-  folder_.write_config(config_text_, start ? start->checkpoint.config : "", host.log);
-  saver_.emplace(folder_.checkpoints(), metrics_.path(), host.log);
+  if (leader) open_folder(start ? start->checkpoint.config : "");
+}
+
+LoadedCheckpoint Runner::import_start(const PythonCheckpoint& file, bool allow_changes) {
+  imports_ = true;
+  record_.imported = file.checksum;
+  std::optional<LoadedCheckpoint> start;
+  if (host_.group.is_leader()) {
+    start = {file.path, import_checkpoint(file, *training_, options_, allow_changes, host_.log)};
+    start->checkpoint.parts[RunRecord::kPart] = record_.save();
+    metrics_.rewind_to(0, /*validation_due=*/false);
+  }
+  return *share_checkpoint(std::move(start), 0, host_.group);
+}
+
+void Runner::open_folder(const std::string& expendable_config) {
+  // A train.log that was there before a run came from Python is that run's, and stays as it is.
+  const fs::path usual = folder_.path() / "train.log";
+  const bool is_taken = fs::exists(beside_users_file(usual)) || (imports_ && fs::exists(usual));
+  host_.log.copy_to_file(is_taken ? beside_users_file(usual) : usual);
+  folder_.write_config(config_text_, expendable_config, host_.log);
+  saver_.emplace(folder_.checkpoints(), metrics_.path(), host_.log);
   check_disk();
 }
 

@@ -49,7 +49,10 @@ State Schedule::save() const {
   for (const auto& [step, metrics] : validations_) {
     history.push_back({{"step", step}, {"metrics", scalars_to_json(metrics)}});
   }
-  return {{{"validations", history}}};
+  State state{{{"validations", history}}};
+  if (lowered_.step > 0)
+    state.values["lowered"] = {{"step", lowered_.step}, {"factor", lowered_.factor}};
+  return state;
 }
 
 void Schedule::restore(const State& state) {
@@ -57,6 +60,8 @@ void Schedule::restore(const State& state) {
   for (const Json& entry : state.values.at("validations")) {
     validations_.push_back({entry.at("step"), scalars_from_json(entry.at("metrics"))});
   }
+  const Json lowered = state.values.value("lowered", Json());
+  lowered_ = lowered.is_null() ? Lowering{} : Lowering{lowered.at("step"), lowered.at("factor")};
   step_ = 0;
 }
 
@@ -87,6 +92,9 @@ void Schedule::finish_step() {
   tick(/*epoch_clock=*/false, step_ * timeline_.iterations_per_step);
   if (timeline_.by_epoch && timeline_.ends_epoch(step_)) {
     tick(/*epoch_clock=*/true, timeline_.epoch_of(step_));
+  }
+  if (step_ == lowered_.step) {
+    for (Rates& rates : rates_) rates.lr *= lowered_.factor;
   }
   while (validations_seen_ < validations_.size() && validations_[validations_seen_].step <= step_) {
     const auto history = std::span(validations_).first(++validations_seen_);

@@ -28,6 +28,12 @@ class Schedule {
   void restore(const State& state);
 
  private:
+  /// What plateaus had done to the learning rate by `step`, in a run that began in Python.
+  struct Lowering {
+    std::int64_t step = 0;
+    double factor = 1;
+  };
+
   void start();
   void tick(bool epoch_clock, std::int64_t clock);
   void apply(std::size_t scheduler, std::int64_t clock);
@@ -37,6 +43,7 @@ class Schedule {
   std::vector<std::unique_ptr<Scheduler>> schedulers_;
   std::vector<Rates> base_;
   std::vector<Validation> validations_;
+  Lowering lowered_;
 
   std::vector<std::vector<Rates>> bases_;  // The starting rates as each scheduler sees them.
   std::vector<Rates> rates_;

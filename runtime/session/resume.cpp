@@ -10,6 +10,7 @@
 #include "runtime/config/writer.h"
 #include "runtime/core/secrets.h"
 #include "runtime/core/text.h"
+#include "runtime/import/python_folder.h"
 #include "runtime/weights/hub.h"
 
 namespace keel {
@@ -74,56 +75,87 @@ std::int64_t limit_of(const Node& count) {
   return number && *number > 0 ? *number : std::numeric_limits<std::int64_t>::max();
 }
 
-// MMEngine marks its work folders with this file.
-bool holds_only_a_python_run(const fs::path& folder) {
-  return fs::is_regular_file(folder / "last_checkpoint") &&
-         !CheckpointStore(folder / "checkpoints").holds_a_run();
+PythonCheckpoint read_python_checkpoint(const fs::path& path) {
+  return parse_python_checkpoint(read_file(path, 256 * kGibibyte), fs::canonical(path));
 }
 
-void refuse_python_run(const fs::path& path) {
-  const bool is_file =
-      !fs::is_directory(path) && (path.extension() == ".pth" || path.extension() == ".pt");
-  if (!is_file && !is_remote(path.string()) && !holds_only_a_python_run(path)) return;
-  throw InputError(
-      "{}: Keel resumes only from its own checkpoints, not from MMEngine's or PyTorch's\n"
-      "To start a new run from the weights, leave out --resume and `resume`, and add\n"
-      "--cfg-options {}\nThe optimiser and the schedule then start over.",
-      path.string(),
-      shell_quoted("load_from=" + (fs::is_directory(path) ? path / "FILE.pth" : path).string()));
+// The Python checkpoint that `path` stands for. A folder with Keel's checkpoints stands for those.
+std::optional<fs::path> python_checkpoint_at(const fs::path& path, Log& log) {
+  if (is_remote(path.string())) {
+    const auto check = [](std::string_view bytes) { parse_pth(bytes, "what arrived"); };
+    return fetch_into_cache(url_of(path), check, log);
+  }
+  if (fs::is_directory(path)) {
+    if (CheckpointStore(path / "checkpoints").holds_a_run()) return std::nullopt;
+    return newest_python_checkpoint(path);
+  }
+  const bool is_keels =
+      fs::exists(path.parent_path() / "manifest.json") && path.extension() != ".pth";
+  return fs::exists(path) && !is_keels ? std::optional(path) : std::nullopt;
 }
 
-std::optional<LoadedCheckpoint> choose_start(const WorkFolder& folder, const ResumeRequest& request,
-                                             Log& log) {
+InputError foreign_checkpoint(const WorkFolder& folder, const fs::path& path) {
+  return InputError(
+      "{}: this work folder holds a run, and {} is not one of its checkpoints\n"
+      "Continue that run with a plain --resume, or choose another --work-dir.",
+      folder.path().string(), path.string());
+}
+
+// Once a run has gone on from the file, the same command continues that run.
+StartingPoint start_from_python(const WorkFolder& folder, const fs::path& path, Log& log) {
+  PythonCheckpoint file = read_python_checkpoint(path);
+  if (!folder.holds_a_run()) return {.python = std::move(file)};
+  std::optional<LoadedCheckpoint> own = folder.checkpoints().newest_sound(log);
+  if (!own || RunRecord::read(own->checkpoint).imported != file.checksum) {
+    throw foreign_checkpoint(folder, path);
+  }
+  return {std::move(own)};
+}
+
+StartingPoint choose_start(const WorkFolder& folder, const ResumeRequest& request, Log& log) {
   const CheckpointStore store = folder.checkpoints();
-  const bool has_own = request.restarted && !store.steps().empty();
-  if (request.enabled) refuse_python_run(request.path.empty() ? folder.path() : request.path);
-  if (has_own || wants_newest(request)) return store.newest_sound(log);
+  const bool has_own = !store.steps().empty();
+  if (has_own && (request.restarted || wants_newest(request))) return {store.newest_sound(log)};
+  if (wants_newest(request)) {
+    const auto file = request.enabled ? newest_python_checkpoint(folder.path()) : std::nullopt;
+    return file ? StartingPoint{.python = read_python_checkpoint(*file)} : StartingPoint{};
+  }
 
   const bool occupied = folder.holds_a_run();
   if (!request.enabled) {
-    if (!occupied) return std::nullopt;
+    if (!occupied) return {};
     throw InputError(
         "{}: this work folder already holds a run\n"
         "Continue it with --resume, or start another with --work-dir.",
         folder.path().string());
+  }
+  if (const auto file = python_checkpoint_at(request.path, log)) {
+    return start_from_python(folder, *file, log);
   }
   const fs::path path = locate_checkpoint(request.path);
   LoadedCheckpoint start{fs::canonical(path), read_checkpoint(path)};
   std::error_code absent;
   if (occupied && !request.restarted &&
       !fs::equivalent(path, store.path_of(start.checkpoint.step), absent)) {
-    throw InputError(
-        "{}: this work folder holds a run, and {} is not one of its checkpoints\n"
-        "Continue that run with a plain --resume, or choose another --work-dir.",
-        folder.path().string(), path.string());
+    throw foreign_checkpoint(folder, path);
   }
-  return start;
+  return {std::move(start)};
+}
+
+// The leader turns the file into a checkpoint later, when there is a model to fit it to.
+void share_outline(std::optional<PythonCheckpoint>& file, ProcessGroup& group) {
+  Json outline;
+  if (file)
+    outline = {file->path.string(), file->checksum, file->seed ? Json(*file->seed) : Json()};
+  outline = group.gather(outline).front();
+  if (file || outline.is_null()) return;
+  file = {outline[0].get<std::string>(), outline[1].get<std::string>()};
+  if (!outline[2].is_null()) file->seed = outline[2].get<std::int64_t>();
 }
 
 }  // namespace
 
-std::optional<LoadedCheckpoint> find_start(const WorkFolder& folder, ResumeRequest request,
-                                           const Host& host) {
+StartingPoint find_start(const WorkFolder& folder, ResumeRequest request, const Host& host) {
   // torchrun counts restarts for each machine, and one that has just joined has had none.
   request.restarted = std::ranges::count(host.group.gather(request.restarted), Json(true)) > 0;
   const bool has_the_disk = host.group.placement().local_rank == 0;
@@ -141,9 +173,11 @@ std::optional<LoadedCheckpoint> find_start(const WorkFolder& folder, ResumeReque
   const auto source = static_cast<int>(std::ranges::max_element(newest) - newest.begin());
   if (source != 0) host.log.info("The newest checkpoint is on the machine of rank {}", source);
 
-  std::optional<LoadedCheckpoint> start;
+  StartingPoint start;
   if (host.group.rank() == source) start = choose_start(folder, request, host.log);
-  return share_checkpoint(std::move(start), source, host.group);
+  start.checkpoint = share_checkpoint(std::move(start.checkpoint), source, host.group);
+  share_outline(start.python, host.group);
+  return start;
 }
 
 void refuse_forgotten_settings(const Node& before, const Node& config) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "runtime/import/python_checkpoint.h"
 #include "runtime/session/host.h"
 #include "runtime/session/run_record.h"
 #include "runtime/session/work_folder.h"
@@ -10,7 +11,8 @@ namespace keel {
 
 struct ResumeRequest {
   bool enabled = false;
-  /// The checkpoint to resume from. Empty for the newest sound checkpoint in the work folder.
+  /// The checkpoint to resume from. It may be Python's, or a work folder. Empty for the newest
+  /// sound checkpoint in the run's own work folder.
   fs::path path{};
   /// Goes on although the config or the data changed in a way that alters the training.
   bool allow_changes = false;
@@ -21,10 +23,16 @@ struct ResumeRequest {
   std::string load_from{};
 };
 
-/// The checkpoint to go on from, or nothing for a fresh start. It is an InputError to start afresh,
-/// or from another run's checkpoint, in a folder that holds a run. All ranks must call it.
-std::optional<LoadedCheckpoint> find_start(const WorkFolder& folder, ResumeRequest request,
-                                           const Host& host);
+/// What a run goes on from. A fresh start has neither.
+struct StartingPoint {
+  std::optional<LoadedCheckpoint> checkpoint{};
+  /// Only the leader has more of it than its path, its checksum and its seed.
+  std::optional<PythonCheckpoint> python{};
+};
+
+/// It is an InputError to start afresh, or from another run's checkpoint, in a folder that holds a
+/// run. All ranks must call it.
+StartingPoint find_start(const WorkFolder& folder, ResumeRequest request, const Host& host);
 
 /// Logs how `config` differs from `before`, the config of the checkpoint in `folder`. Throws
 /// InputError if that alters the training, unless it is allowed.

@@ -13,7 +13,8 @@ State RunRecord::save() const {
            {"threads", threads},
            {"compute", compute},
            {"validation_due", validation_due},
-           {"links", links}}};
+           {"links", links},
+           {"imported", imported}}};
 }
 
 RunRecord RunRecord::read(const Checkpoint& checkpoint) {
@@ -26,7 +27,8 @@ RunRecord RunRecord::read(const Checkpoint& checkpoint) {
           .threads = values.at("threads"),
           .compute = values.at("compute"),
           .validation_due = values.at("validation_due"),
-          .links = values.at("links")};
+          .links = values.at("links"),
+          .imported = values.value("imported", "")};
 }
 
 }  // namespace keel

@@ -25,6 +25,8 @@ struct RunRecord {
   /// Whether the validation after the checkpoint's step is still to be done.
   bool validation_due = false;
   Links links{};
+  /// The checksum of the Python checkpoint that the run went on from, if any.
+  std::string imported{};
 
   State save() const;
   static RunRecord read(const Checkpoint& checkpoint);

@@ -12,6 +12,17 @@
 namespace keel {
 namespace {
 
+Resume read_resume(const Options& config) {
+  const Node* setting = config.take("resume");
+  const auto* word = setting ? setting->get_if<std::string>() : nullptr;
+  if (!word) return config.get_or("resume", false) ? Resume::yes : Resume::no;
+  if (*word != "auto") {
+    config.fail("resume",
+                "must be true, false or auto\nThe path of a checkpoint goes in load_from.");
+  }
+  return Resume::newest;
+}
+
 void refuse_process_changes(const Settings& settings, const Options& config) {
   const auto refuse = [&](const char* section, const char* key) {
     config.section(section).fail(key,
@@ -55,7 +66,7 @@ fs::path open_config(const Options& config, Log& log) {
 
 Settings::Settings(const Options& config, const Host& host)
     : work_dir(open_config(config, host.log)),
-      resume(config.get_or("resume", false)),
+      resume(read_resume(config)),
       seed(config.section("randomness").find<std::int64_t>("seed", kNonNegative)),
       global_batch_size(config.section("runtime").find<std::int64_t>("global_batch_size", kCount)),
       threads(config.section("runtime").find<std::int64_t>("threads", {1, 4096})),

@@ -16,6 +16,15 @@ namespace keel {
 /// the work folder. It comes before any section is opened, since sections inherit the scope.
 fs::path open_config(const Options& config, Log& log);
 
+/// The config's `resume`.
+enum class Resume : std::uint8_t {
+  no,
+  /// `true`: from `load_from` if that is set, and otherwise as `newest`.
+  yes,
+  /// `auto`: from the work folder's newest checkpoint. If it has none, `load_from` starts a run.
+  newest,
+};
+
 /// What a config says about a run as a whole, whichever command runs it.
 struct Settings {
   /// Starts with `open_config`.
@@ -26,7 +35,7 @@ struct Settings {
   Process::Claim claim_process(const Host& host, std::optional<int> usual_threads = {}) const;
 
   fs::path work_dir;
-  bool resume;
+  Resume resume;
   std::optional<WeightSource> load_from;
   std::optional<std::int64_t> seed;
   std::optional<std::int64_t> global_batch_size;

@@ -6,7 +6,7 @@
 
 #include <ATen/ops/empty.h>
 
-#include "runtime/weights/pth_container.h"
+#include "runtime/weights/pth_file.h"
 
 namespace keel {
 namespace {
@@ -57,7 +57,7 @@ std::vector<std::string> class_names_in(const PickleValue& root) {
 // Gathers the tensors of a dict, and those of the dicts in it under dotted names.
 class Collector {
  public:
-  explicit Collector(PthContainer& container) : container_(container) {}
+  explicit Collector(PthFile& file) : file_(file) {}
 
   TensorMap collect(const PickleValue& dict) && {
     visit(dict, "", 0);
@@ -67,50 +67,23 @@ class Collector {
  private:
   void visit(const PickleValue& dict, const std::string& prefix, int depth) {
     if (depth == kMaxDepth || !visited_.insert(&dict).second) return;
-    for (const auto& [key, entry] : dict.entries) {
-      const PickleValue& value = without_parameter(*entry);
-      const PthView* described = container_.tensor_of(value);
-      const bool is_tensor = described || PthView::is_one(value);
-      if (key->kind != Kind::text || (!is_tensor && value.entries.empty())) continue;
+    for (const auto& [key, value] : dict.entries) {
+      const bool is_tensor = file_.is_tensor(*value);
+      if (key->kind != Kind::text || (!is_tensor && value->entries.empty())) continue;
       if (prefix.size() + key->text.size() > kMaxPthName || ++names_ > kMaxNames) {
         throw InputError("its names are over the limit of {}, each of {} bytes",
                          fmt::group_digits(kMaxNames), fmt::group_digits(kMaxPthName));
       }
       const std::string name = prefix + std::string(key->text);
       if (is_tensor) {
-        tensors_[name] = rebuild(described ? *described : PthView::read(value, name), name);
+        tensors_[name] = file_.tensor(*value, name);
       } else {
-        visit(value, name + ".", depth + 1);
+        visit(*value, name + ".", depth + 1);
       }
     }
   }
 
-  at::Tensor rebuild(const PthView& view, const std::string& name) {
-    const PthStorage& storage = view.storage;
-    const at::Tensor& bytes = bytes_of(storage.key);
-    const auto element_size = static_cast<std::int64_t>(c10::elementSize(storage.type));
-    const std::int64_t length = bytes.numel() / element_size;
-    if (!view.fits(length)) {
-      throw InputError("the file is damaged: the tensor '{}' lies outside its storage", name);
-    }
-    if (view.is_empty()) return at::empty(view.shape, storage.type);
-    return bytes.narrow(0, 0, length * element_size)
-        .view(storage.type)
-        .as_strided(view.shape, view.strides, storage.offset + view.offset);
-  }
-
-  const at::Tensor& bytes_of(std::string_view storage) {
-    at::Tensor& bytes = storages_[storage];
-    if (!bytes.defined()) {
-      const std::size_t size = container_.size_of(storage);
-      bytes = at::empty({static_cast<std::int64_t>(size)}, at::kByte);
-      if (size > 0) container_.read(storage, {static_cast<char*>(bytes.data_ptr()), size});
-    }
-    return bytes;
-  }
-
-  PthContainer& container_;
-  std::map<std::string_view, at::Tensor> storages_;
+  PthFile& file_;
   std::set<const PickleValue*> visited_;
   std::size_t names_ = 0;
   TensorMap tensors_;
@@ -128,21 +101,61 @@ std::unique_ptr<PthContainer> open_container(std::string_view bytes) {
 
 }  // namespace
 
+PthFile::PthFile(std::string_view bytes) : container_(open_container(bytes)) {}
+
+const PickleValue& PthFile::state_dict() const { return state_dict_in(root()); }
+
+Weights PthFile::weights() {
+  Weights weights{tensors_in(state_dict()), class_names_in(root()),
+                  root()["meta"][kTrueOrderKey].integer == 1};
+  if (weights.tensors.empty()) {
+    throw InputError(
+        "it holds no tensors by name\nSave a model's with torch.save(model.state_dict(), FILE).");
+  }
+  return weights;
+}
+
+TensorMap PthFile::tensors_in(const PickleValue& dict) { return Collector(*this).collect(dict); }
+
+bool PthFile::is_tensor(const PickleValue& value) const {
+  const PickleValue& bare = without_parameter(value);
+  return container_->tensor_of(bare) || PthView::is_one(bare);
+}
+
+at::Tensor PthFile::tensor(const PickleValue& value, const std::string& name) {
+  const PickleValue& bare = without_parameter(value);
+  const PthView* described = container_->tensor_of(bare);
+  const PthView view = described ? *described : PthView::read(bare, name);
+  const PthStorage& storage = view.storage;
+  const at::Tensor& bytes = bytes_of(storage.key);
+  const auto element_size = static_cast<std::int64_t>(c10::elementSize(storage.type));
+  const std::int64_t length = bytes.numel() / element_size;
+  if (!view.fits(length)) {
+    throw InputError("the file is damaged: the tensor '{}' lies outside its storage", name);
+  }
+  if (view.is_empty()) return at::empty(view.shape, storage.type);
+  return bytes.narrow(0, 0, length * element_size)
+      .view(storage.type)
+      .as_strided(view.shape, view.strides, storage.offset + view.offset);
+}
+
+const at::Tensor& PthFile::bytes_of(std::string_view storage) {
+  at::Tensor& bytes = storages_[storage];
+  if (!bytes.defined()) {
+    const std::size_t size = container_->size_of(storage);
+    bytes = at::empty({static_cast<std::int64_t>(size)}, at::kByte);
+    if (size > 0) container_->read(storage, {static_cast<char*>(bytes.data_ptr()), size});
+  }
+  return bytes;
+}
+
 bool seems_pth(std::string_view bytes) {
   return bytes.starts_with("PK") || bytes.starts_with('\x80') || is_tar(bytes);
 }
 
 Weights parse_pth(std::string_view bytes, std::string_view source) {
   try {
-    const auto container = open_container(bytes);
-    const PickleValue& root = container->root();
-    Weights weights{Collector(*container).collect(state_dict_in(root)), class_names_in(root),
-                    root["meta"][kTrueOrderKey].integer == 1};
-    if (weights.tensors.empty()) {
-      throw InputError(
-          "it holds no tensors by name\nSave a model's with torch.save(model.state_dict(), FILE).");
-    }
-    return weights;
+    return PthFile(bytes).weights();
   } catch (const InputError& error) {
     throw InputError("{}: {}", source, error.what());
   }

@@ -60,15 +60,5 @@ TEST_F(Export, ItsFileStartsARunWithAnotherHeadOrFillsABackbone) {
   EXPECT_THAT(fill(", prefix: net.backbone.}"), exits(0, "100.0% of the values"));
 }
 
-using PythonRun = TrainerTest;
-
-TEST_F(PythonRun, IsNotResumedButItsWeightsAreOffered) {
-  scratch.write("python/epoch_3.pth", "");
-  scratch.write("python/last_checkpoint", "python/epoch_3.pth");
-  EXPECT_THAT(train("run", {}, {"--resume", "python/epoch_3.pth"}),
-              exits(2, "MMEngine's", "load_from=python/epoch_3.pth"));
-  EXPECT_THAT(resume("python"), exits(2, "MMEngine's", "load_from=python/"));
-}
-
 }  // namespace
 }  // namespace keel
