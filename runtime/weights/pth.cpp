@@ -6,6 +6,7 @@
 
 #include <ATen/ops/empty.h>
 
+#include "runtime/weights/ctc_blank.h"
 #include "runtime/weights/pth_file.h"
 
 namespace keel {
@@ -112,6 +113,7 @@ Weights PthFile::weights() {
     throw InputError(
         "it holds no tensors by name\nSave a model's with torch.save(model.state_dict(), FILE).");
   }
+  note_blank_place(weights, root()["meta"], state_dict());
   return weights;
 }
 
