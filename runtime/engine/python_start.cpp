@@ -52,6 +52,10 @@ class Importer {
       losses_.emplace_back("the EMA, since the config has no EMAHook");
       return;
     }
+    // Counters are not averaged.
+    for (auto& [name, tensor] : model) {
+      if (!tensor.is_floating_point()) tensor = trained.at(name);
+    }
     const std::int64_t updates = file_.progress.framework == Framework::mmengine
                                      ? timeline_.steps_in(file_.ema_iterations)
                                      : position_.step;

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "runtime/weights/old_names.h"
 #include "runtime/weights/weights.h"
 
 namespace keel {
@@ -43,6 +44,7 @@ std::map<std::string, std::size_t> TensorFitter::sources() const {
 TensorMap TensorFitter::load(const TensorMap& replacements, Log& log) const {
   Weights weights = file_.weights;
   for (const auto& [name, tensor] : replacements) weights.tensors[name] = tensor;
+  weights.tensors = with_current_names(std::move(weights.tensors));
   load_weights(live_, weights, {.path = file_.path, .where = "cannot resume"},
                {Match::all, log, fitting_});
   TensorMap loaded;

@@ -44,11 +44,13 @@ class Import : public TrainerTest {
 };
 
 TEST_F(Import, MMEnginesStateFollowsItsWeightsIntoTheDatasOrderOfClasses) {
-  ASSERT_THAT(train("run", {"runtime.precision=fp16", "train_cfg.max_epochs=2"}, {"--resume", mmengine}),
-              exits(0, "after step 10", "Not carried over"));
+  ASSERT_THAT(
+      train("run", {"runtime.precision=fp16", "train_cfg.max_epochs=2"}, {"--resume", mmengine}),
+      exits(0, "after step 10", "Not carried over"));
   const Checkpoint saved = read_checkpoint(checkpoint("run", 10));
   const TensorMap& average = saved.part("model").tensors;
-  EXPECT_TRUE(average.at(head).equal(parse_pth(contents_of(mmengine), "").tensors.at(head).flip(0)));
+  EXPECT_TRUE(
+      average.at(head).equal(parse_pth(contents_of(mmengine), "").tensors.at(head).flip(0)));
   EXPECT_TRUE(saved.part("EMAHook").tensors.at(head).equal(2 * average.at(head)));
   expect_slot(saved, average, "exp_avg", 0.25);
   expect_slot(saved, average, "exp_avg_sq", 4);
@@ -127,7 +129,8 @@ TEST_F(Import, ARateThatAPlateauLoweredStaysLow) {
                       "param_scheduler={type: ReduceOnPlateauLR, monitor: accuracy/top1}",
                       "default_hooks.a={type: KillOnce, step: 12, armed_by: a}"};
   scratch.write("a", "");
-  ASSERT_THAT(train("run", plateau, {"--resume", mmengine}), exits(137, "ReduceOnPlateau had seen"));
+  ASSERT_THAT(train("run", plateau, {"--resume", mmengine}),
+              exits(137, "ReduceOnPlateau had seen"));
   ASSERT_THAT(resume("run", plateau), exits(0));
   EXPECT_THAT(series("run", "train", "lr"),
               testing::AllOf(testing::SizeIs(10), testing::Each(testing::DoubleEq(0.01))));
@@ -137,15 +140,17 @@ TEST_F(Import, ResumeAutoStartsFromLoadFromUntilThereIsACheckpoint) {
   const Words automatic{"resume=auto", "load_from=" + mmengine};
   EXPECT_THAT(train("run", automatic), exits(0, "Starting a new run at step 1"));
   EXPECT_THAT(train("run", automatic), exits(0, "after step 20"));
-  EXPECT_THAT(train("run", {}, {"--load-from", mmengine, "--auto-resume"}), exits(0, "after step 20"));
+  EXPECT_THAT(train("run", {}, {"--load-from", mmengine, "--auto-resume"}),
+              exits(0, "after step 20"));
   EXPECT_THAT(train("other", {"resume=true", "load_from=" + mmengine}, {"--auto-resume"}),
               exits(0, "after step 10"));
 }
 
 TEST_F(Import, TheToolboxesFlagsValidateAndTest) {
   const Words best{"default_hooks.checkpoint={save_best: auto, save_last: false, interval: 9}"};
-  ASSERT_THAT(train("quiet", best, {"--local_rank=0", "--no-validate", "--test-last", "--test-best"}),
-              exits(0, "there is no quiet/checkpoints/best"));
+  ASSERT_THAT(
+      train("quiet", best, {"--local_rank=0", "--no-validate", "--test-last", "--test-best"}),
+      exits(0, "there is no quiet/checkpoints/best"));
   EXPECT_THAT(metrics("quiet", "val"), testing::IsEmpty());
   EXPECT_THAT(series("quiet", "test", "step"), testing::ElementsAre(20));
 
@@ -157,9 +162,10 @@ TEST_F(Import, TheToolboxesFlagsValidateAndTest) {
 
 TEST_F(Import, AConfigAndAFilePredictAndExportWithoutTheDataset) {
   scratch.write("a.png", png_of_values(std::vector<int>(192, 90), 8, {.rgb = true}));
-  const Words absent{"--config", config, "--cfg-options",
-                     "val_dataloader.dataset={_delete_: true, type: CustomDataset, data_root: gone, "
-                     "classes: [a, b, c, d, e], pipeline: [{type: LoadImageFromFile}]}"};
+  const Words absent{
+      "--config", config, "--cfg-options",
+      "val_dataloader.dataset={_delete_: true, type: CustomDataset, data_root: gone, "
+      "classes: [a, b, c, d, e], pipeline: [{type: LoadImageFromFile}]}"};
   const auto predicted = [&](const std::string& weights, const Words& flags) {
     EXPECT_THAT(trainer(Words{"predict", "a.png", "--checkpoint", weights} + flags), exits(0));
     return Json::parse(contents_of(scratch / "predictions/predictions.jsonl"));

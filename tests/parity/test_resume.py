@@ -1,10 +1,15 @@
 """MMEngine trains 20 steps and saves on the way. Keel takes the rest from its checkpoint."""
 
+import copy
+import json
+import subprocess
+
 import pytest
 import torch
 from runs import Recorder, assert_same_tensors, run_keel
+from safetensors.torch import load_file
 
-from peer import build_runner
+from peer import BUILD, ROOT, build_runner, resolved_config
 
 ADAMW_IN_GROUPS = {
     "optimizer": {"type": "AdamW", "lr": 1e-3, "weight_decay": 0.05},
@@ -39,7 +44,10 @@ def assert_resumes(config, folder, capfd, name, done, iterations_per_step=1):
     assert ours.series("step") == list(steps)
     if iterations_per_step == 1:
         assert ours.series("loss") == pytest.approx(theirs.series("loss")[done:], rel=0, abs=1e-9)
-    assert_same_tensors(ours.weights, theirs.weights, 1e-8)
+    # MMEngine's average of buffers stops their counters, and Keel updates statistics once a step.
+    left_out = ("tracked",) if iterations_per_step == 1 else ("tracked", "_mean", "_var")
+    compared = {name: own for name, own in ours.weights.items() if not name.endswith(left_out)}
+    assert_same_tensors(compared, {name: theirs.weights[name] for name in compared}, 1e-8)
 
 
 @pytest.mark.parametrize(
@@ -97,3 +105,35 @@ def test_layer_decay(config, tmp_path, capfd):
         "paramwise_cfg": {"layer_decay_rate": 0.5},
     }
     assert_resumes(config, tmp_path, capfd, "epoch_2.pth", 10)
+
+
+@pytest.mark.parametrize(
+    "name", ["beit", "crnn", "csn", "dbnet", "faster_rcnn", "fcos", "mvxnet", "pspnet"]
+)
+def test_each_state_reaches_its_parameter(tmp_path, name):
+    """Each parameter's state is a copy of it, so one that went astray would show."""
+    config = resolved_config(ROOT / f"tests/goldens/{name}.yaml")
+    wrapper = {
+        key: config.get("optim_wrapper", {}).get(key) for key in ("constructor", "paramwise_cfg")
+    }
+    wrapper = {key: value for key, value in wrapper.items() if value}
+    wrapper["optimizer"] = {"type": "SGD", "lr": 0.1, "momentum": 0.9, "weight_decay": 0.1}
+    settings = {key: config[key] for key in ("model", "default_scope")}
+    runner = build_runner(settings | {"log_level": "ERROR"}, tmp_path / "mmengine")
+    optimizer = runner.build_optim_wrapper(copy.deepcopy(wrapper)).optimizer
+    for parameter in runner.model.parameters():
+        torch.nn.init.normal_(parameter)
+        if parameter.requires_grad:
+            optimizer.state[parameter] = {"momentum_buffer": parameter.detach().clone()}
+    saved = {"state_dict": runner.model.state_dict(), "optimizer": optimizer.state_dict()}
+    meta = {"mmengine_version": "", "epoch": 0, "iter": 1}
+    torch.save(saved | {"meta": meta}, tmp_path / "iter_1.pth")
+
+    loop = {"train_cfg": {"max_iters": 1}, "train_dataloader": config["train_dataloader"]}
+    (tmp_path / "config.json").write_text(json.dumps(settings | loop | {"optim_wrapper": wrapper}))
+    flags = ["--config", "config.json", "--work-dir", "keel", "--resume", "iter_1.pth"]
+    subprocess.run([BUILD / "test_trainer", *flags, "--device", "cpu"], cwd=tmp_path, check=True)
+    states = load_file(tmp_path / "keel/checkpoints/last/optimizer.safetensors")
+    assert states
+    for key, state in states.items():
+        assert torch.equal(state, saved["state_dict"][key.removesuffix(".momentum_buffer")]), key

@@ -28,9 +28,10 @@ TEST(PythonPosition, AnEpochOfAnotherLengthKeepsItsShare) {
 TEST(PythonPosition, MMCVHasNotYetCountedTheIterationThatItSavesAfter) {
   constexpr Timeline kIterations{.by_epoch = false, .max_steps = 100};
   EXPECT_EQ(step_of({Framework::mmcv, 1, 15}, kIterations), 16);
-  EXPECT_EQ(step_of({.framework = Framework::mmcv, .epoch = 1, .iteration = 16, .named_iteration = 16},
-                    kIterations),
-            16);
+  EXPECT_EQ(
+      step_of({.framework = Framework::mmcv, .epoch = 1, .iteration = 16, .named_iteration = 16},
+              kIterations),
+      16);
   EXPECT_EQ(step_of({Framework::mmcv, 2, 15}, kEpochsOfTen, 4), 16);
   EXPECT_EQ(step_of({Framework::mmcv, 2, 19}, kEpochsOfTen, 4), 20);
   EXPECT_EQ(step_of({Framework::mmcv, 2, 20}, kEpochsOfTen, 1), 20);
