@@ -78,7 +78,7 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
   process_ = settings_.claim_process(host, resumed_threads(resumed, host));
   const ThreadCount threads(process_->threads);
   training_.emplace(options_, settings_, host, RandomKey(record_.seed).fold("data"),
-                    start ? &start->checkpoint : nullptr);
+                    start ? &start->checkpoint : nullptr, python.has_value());
   check_datasets(*training_, host, start.has_value());
   record_.batch = training_->batch;
   record_.data = DataFingerprint::of(*training_->source.dataset);

@@ -53,7 +53,7 @@ std::vector<std::string> metric_names(const std::optional<Evaluator>& validator)
 }  // namespace
 
 Training::Training(const Options& config, const Settings& settings, const Host& host, RandomKey key,
-                   const Checkpoint* resumed)
+                   const Checkpoint* resumed, bool is_imported)
     : source(config.required_section("train_dataloader"),
              {host.registry, host.log,
               resumed ? saved_data(*resumed).classes.names : std::vector<std::string>{}},
@@ -76,7 +76,7 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
       tries_worst_case(config.section("guards").section("memory").get_or(
           "trial", settings.memory.limit || !settings.compute.device.is_cpu())) {
   require_same_data("train_dataloader", *source.dataset, host.group);
-  if (!resumed) {
+  if (!resumed && !is_imported) {
     // If the training data only numbers its classes, the validation data must name all of them.
     const bool is_named = !data.classes.names.empty() || !validator;
     require_class_count(*model, is_named ? data.classes : validator->dataset().classes(), config);

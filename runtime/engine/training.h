@@ -18,9 +18,10 @@ namespace keel {
 /// The parts of a training run, in the order that they are built from its config. Building them
 /// checks the config, the labels and both pipelines, before any step is taken.
 struct Training {
-  /// `resumed` is the checkpoint being continued, if any, whose global batch is kept.
+  /// `resumed` is the checkpoint being continued, if any, whose global batch is kept. A run that
+  /// `is_imported` from Python has its head as it was trained, even with spare classes.
   Training(const Options& config, const Settings& settings, const Host& host, RandomKey key,
-           const Checkpoint* resumed);
+           const Checkpoint* resumed, bool is_imported = false);
 
   /// Gives the model its starting values, and then the weights of `load_from`.
   void initialize(const Settings& settings, RandomKey key, Log& log, bool may_download) const;
