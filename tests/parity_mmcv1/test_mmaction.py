@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 import torch
 from mmaction.datasets import build_dataset
-from mmaction.datasets.pipelines import RandomCrop
-from mmaction.datasets.pipelines import RandomResizedCrop
+from mmaction.datasets.pipelines import RandomCrop, RandomResizedCrop
 from mmaction.models import build_model
 from mmcv import Config
 from mmcv.runner import save_checkpoint

@@ -113,7 +113,10 @@ class Mmdet3d final : public Toolbox {
 
   void translate_step(Draft step, PipelineDraft& pipeline) override {
     const std::string type = step.type();
-    if (type == "RandomFlip3D") return translate_flip_3d(std::move(step), pipeline);
+    if (type == "RandomFlip3D") {
+      translate_flip_3d(std::move(step), pipeline);
+      return;
+    }
     if (type == "GlobalRotScaleTrans") translate_scene_motion(step, pipeline);
     if (type == "LoadAnnotations3D") translate_annotations_3d(step);
     mmdet_->translate_step(std::move(step), pipeline);
