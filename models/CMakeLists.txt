@@ -16,6 +16,7 @@ if(KEEL_WITH_CUDA)
   target_compile_options(keel_kernels PRIVATE --expt-relaxed-constexpr -Xcompiler=-fno-strict-aliasing)
   # A fused multiply-add would round overlaps otherwise than the CPU does, and break ties otherwise.
   set_source_files_properties(ops/boxes/matching_kernel.cpp ops/boxes/suppression_kernel.cpp
+    ops/masks/mask_kernel.cpp
     PROPERTIES COMPILE_OPTIONS --fmad=false)
 else()
   target_compile_options(keel_kernels PRIVATE -Wall -Wextra -Wpedantic -Wshadow)

@@ -17,6 +17,8 @@ class BatchAugment {
   struct Context {
     /// Whether the batch is a detector's. Otherwise each image has one label.
     bool has_boxes;
+    /// What the preprocessor pads a normalised image with.
+    double pad_value = 0;
   };
 
   virtual ~BatchAugment() = default;

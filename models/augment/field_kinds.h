@@ -24,10 +24,12 @@ enum class FieldKind : std::uint8_t {
   /// A matrix that projects points in space into the image.
   projection,
 
-  // The kinds from here on have a row for each of the sample's n instances.
+  /// The two forms of instances' masks, in instance_masks.h. An instance has any number of rows,
+  /// and each row starts with its number.
+  mask_runs,
+  mask_outlines,
 
-  /// [n, H, W] bytes, which are 1 on the instance.
-  masks,
+  // The kinds from here on have a row for each of the sample's n instances.
   /// [n, 4] float32: left, top, right and bottom.
   boxes,
   /// [n, P, 2] float32: the corners of polygons. A shorter one repeats its last corner.
@@ -37,6 +39,8 @@ enum class FieldKind : std::uint8_t {
 };
 
 FieldKind kind_of(std::string_view field);
+
+std::int64_t count_instances(const Sample& sample);
 
 /// Keeps the instances at those `rows`, in all fields that describe instances.
 void keep_instances(Sample& sample, std::span<const std::int64_t> rows);

@@ -7,6 +7,8 @@
 
 #include <ATen/ATen.h>
 
+#include "models/augment/instance_masks.h"
+
 namespace keel {
 namespace {
 
@@ -55,13 +57,58 @@ at::Tensor move_points(const at::Tensor& points, const Affine& motion) {
       .to(at::kFloat);
 }
 
+Point move_point(const Affine& motion, Point point) {
+  return {motion[0] * point.x + motion[1] * point.y + motion[2],
+          motion[3] * point.x + motion[4] * point.y + motion[5]};
+}
+
+at::Tensor move_outlines(const at::Tensor& corners, const Affine& motion, Size size) {
+  std::vector<Outlines> objects = unpack_outlines(corners);
+  for (Outlines& outlines : objects) {
+    for (Outline& outline : outlines) {
+      for (Point& corner : outline) corner = move_point(motion, corner);
+      outline = clip_outline(std::move(outline), size);
+    }
+  }
+  return pack_outlines(objects);
+}
+
+// Only the box around the mask is ever drawn as an image.
+RunMask warp_mask(const RunMask& mask, const Warp& warp) {
+  const Box from = mask.bounds();
+  Outline corners;
+  for (const std::int64_t x : {from.left - 1, from.left + from.size.width}) {
+    for (const std::int64_t y : {from.top - 1, from.top + from.size.height}) {
+      corners.push_back(move_point(warp.motion, {static_cast<double>(x), static_cast<double>(y)}));
+    }
+  }
+  const auto [low, high] = outline_bounds({corners});
+  const auto line = [](double place, std::int64_t side) {
+    return static_cast<std::int64_t>(std::clamp(place, 0.0, static_cast<double>(side)));
+  };
+  const std::int64_t top = line(low.y, warp.size.height);
+  const std::int64_t left = line(low.x, warp.size.width);
+  const Size size{line(high.y + 2, warp.size.height) - top,
+                  line(high.x + 2, warp.size.width) - left};
+  if (mask.empty() || size.height == 0 || size.width == 0) return {};
+  const Point origin =
+      move_point(warp.motion, {static_cast<double>(from.left), static_cast<double>(from.top)});
+  Affine motion = warp.motion;
+  motion[2] = origin.x - static_cast<double>(left);
+  motion[5] = origin.y - static_cast<double>(top);
+  const at::Tensor warped =
+      warp_image(mask.bitmap(from).unsqueeze(2), motion, size, Resampling::Filter::nearest, {0});
+  return RunMask::of_bitmap(warped.squeeze(2), top, left);
+}
+
 // Changes [H, W, C] pixels, which come from a field of that kind.
 using PixelChange = std::function<at::Tensor(const at::Tensor& pixels, FieldKind kind)>;
+using MaskChange = std::function<RunMask(const RunMask&)>;
 
 // Every change of geometry comes down to this: `change` makes the new pixels, and `motion` says
-// where a place in the old image is in the new one.
-void move_sample(Sample& sample, const Affine& motion, Overhang overhang,
-                 const PixelChange& change) {
+// where a place in the old image is in the new one. Without `change_mask`, the motion is a shift.
+void move_sample(Sample& sample, const Affine& motion, Overhang overhang, const PixelChange& change,
+                 const MaskChange& change_mask = {}) {
   at::Tensor& image = image_of(sample);
   image = change(image, FieldKind::image);
   const Size size = size_of(image);
@@ -75,26 +122,41 @@ void move_sample(Sample& sample, const Affine& motion, Overhang overhang,
       field = at::cat({at::tensor(motion), at::tensor({0.0, 0.0, 1.0})}).view({3, 3}).mm(field);
     } else if (kind == FieldKind::label_map) {
       field = change(field.unsqueeze(2), kind).squeeze(2);
-    } else if (kind == FieldKind::masks) {
-      const at::Tensor masks =
-          std::exchange(field, field.new_empty({field.size(0), size.height, size.width}));
-      for (std::int64_t i = 0; i < masks.size(0); ++i)
-        field[i].copy_(change(masks[i].unsqueeze(2), kind).squeeze(2));
+    } else if (kind == FieldKind::mask_outlines) {
+      field = move_outlines(field, motion, size);
+    } else if (kind == FieldKind::mask_runs) {
+      std::vector<RunMask> masks = unpack_masks(field);
+      for (RunMask& mask : masks) {
+        mask = change_mask ? change_mask(mask)
+                           : mask.shifted(std::lround(motion[5]), std::lround(motion[2]), size);
+      }
+      field = pack_masks(masks);
     }
   }
 }
 
-// Labels are never blended, so they take the nearest value.
-PixelChange resizing_to(Size size, const Resampling& resampling) {
-  return [=](const at::Tensor& pixels, FieldKind kind) {
-    const Resampling nearest{Resampling::Filter::nearest, resampling.like_pillow};
-    return resize(pixels, size, kind == FieldKind::image ? resampling : nearest);
-  };
+// Labels and masks are never blended, so they take the nearest value.
+void resize_by(Sample& sample, const Affine& motion, Size size, const Resampling& resampling,
+               Overhang overhang) {
+  const Resampling nearest{Resampling::Filter::nearest, resampling.like_pillow};
+  const Size before = size_of(image_of(sample));
+  std::vector<std::int64_t> rows;
+  std::vector<std::int64_t> columns;
+  if (sample.fields.contains(kMaskRuns)) {
+    rows = nearest_lines(before.height, std::max(size.height, 1L), nearest.like_pillow);
+    columns = nearest_lines(before.width, std::max(size.width, 1L), nearest.like_pillow);
+  }
+  move_sample(
+      sample, motion, overhang,
+      [&](const at::Tensor& pixels, FieldKind kind) {
+        return resize(pixels, size, kind == FieldKind::image ? resampling : nearest);
+      },
+      [&](const RunMask& mask) { return mask.resampled(rows, columns); });
 }
 
 Filling filling_for(FieldKind kind, const Filling& filling) {
   if (kind == FieldKind::image) return filling;
-  return {{kind == FieldKind::label_map ? filling.label : 0.0}, filling.mode};
+  return {{static_cast<double>(filling.label)}, filling.mode};
 }
 
 at::Tensor filled_like(const at::Tensor& image, Size size, const std::vector<double>& colour) {
@@ -150,7 +212,7 @@ void resize_sample(Sample& sample, Size size, const Resampling& resampling, Over
   const Size before = size_of(image_of(sample));
   const double x = ratio(std::max(size.width, 1L), before.width);
   const double y = ratio(std::max(size.height, 1L), before.height);
-  move_sample(sample, scaling(x, y), overhang, resizing_to(size, resampling));
+  resize_by(sample, scaling(x, y), size, resampling, overhang);
   at::Tensor& total = sample.fields[kScaleFactor];
   const at::Tensor factors = at::tensor({x, y}, at::kDouble);
   total = total.defined() ? total * factors : factors;
@@ -160,7 +222,7 @@ void scale_sample(Sample& sample, double factor, Overhang overhang) {
   const auto side = [&](int axis) {
     return static_cast<std::int64_t>(static_cast<double>(image_of(sample).size(axis)) * factor);
   };
-  move_sample(sample, scaling(factor, factor), overhang, resizing_to({side(0), side(1)}, {}));
+  resize_by(sample, scaling(factor, factor), {side(0), side(1)}, {}, overhang);
 }
 
 Point scale_factor_of(const Sample& sample) {
@@ -169,14 +231,17 @@ Point scale_factor_of(const Sample& sample) {
 }
 
 void flip_sample(Sample& sample, Flip flip) {
-  const auto [height, width] = size_of(image_of(sample));
-  Affine motion = shift_by(flip.horizontal ? width : 0, flip.vertical ? height : 0);
+  const Size size = size_of(image_of(sample));
+  Affine motion = shift_by(flip.horizontal ? size.width : 0, flip.vertical ? size.height : 0);
   if (flip.horizontal) motion[0] = -1;
   if (flip.vertical) motion[4] = -1;
-  move_sample(sample, motion, Overhang::keep, [&](const at::Tensor& pixels, FieldKind /*kind*/) {
-    const at::Tensor mirrored = flip.horizontal ? mirror(pixels) : pixels;
-    return flip.vertical ? mirrored.flip(0) : mirrored;
-  });
+  move_sample(
+      sample, motion, Overhang::keep,
+      [&](const at::Tensor& pixels, FieldKind /*kind*/) {
+        const at::Tensor mirrored = flip.horizontal ? mirror(pixels) : pixels;
+        return flip.vertical ? mirrored.flip(0) : mirrored;
+      },
+      [&](const RunMask& mask) { return mask.flipped(flip.horizontal, flip.vertical, size); });
 }
 
 void crop_sample(Sample& sample, const Box& box, Overhang overhang) {
@@ -216,11 +281,14 @@ void warp_sample(Sample& sample, const Warp& warp, const Filling& filling, Overh
     motion[2] += (1 - motion[0] - motion[1]) / 2;
     motion[5] += (1 - motion[3] - motion[4]) / 2;
   }
-  move_sample(sample, motion, overhang, [&](const at::Tensor& pixels, FieldKind kind) {
-    return warp_image(pixels.contiguous(), warp.motion, warp.size,
-                      kind == FieldKind::image ? warp.filter : Resampling::Filter::nearest,
-                      filling_for(kind, filling).colour);
-  });
+  move_sample(
+      sample, motion, overhang,
+      [&](const at::Tensor& pixels, FieldKind kind) {
+        return warp_image(pixels.contiguous(), warp.motion, warp.size,
+                          kind == FieldKind::image ? warp.filter : Resampling::Filter::nearest,
+                          filling_for(kind, filling).colour);
+      },
+      [&](const RunMask& mask) { return warp_mask(mask, warp); });
 }
 
 Sample blank_sample(Sample like, Size size, const Filling& filling) {
@@ -243,7 +311,6 @@ void paste_sample(Sample& canvas, Sample part, std::int64_t top, std::int64_t le
   move_sample(part, shift_by(left, top), overhang, [&](const at::Tensor& pixels, FieldKind kind) {
     at::Tensor target = image_of(canvas);
     if (kind == FieldKind::label_map) target = canvas.fields.at(kLabelMap).unsqueeze(2);
-    if (kind == FieldKind::masks) target = filled_like(pixels, whole, {0});
     if (shared.height > 0 && shared.width > 0) {
       crop(target, {first_row, first_column, shared})
           .copy_(crop(pixels, {first_row - top, first_column - left, shared}));

@@ -125,6 +125,23 @@ void ImagePreprocessor::plan_resize(Fields& batch, Size size) {
   batch[kResizedShape] = at::empty({size.height, size.width, 0}, at::kByte);
 }
 
+void ImagePreprocessor::pad_to(Fields& batch, Size least) {
+  if (batch.contains(kResizedShape)) {
+    throw InputError("batch_augments cannot pad a batch after they resize it\nSwap the two.");
+  }
+  const Size size = input_size(batch);
+  const std::array margins{0L, 0L,
+                           0L, std::max(least.width - size.width, 0L),
+                           0L, std::max(least.height - size.height, 0L)};
+  if (std::ranges::max(margins) == 0) return;
+  at::Tensor& padding = batch[kPadding];
+  at::Tensor& images = batch[kImage];
+  if (!padding.defined())
+    padding = at::zeros({images.size(0), size.height, size.width, 1}, at::kBool);
+  padding = at::constant_pad_nd(padding, margins, true);
+  images = at::constant_pad_nd(images, margins);
+}
+
 at::Tensor ImagePreprocessor::forward(const Fields& batch, const Compute& compute) const {
   const at::Tensor& pixels = batch.at(kImage);
   at::Tensor input;

@@ -50,8 +50,11 @@ class ImagePreprocessor {
   /// `partners` [N].
   static void plan_mix(Fields& batch, const at::Tensor& partners, const at::Tensor& shares);
   static void plan_resize(Fields& batch, Size size);
+  /// Pads a batch further, on the host, to at least that size.
+  static void pad_to(Fields& batch, Size least);
 
   std::int64_t pad_size_divisor() const { return settings_.pad_size_divisor; }
+  double pad_value() const { return settings_.pad_value; }
 
  private:
   /// Normalises [..., C] pixels to floats, keeping the channels' order.

@@ -1,5 +1,6 @@
 #include "models/backbones/backbone.h"
 
+#include "models/nn/batch_norm.h"
 #include "models/nn/init_config.h"
 
 namespace keel {
@@ -17,6 +18,14 @@ void read_backbone_basics(const Options& options, const Backbone::Context& conte
                      context.pretrained->where, own->where);
   }
   init.set_pretrained(*context.pretrained);
+}
+
+void keep_evaluating(const Backbone& backbone, const std::vector<Layer*>& frozen, bool norm_eval) {
+  for (Layer* layer : frozen) layer->eval();
+  if (!norm_eval) return;
+  for (Layer* layer : backbone.descendants()) {
+    if (dynamic_cast<BatchNorm*>(layer)) layer->eval();
+  }
 }
 
 std::optional<WeightSource> read_pretrained(const Options& component) {

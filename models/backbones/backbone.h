@@ -36,6 +36,10 @@ class Backbone : public Layer {
 void read_backbone_basics(const Options& options, const Backbone::Context& context,
                           InitConfig& init);
 
+/// For a backbone's `train`: puts its `frozen` layers, and under `norm_eval` all its BatchNorm,
+/// back into evaluation mode.
+void keep_evaluating(const Backbone& backbone, const std::vector<Layer*>& frozen, bool norm_eval);
+
 /// `pretrained`, the older way to name a file of weights.
 std::optional<WeightSource> read_pretrained(const Options& component);
 

@@ -22,7 +22,11 @@ ResidualBlock::ResidualBlock(const BlockShape& shape, const NormConfig& norm)
     : pool_size_(shape.avg_down ? shape.stride : 1), drop_path_rate_(shape.drop_path_rate) {
   for (const ConvShape& conv : branch_shapes(shape)) {
     const std::string number = std::to_string(branch_.size() + 1);
-    branch_.emplace_back(*this, "conv" + number, norm.abbreviation() + number, conv, norm);
+    std::unique_ptr<MapLayer> layer = std::make_unique<Conv2d>(conv);
+    if (shape.deformation && number == "2")
+      layer = std::make_unique<DeformableConv>(conv, *shape.deformation);
+    branch_.emplace_back(*this, "conv" + number, norm.abbreviation() + number, std::move(layer),
+                         conv, norm);
   }
   if (shape.stride == 1 && shape.in_channels == shape.out_channels) return;
   // The pool is upstream's child 0.

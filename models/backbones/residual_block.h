@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "models/nn/conv_norm.h"
+#include "models/nn/deformable_conv.h"
 
 namespace keel {
 
@@ -23,6 +24,8 @@ struct BlockShape {
   /// weights.
   bool always_has_pool = false;
   double drop_path_rate = 0;
+  /// Makes a bottleneck's 3x3 convolution deformable.
+  std::optional<Deformation> deformation{};
 };
 
 /// ResNet's basic block or bottleneck.

@@ -4,7 +4,6 @@
 #include <map>
 #include <numeric>
 
-#include "models/nn/batch_norm.h"
 #include "runtime/model/recompute.h"
 
 namespace keel {
@@ -34,10 +33,35 @@ std::vector<std::int64_t> per_stage(const Options& options, std::string_view key
 InitConfig read_init(const Options& options, ResNet::Toolbox toolbox) {
   constexpr const char* kRules = "{type: Kaiming, layer: Conv2d}";
   if (toolbox == ResNet::Toolbox::mmpretrain) return InitConfig(options, kRules);
-  options.supports_only("dcn", "null");
   options.supports_only("plugins", "null");
-  options.inapplicable({"stage_with_dcn"});
   return options.has("init_cfg") ? InitConfig(options) : InitConfig::from_yaml(kRules);
+}
+
+// Each stage's deformable convolution, if it has one.
+std::vector<std::optional<Deformation>> read_deformations(const Options& options,
+                                                          ResNet::Toolbox toolbox,
+                                                          std::size_t stages, bool bottleneck) {
+  std::vector<std::optional<Deformation>> deformations(stages);
+  if (toolbox == ResNet::Toolbox::mmpretrain) return deformations;
+  if (!options.has("dcn")) {
+    options.inapplicable({"stage_with_dcn"});
+    return deformations;
+  }
+  if (!bottleneck) options.fail("dcn", "needs a depth of 50 or more");
+  const Options dcn = options.section("dcn");
+  dcn.supports_only("fallback_on_stride", "false");
+  const Node* flags = options.take("stage_with_dcn");
+  const auto* list = flags ? flags->get_if<Node::List>() : nullptr;
+  const auto is_flag = [](const Node& item) { return item.get_if<bool>() != nullptr; };
+  if (!list || list->size() != stages || !std::ranges::all_of(*list, is_flag)) {
+    options.fail("stage_with_dcn",
+                 fmt::format("needs true or false for each of the {} stages", stages));
+  }
+  const Deformation deformation = Deformation::read(dcn);
+  for (std::size_t i = 0; i < stages; ++i) {
+    if (*(*list)[i].get_if<bool>()) deformations[i] = deformation;
+  }
+  return deformations;
 }
 
 // The dilation of each block of a stage.
@@ -126,6 +150,7 @@ void ResNet::add_stages(const Options& options, BlockShape block, const NormConf
   block.bottleneck = depth >= 50;
   const auto expansion = options.get_or<std::int64_t>("expansion", block.bottleneck ? 4 : 1,
                                                       {1, block.bottleneck ? 16.0 : 1.0});
+  const auto deformations = read_deformations(options, toolbox_, counts.size(), block.bottleneck);
   // The rate of stochastic depth rises evenly from the first block to the last.
   const double rate_step = options.get_or("drop_path_rate", 0.0, {0, 0.99}) /
                            static_cast<double>(c10::sum_integers(counts) - 1);
@@ -133,6 +158,7 @@ void ResNet::add_stages(const Options& options, BlockShape block, const NormConf
   for (std::size_t i = 0; i < counts.size(); ++i) {
     Stage& stage = stages_.emplace_back(Stage{add<Layer>(fmt::format("layer{}", i + 1))});
     stage.channels = block.out_channels = block.mid_channels * expansion;
+    block.deformation = deformations[i];
     const auto each =
         block_dilations(options, toolbox_, counts[i], dilations[i], i + 1 == counts.size());
     for (std::int64_t j = 0; j < counts[i]; ++j) {
@@ -187,11 +213,7 @@ void ResNet::initialize(const InitContext& context) {
 
 void ResNet::train(bool on) {
   Backbone::train(on);
-  for (Layer* layer : frozen_layers()) layer->eval();
-  if (!norm_eval_) return;
-  for (Layer* layer : descendants()) {
-    if (dynamic_cast<BatchNorm*>(layer)) layer->eval();
-  }
+  keep_evaluating(*this, frozen_layers(), norm_eval_);
 }
 
 }  // namespace keel

@@ -40,6 +40,8 @@ std::vector<std::string_view> ImageTask::augmentations() const {
           "MixUp",
           "CachedMosaic",
           "CachedMixUp",
+          "CopyPaste",
+          "YOLOXHSVRandomAug",
           "AutoAugment",
           "RandAugment",
           "RandomErasing",

@@ -23,6 +23,21 @@ at::Tensor turn_upright(const StoredImage& stored) {
   return image.contiguous();
 }
 
+std::string start_of_file(const std::string& path) {
+  constexpr std::streamsize kStart = 128 << 10;  // With room for a JPEG's EXIF block.
+  std::string start(kStart, '\0');
+  start.resize(std::ifstream(path, std::ios::binary).read(start.data(), kStart).gcount());
+  return start;
+}
+
+std::optional<Size> stated_size(std::string_view start) {
+  try {
+    return image_format(start) == "JPEG" ? upright_jpeg_size(start) : read_image_header(start).size;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 at::Tensor decode_image(std::string_view bytes, const DecodeOptions& options) {
@@ -37,14 +52,17 @@ at::Tensor decode_image(std::string_view bytes, const DecodeOptions& options) {
 }
 
 std::optional<Size> peek_image_size(const std::string& path) {
-  constexpr std::streamsize kStart = 128 << 10;  // With room for a JPEG's EXIF block.
-  std::string start(kStart, '\0');
-  start.resize(std::ifstream(path, std::ios::binary).read(start.data(), kStart).gcount());
-  try {
-    return image_format(start) == "JPEG" ? upright_jpeg_size(start) : read_image_header(start).size;
-  } catch (const InputError&) {
-    return std::nullopt;
+  return stated_size(start_of_file(path));
+}
+
+Size upright_image_size(const std::string& path) {
+  const std::string start = start_of_file(path);
+  if (const auto size = stated_size(start)) {
+    const std::string_view format = image_format(start);
+    if (format == "JPEG" || (format == "PNG" && start.find("eXIf") == std::string::npos))
+      return *size;
   }
+  return size_of(decode_image(read_file(path, kGibibyte)));
 }
 
 bool has_16_bits(const std::string& path) {

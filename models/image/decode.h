@@ -23,6 +23,9 @@ at::Tensor decode_image(std::string_view bytes, const DecodeOptions& options = {
 /// The size that the start of an image file states, turned upright if it is a JPEG. Nothing if the
 /// start does not tell, or cannot be read.
 std::optional<Size> peek_image_size(const std::string& path);
+/// The size that `decode_image` gives. It decodes the file only if its start leaves a doubt. Throws
+/// InputError.
+Size upright_image_size(const std::string& path);
 
 /// Whether the file is a PNG or TIFF of 16 bits a channel.
 bool has_16_bits(const std::string& path);

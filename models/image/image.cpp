@@ -12,21 +12,6 @@
 namespace keel {
 namespace {
 
-// For each of `count` rows or columns, the one of the original's `length` that it repeats. Where a
-// place falls between two, rounding decides, so the arithmetic is each library's own.
-std::vector<std::int64_t> nearest_lines(std::int64_t length, std::int64_t count, bool like_pillow) {
-  const auto old_side = static_cast<double>(length);
-  const auto new_side = static_cast<double>(count);
-  const double step = like_pillow ? old_side / new_side : 1 / (new_side / old_side);
-  std::vector<std::int64_t> lines(count);
-  double centre = step / 2;
-  for (std::int64_t i = 0; i < count; ++i, centre += step) {
-    const double place = like_pillow ? centre : static_cast<double>(i) * step;
-    lines[i] = std::min(static_cast<std::int64_t>(place), length - 1);
-  }
-  return lines;
-}
-
 at::Tensor pick_nearest(const at::Tensor& image, Size size, bool like_pillow) {
   const std::int64_t pixel_bytes = image.size(2) * image.element_size();
   std::vector<std::int64_t> offsets;  // Where each byte of a new row is in an old row.
@@ -132,6 +117,20 @@ at::Tensor mirror(const at::Tensor& image) {
     out = std::reverse_copy(in, in + source.size(1), out);
   }
   return result;
+}
+
+// Where a place falls between two lines, rounding decides, so the arithmetic is each library's own.
+std::vector<std::int64_t> nearest_lines(std::int64_t length, std::int64_t count, bool like_pillow) {
+  const auto old_side = static_cast<double>(length);
+  const auto new_side = static_cast<double>(count);
+  const double step = like_pillow ? old_side / new_side : 1 / (new_side / old_side);
+  std::vector<std::int64_t> lines(count);
+  double centre = step / 2;
+  for (std::int64_t i = 0; i < count; ++i, centre += step) {
+    const double place = like_pillow ? centre : static_cast<double>(i) * step;
+    lines[i] = std::min(static_cast<std::int64_t>(place), length - 1);
+  }
+  return lines;
 }
 
 at::Tensor resize(const at::Tensor& image, Size size, const Resampling& resampling) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include <ATen/core/Tensor.h>
 
@@ -61,5 +62,9 @@ struct Resampling {
   bool like_pillow = false;
 };
 at::Tensor resize(const at::Tensor& image, Size size, const Resampling& resampling);
+
+/// For each of the `count` rows or columns after a resize to the nearest pixels, the one of the
+/// original's `length` that it repeats.
+std::vector<std::int64_t> nearest_lines(std::int64_t length, std::int64_t count, bool like_pillow);
 
 }  // namespace keel

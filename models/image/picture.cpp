@@ -91,6 +91,37 @@ void Picture::outline(std::span<const Point> corners, std::int64_t label, bool i
   }
 }
 
+void Picture::shade(const RunMask& mask, std::int64_t label, bool ignored) {
+  const Size size = size_of(pixels_);
+  const auto lines = [&](std::int64_t count) {
+    std::vector<std::int64_t> sources(count);
+    for (std::int64_t i = 0; i < count; ++i) {
+      sources[i] = static_cast<std::int64_t>((static_cast<double>(i) + 0.5) / zoom_);
+    }
+    return sources;
+  };
+  const RunMask whole = mask.resampled(lines(size.height), lines(size.width));
+  RunMask edge;
+  for (const auto& [down, right] : {std::pair{1, 0}, {-1, 0}, {0, 1}, {0, -1}}) {
+    edge = edge.united(whole.without(whole.shifted(down, right, size)));
+  }
+  const at::Tensor colour = colour_of(label, ignored).flatten();
+  const auto levels = colour.accessor<std::uint8_t, 1>();
+  auto pixels = pixels_.accessor<std::uint8_t, 3>();
+  const auto paint = [&](const RunMask& part, int thirds) {
+    for (const auto& [column, top, bottom] : part.runs()) {
+      for (std::int32_t row = top; row < bottom; ++row) {
+        for (int c = 0; c < 3; ++c) {
+          std::uint8_t& level = pixels[row][column][c];
+          level = (level * (3 - thirds) + levels[c] * thirds) / 3;
+        }
+      }
+    }
+  };
+  paint(whole, 1);
+  paint(edge, 3);
+}
+
 void Picture::tint(const at::Tensor& labels, std::int64_t ignored) {
   constexpr std::int64_t kStripe = 4;
   const at::Tensor counts = labels.flatten().bincount();

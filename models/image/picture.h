@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "models/image/image.h"
+#include "models/image/run_mask.h"
 #include "runtime/data/dataset.h"
 
 namespace keel {
@@ -33,6 +34,8 @@ class Picture {
   /// Tints each pixel with the colour of its class, and stripes those of `ignored`, and names
   /// the larger regions. `labels` is [H, W] uint8, and is stretched over the image.
   void tint(const at::Tensor& labels, std::int64_t ignored);
+  /// Tints an object's pixels with the colour of its class, and draws its edge.
+  void shade(const RunMask& mask, std::int64_t label, bool ignored = false);
   /// Draws the name of the class, moved into the picture if need be. A build without OpenCV has no
   /// font, and draws nothing.
   void caption(Point bottom_left, std::int64_t label, bool ignored = false);

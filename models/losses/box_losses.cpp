@@ -48,12 +48,6 @@ struct Pair {
         .clamp_min(0);
   }
 
-  at::Tensor generalized() const {
-    const at::Tensor both = joint.clamp_min(eps);
-    const at::Tensor hull = area_of(hull_size()).clamp_min(eps);
-    return shared / both - (hull - both) / hull;
-  }
-
   // DIoU: the IoU, minus the squared distance of the centres over the enclosing box's squared
   // diagonal.
   at::Tensor with_distance() const {
@@ -76,8 +70,16 @@ struct Pair {
   }
 };
 
+at::Tensor distance_iou_of(const at::Tensor& found, const at::Tensor& wanted, double eps) {
+  return Pair{found, wanted, eps}.with_distance();
+}
+
+at::Tensor complete_iou_of(const at::Tensor& found, const at::Tensor& wanted, double eps) {
+  return Pair{found, wanted, eps}.complete();
+}
+
 // The loss 1 - overlap, for a measure of overlap such as GIoU.
-template <at::Tensor (Pair::*kMeasure)() const>
+template <at::Tensor (*kMeasure)(const at::Tensor&, const at::Tensor&, double eps)>
 class OverlapLoss final : public BoxLoss {
  public:
   explicit OverlapLoss(const Options& options)
@@ -87,7 +89,7 @@ class OverlapLoss final : public BoxLoss {
 
  private:
   at::Tensor each(const at::Tensor& found, const at::Tensor& wanted) const override {
-    return 1 - (Pair{found, wanted, eps_}.*kMeasure)();
+    return 1 - kMeasure(found, wanted, eps_);
   }
 
   double eps_;
@@ -116,13 +118,22 @@ class IouLoss final : public BoxLoss {
 
 }  // namespace
 
+// The two bins around the wanted value share its weight, by how near they are.
+at::Tensor DistributionLoss::operator()(const at::Tensor& logits, const at::Tensor& wanted,
+                                        const at::Tensor& weights, const at::Tensor& count) const {
+  const at::Tensor bins = at::arange(logits.size(-1), wanted.options());
+  const at::Tensor shares = (1 - (bins - wanted.unsqueeze(-1)).abs_()).clamp_min_(0);
+  return average(-((logits.log_softmax(-1) * shares).sum(-1) * weights).sum(), count);
+}
+
 void register_box_losses(Registry& registry) {
+  registry.add<DistributionLoss, DistributionLoss>("mmdet.DistributionFocalLoss");
   registry.add<BoxLoss, L1Loss>("mmdet.L1Loss");
   registry.add<BoxLoss, SmoothL1Loss>("mmdet.SmoothL1Loss");
   registry.add<BoxLoss, IouLoss>("mmdet.IoULoss");
-  registry.add<BoxLoss, OverlapLoss<&Pair::generalized>>("mmdet.GIoULoss");
-  registry.add<BoxLoss, OverlapLoss<&Pair::with_distance>>("mmdet.DIoULoss");
-  registry.add<BoxLoss, OverlapLoss<&Pair::complete>>("mmdet.CIoULoss");
+  registry.add<BoxLoss, OverlapLoss<generalized_iou_of>>("mmdet.GIoULoss");
+  registry.add<BoxLoss, OverlapLoss<distance_iou_of>>("mmdet.DIoULoss");
+  registry.add<BoxLoss, OverlapLoss<complete_iou_of>>("mmdet.CIoULoss");
 }
 
 }  // namespace keel

@@ -13,6 +13,8 @@ namespace keel {
 class CrossEntropy {
  public:
   CrossEntropy(const Options& options, std::int64_t classes);
+  /// Without weights.
+  CrossEntropy() = default;
 
   /// [M]: the loss of each row of `logits` [M, C] under a softmax. `targets` are labels [M] or
   /// probabilities [M, C].
@@ -29,7 +31,7 @@ class CrossEntropy {
   at::Tensor class_weights(const at::TensorOptions& like) const;
 
  private:
-  bool is_weighted_;
+  bool is_weighted_ = false;
   at::Tensor class_weights_;
 };
 

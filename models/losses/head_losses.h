@@ -9,8 +9,8 @@
 
 namespace keel {
 
-/// What the losses of detectors' heads share: `loss_weight`, and a mean over a count that the head
-/// gives.
+/// What the losses of detectors' heads share: `loss_weight`, and a `reduction` that is the sum, or
+/// the mean over a count that the head gives.
 class HeadLoss {
  public:
   explicit HeadLoss(const Options& options);
@@ -21,6 +21,7 @@ class HeadLoss {
 
  private:
   double weight_;
+  bool is_mean_;
 };
 
 class ClassLoss : public HeadLoss {
@@ -30,21 +31,33 @@ class ClassLoss : public HeadLoss {
     std::int64_t classes;
     /// Whether the head has a logit for the background even under a sigmoid.
     bool always_has_background;
+    /// Whether the head reads `class_weight` itself, and weighs the rows by it.
+    bool weighs_classes_itself = false;
   };
   using HeadLoss::HeadLoss;
 
   /// Whether each logit is a probability by itself, and not through a softmax.
   virtual bool uses_sigmoid() const = 0;
-  /// The loss of `logits` [M, C] in any precision. In `labels` [M] the background comes after the
-  /// classes, and `weights` [M] weigh the rows.
-  at::Tensor operator()(const at::Tensor& logits, const at::Tensor& labels,
-                        const at::Tensor& weights, const at::Tensor& count) const {
-    return average(sum(logits, labels, weights), count);
+  /// Whether it can learn a score between 0 and 1 for an object, in place of 1.
+  virtual bool takes_qualities() const { return wants_qualities(); }
+  /// Whether it is meant for such scores, so that a head which may give them should.
+  virtual bool wants_qualities() const { return false; }
+
+  struct Rows {
+    /// [M, C], in any precision.
+    at::Tensor logits;
+    /// [M]. The background comes after the classes.
+    at::Tensor labels;
+    at::Tensor weights;
+    /// [M], or undefined: the score that each object's class should have.
+    at::Tensor qualities{};
+  };
+  at::Tensor operator()(const Rows& rows, const at::Tensor& count) const {
+    return average(sum(rows), count);
   }
 
  private:
-  virtual at::Tensor sum(const at::Tensor& logits, const at::Tensor& labels,
-                         const at::Tensor& weights) const = 0;
+  virtual at::Tensor sum(const Rows& rows) const = 0;
 };
 
 class BoxLoss : public HeadLoss {
@@ -87,7 +100,35 @@ class ScoreLoss : public HeadLoss {
   virtual at::Tensor each(const at::Tensor& logits, const at::Tensor& wanted) const = 0;
 };
 
+/// The loss of objects' masks.
+class MaskLoss : public HeadLoss {
+ public:
+  static constexpr std::string_view kKind = "mask loss";
+  using Context = NoContext;
+  using HeadLoss::HeadLoss;
+
+  /// [M]: the loss of each of the masks `logits` [M, H, W], before `loss_weight`.
+  virtual at::Tensor each(const at::Tensor& logits, const at::Tensor& wanted) const = 0;
+  /// The loss of a batch, from the sum of `each` over its `count` masks.
+  using HeadLoss::average;
+};
+
+/// DistributionFocalLoss, from Li et al., 2020, "Generalized Focal Loss: Learning Qualified and
+/// Distributed Bounding Boxes for Dense Object Detection".
+class DistributionLoss final : public HeadLoss {
+ public:
+  static constexpr std::string_view kKind = "distribution loss";
+  using Context = NoContext;
+  using HeadLoss::HeadLoss;
+
+  /// `logits` [..., bins] are distributions over whole numbers, whose means should be `wanted`
+  /// [...].
+  at::Tensor operator()(const at::Tensor& logits, const at::Tensor& wanted,
+                        const at::Tensor& weights, const at::Tensor& count) const;
+};
+
 void register_class_losses(Registry& registry);
+void register_mask_losses(Registry& registry);
 void register_box_losses(Registry& registry);
 
 }  // namespace keel

@@ -15,10 +15,7 @@ Fpn::Fpn(const Options& options, const Context& context)
       extra_(read_extra(options)),
       relu_before_extra_(options.get_or("relu_before_extra_convs", false)) {
   const std::vector<std::int64_t>& inputs = context.in_channels;
-  if (options.get_or("in_channels", inputs) != inputs) {
-    options.fail("in_channels",
-                 fmt::format("must be {}, as the backbone gives\nIt may be left out.", inputs));
-  }
+  check_in_channels(options, context);
   options.supports_only("upsample_cfg", "{mode: nearest}");
   auto last =
       options.get_or<std::int64_t>("end_level", -1, {-1, static_cast<double>(inputs.size() - 1)});

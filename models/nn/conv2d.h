@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "models/nn/map_layer.h"
 #include "models/ops/conv/joined_convolution.h"
-#include "runtime/model/layer.h"
 
 namespace keel {
 
@@ -26,12 +26,12 @@ struct ConvStyle {
   bool kaiming = false;
 };
 
-class Conv2d final : public Layer {
+class Conv2d final : public MapLayer {
  public:
   explicit Conv2d(const ConvShape& shape, const ConvStyle& style = {});
 
   void reset(RandomKey key) override;
-  at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const;
+  at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const override;
   at::Tensor forward(const JoinedMaps& input, const ForwardContext& context) const;
 
  private:

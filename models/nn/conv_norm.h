@@ -13,7 +13,11 @@ namespace keel {
 struct ConvNorm {
   ConvNorm(Layer& owner, const std::string& conv_name, const std::string& norm_name,
            const ConvShape& shape, const NormConfig& config)
-      : conv(owner.add<Conv2d>(conv_name, shape)),
+      : ConvNorm(owner, conv_name, norm_name, std::make_unique<Conv2d>(shape), shape, config) {}
+  /// With another kind of convolution of that `shape`.
+  ConvNorm(Layer& owner, const std::string& conv_name, const std::string& norm_name,
+           std::unique_ptr<MapLayer> convolution, const ConvShape& shape, const NormConfig& config)
+      : conv(owner.adopt(conv_name, std::move(convolution))),
         norm(owner.adopt(norm_name, FeatureNorm::make(shape.out_channels, config))) {}
 
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context,
@@ -21,7 +25,7 @@ struct ConvNorm {
     return norm->forward(conv->forward(input, context), context, epilogue);
   }
 
-  std::shared_ptr<Conv2d> conv;
+  std::shared_ptr<MapLayer> conv;
   std::shared_ptr<FeatureNorm> norm;
 };
 

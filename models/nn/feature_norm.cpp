@@ -9,7 +9,7 @@ namespace keel {
 
 NormConfig NormConfig::read(const Options& options) {
   const std::string type =
-      options.one_of("type", {"BN", "BN1d", "BN2d", "BN3d", "SyncBN", "GN", "LN2d"});
+      options.one_of("type", {"BN", "BN1d", "BN2d", "BN3d", "SyncBN", "MMSyncBN", "GN", "LN2d"});
   if (type != "GN" && type != "LN2d") return read_batch_norm(options);
   NormConfig config{.eps = options.get_or("eps", 1e-5, kPositive),
                     .requires_grad = options.get_or("requires_grad", true),
@@ -24,7 +24,8 @@ NormConfig NormConfig::read_batch_norm(const Options& options) {
       .eps = options.get_or("eps", 1e-5, kPositive),
       .momentum = options.get_or("momentum", 0.1, kFraction),
       .requires_grad = options.get_or("requires_grad", true),
-      .synchronized = options.one_of("type", {"BN", "BN1d", "BN2d", "BN3d", "SyncBN"}) == "SyncBN"};
+      .synchronized = options.one_of("type", {"BN", "BN1d", "BN2d", "BN3d", "SyncBN", "MMSyncBN"})
+                          .ends_with("SyncBN")};
 }
 
 std::string NormConfig::abbreviation() const {

@@ -27,6 +27,17 @@ void fill_like_pytorch(const at::Tensor& weight, const at::Tensor& bias, RandomK
   if (bias.defined()) fill_uniform(bias, -bound, bound, key.fold("bias"));
 }
 
+void fill_xavier(const at::Tensor& weight, RandomKey key) {
+  const double bound = std::sqrt(6 / (fan_in(weight) + fan_out(weight)));
+  fill_uniform(weight, -bound, bound, key);
+}
+
+void fill_biases(const Layer& layer, double value) {
+  for (const auto& parameter : layer.named_parameters()) {
+    if (parameter.key().ends_with("bias")) parameter.value().fill_(value);
+  }
+}
+
 double fan_in(const at::Tensor& weight) {
   return static_cast<double>(weight.numel()) / static_cast<double>(weight.size(0));
 }

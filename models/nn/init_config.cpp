@@ -185,7 +185,8 @@ std::vector<Layer*> InitConfig::layers_of(const Rule& rule, const Layer& compone
   return layers;
 }
 
-void InitConfig::apply(Layer& component, const InitContext& context) const {
+void InitConfig::apply(Layer& component, const InitContext& context,
+                       const std::function<void()>& adjust) const {
   for (const Rule& rule : rules_) {
     for (const Layer* layer : layers_of(rule, component)) {
       const auto parameters = layer->named_parameters(/*recurse=*/false);
@@ -195,6 +196,7 @@ void InitConfig::apply(Layer& component, const InitContext& context) const {
     }
   }
   component.Layer::initialize(context);
+  if (adjust) adjust();
   if (pretrained_) context.load(component.weights(), *pretrained_);
 }
 

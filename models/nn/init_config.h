@@ -22,8 +22,10 @@ class InitConfig {
   const std::optional<WeightSource>& pretrained() const { return pretrained_; }
   void set_pretrained(WeightSource source) { pretrained_ = std::move(source); }
 
-  /// In MMEngine's order: the rules, the children's own `init_cfg`, and then the file.
-  void apply(Layer& component, const InitContext& context) const;
+  /// In MMEngine's order: the rules, the children's own `init_cfg`, and then the file. `adjust`
+  /// sets what no rule can, before the file is loaded.
+  void apply(Layer& component, const InitContext& context,
+             const std::function<void()>& adjust = {}) const;
 
  private:
   struct Rule {

@@ -10,10 +10,10 @@ namespace keel {
 
 namespace {
 
-at::Tensor drop_outputs(const at::Tensor& outputs, const Layer& layer, double rate,
-                        const ForwardContext& context) {
-  return layer.is_training() && rate > 0 ? dropout(outputs, rate, context.key.fold(layer.path()))
-                                         : outputs;
+at::Tensor drop_outputs(const at::Tensor& outputs, const Layer& layer,
+                        const TransformerShape& shape, const ForwardContext& context) {
+  if (!layer.is_training() || shape.dropout == 0) return outputs;
+  return shape.drop(outputs, shape.dropout, context.key.fold(layer.path()));
 }
 
 }  // namespace
@@ -35,19 +35,21 @@ at::Tensor SelfAttention::forward(const at::Tensor& tokens, PatchGrid grid,
                                : attention_plain(arguments, rate, context.key.fold(qkv_->path()));
   const at::Tensor output =
       projection_->forward(context.output(*this, mixed.transpose(1, 2).flatten(2)), context);
-  return drop_outputs(output, *projection_, shape_.dropout, context);
+  return drop_outputs(output, *projection_, shape_, context);
 }
 
-FeedForward::FeedForward(const TransformerShape& shape) : dropout_(shape.dropout) {
+FeedForward::FeedForward(const TransformerShape& shape) : shape_(shape) {
   const auto layers = add<Layer>("layers");
   widen_ = layers->add<Layer>("0")->add<Linear>("0", shape.width, shape.hidden_width);
   narrow_ = layers->add<Linear>("1", shape.hidden_width, shape.width);
 }
 
 at::Tensor FeedForward::forward(const at::Tensor& tokens, const ForwardContext& context) const {
+  // As a matrix the hidden layer is no view, so an activation in place copies nothing in backward.
   const at::Tensor hidden =
-      drop_outputs(at::gelu(widen_->forward(tokens, context)), *widen_, dropout_, context);
-  return drop_outputs(narrow_->forward(hidden, context), *narrow_, dropout_, context);
+      drop_outputs(activate(widen_->forward(tokens.flatten(0, -2), context), shape_.activation),
+                   *widen_, shape_, context);
+  return drop_outputs(narrow_->forward(hidden, context), *narrow_, shape_, context).view_as(tokens);
 }
 
 TransformerBlock::TransformerBlock(const TransformerShape& shape,

@@ -9,6 +9,7 @@
 
 #include "models/nn/feature_norm.h"
 #include "models/nn/linear.h"
+#include "models/ops/random/dropout.h"
 
 namespace keel {
 
@@ -35,6 +36,8 @@ struct TransformerShape {
   double attention_dropout = 0;
   double dropout = 0;
   double drop_path_rate = 0;
+  Activation activation = Activation::gelu;
+  Dropout drop = keel::dropout;
 };
 
 /// Multi-head self-attention. A subclass may add a bias to its projection or to its scores.
@@ -61,7 +64,7 @@ class SelfAttention : public Layer {
   std::shared_ptr<Linear> projection_;
 };
 
-/// MMCV's FFN without its residual: two linear layers with a GELU between them.
+/// MMCV's FFN without its residual: two linear layers with an activation between them.
 class FeedForward final : public Layer {
  public:
   explicit FeedForward(const TransformerShape& shape);
@@ -69,7 +72,7 @@ class FeedForward final : public Layer {
   at::Tensor forward(const at::Tensor& tokens, const ForwardContext& context) const;
 
  private:
-  double dropout_;
+  TransformerShape shape_;
   std::shared_ptr<Linear> widen_;
   std::shared_ptr<Linear> narrow_;
 };

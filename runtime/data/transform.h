@@ -49,6 +49,15 @@ class Pipeline {
   /// One try, as a part of another pipeline.
   void apply(Sample& sample, Random& random) const;
 
+  /// Its first transform of that class, or null.
+  template <class Kind>
+  const Kind* find() const {
+    for (const auto& transform : transforms_) {
+      if (const auto* found = dynamic_cast<const Kind*>(transform.get())) return found;
+    }
+    return nullptr;
+  }
+
  private:
   friend class Partners;
   /// Applies the first `count` transforms.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -78,6 +79,8 @@ struct Switch {
   std::int64_t first_step;
   /// If set, it replaces the training dataset's pipeline.
   std::shared_ptr<const Pipeline> pipeline{};
+  /// If set, it is called once the model is built, for a model that must know of the switch.
+  std::function<void(Model&)> tell_model{};
 };
 
 /// Code that runs at MMEngine's mount points, on every rank, lowest priority number first.
@@ -91,6 +94,8 @@ class Hook {
     Options log_processor;
     /// For a hook that has components of its own.
     const Registry* registry = nullptr;
+    /// The section of the training dataset. Absent in a run that only tests.
+    std::optional<Options> train_dataset{};
   };
   static constexpr int kNormal = 50;
 

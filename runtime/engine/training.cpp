@@ -70,7 +70,8 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
       step(config, settings, host, *model, {loop.timeline(), metric_names(validator)},
            auto_scale_lr(config, batch, host.log)),
       hooks(config, host.registry,
-            {loop.timeline(), metric_names(validator), config.section("log_processor")}),
+            {loop.timeline(), metric_names(validator), config.section("log_processor"),
+             &host.registry, config.section("train_dataloader").section("dataset")}),
       guards(config.section("guards")),
       bad_samples(config.section("guards").section("bad_samples"), source.dataset->size()),
       tries_worst_case(config.section("guards").section("memory").get_or(
@@ -85,6 +86,7 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
   if (!settings.compute.device.is_cpu()) source.use_idle_cpus(host.cpus());
   for (const Switch& change : hooks.switches()) {
     step.expect_switch_at(change.first_step);
+    if (change.tell_model) change.tell_model(*model);
     if (!change.pipeline) continue;
     auto& switched = switched_data[change.first_step] =
         with_pipeline(*source.dataset, change.pipeline);

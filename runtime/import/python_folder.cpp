@@ -43,7 +43,7 @@ std::optional<fs::path> newest_python_checkpoint(const fs::path& folder) {
     return fs::is_regular_file(link) ? link : newest_numbered(folder);
   }
   // The note holds an absolute path, which is stale once the folder has been moved or copied.
-  const fs::path noted = trim(read_text_file(note, kMebibyte));
+  fs::path noted = trim(read_text_file(note, kMebibyte));
   std::error_code unusable;
   if (fs::is_regular_file(folder / noted.filename(), unusable)) return folder / noted.filename();
   if (auto own = newest_numbered(folder)) return own;

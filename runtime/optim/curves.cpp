@@ -70,6 +70,19 @@ class Linear final : public Scheduler {
   double rise_;
 };
 
+// MMDetection's warm-up for YOLOX, which rises with the square of the step.
+class QuadraticWarmup final : public Scheduler {
+ public:
+  QuadraticWarmup(const Options& options, const Context& context) : Scheduler(options, context) {
+    if (!options.has("end")) options.fail_missing("end");
+  }
+
+  double advance(std::int64_t tick, double value, double base) const override {
+    const auto span = static_cast<double>(length());
+    return (tick == 0 ? 0 : value) + base * static_cast<double>(2 * tick + 1) / (span * span);
+  }
+};
+
 class Step final : public Scheduler {
  public:
   Step(const Options& options, const Context& context)
@@ -245,6 +258,7 @@ class OneCycle final : public Scheduler {
 void register_curves(Registry& registry) {
   add_scheduler<Constant>(registry, "Constant");
   add_scheduler<Linear>(registry, "Linear");
+  add_scheduler<QuadraticWarmup>(registry, "mmdet.QuadraticWarmup");
   add_scheduler<Step>(registry, "Step");
   add_scheduler<MultiStep>(registry, "MultiStep");
   add_scheduler<Exponential>(registry, "Exponential");

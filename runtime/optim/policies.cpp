@@ -28,8 +28,8 @@ double along_line(double start, double end, double share) { return start + (end 
 class FormulaReader {
  public:
   // `length` is the run's, in the unit of the formula's progress.
-  FormulaReader(const Options& options, bool is_momentum, double length)
-      : options_(options), is_momentum_(is_momentum), length_(length) {}
+  FormulaReader(Options options, bool is_momentum, double length)
+      : options_(std::move(options)), is_momentum_(is_momentum), length_(length) {}
 
   Formula read(std::string_view policy) const {
     if (policy == "Step") return steps();

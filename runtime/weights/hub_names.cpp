@@ -1,4 +1,5 @@
 #include <array>
+#include <cstdlib>
 
 #include "runtime/core/text.h"
 #include "runtime/weights/hub.h"
@@ -97,8 +98,15 @@ std::string url_of(const std::string& location) {
     return "https://download.openmmlab.com/pretrain/third_party/" +
            file_of(location, name, openmmlab_files());
   }
+  if (scheme == "hf") {
+    if (std::ranges::count(name, '/') != 1)
+      throw InputError("{}: a model on Hugging Face is named hf://OWNER/NAME", location);
+    const char* endpoint = std::getenv("HF_ENDPOINT");
+    return fmt::format("{}/{}/resolve/main/model.safetensors",
+                       endpoint && *endpoint ? endpoint : "https://huggingface.co", name);
+  }
   throw InputError(
-      "{}: Keel cannot fetch from {}://\nIt knows http://, https://, torchvision:// and "
+      "{}: Keel cannot fetch from {}://\nIt knows http://, https://, hf://, torchvision:// and "
       "open-mmlab://. Fetch the file, and give its path.",
       location, scheme);
 }

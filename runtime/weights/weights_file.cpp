@@ -7,6 +7,7 @@
 #include "runtime/core/text.h"
 #include "runtime/weights/hub.h"
 #include "runtime/weights/old_names.h"
+#include "runtime/weights/transformers_names.h"
 
 namespace keel {
 namespace {
@@ -55,6 +56,18 @@ Weights read_file_of_weights(const fs::path& path) {
   return parse_weights(read_file(path, kMaxWeightsFile), path.string());
 }
 
+// `transformers` keeps the names of a model's classes in a config.json beside its weights.
+Weights with_toolbox_names(Weights weights, const std::function<fs::path()>& find_config) {
+  if (!is_transformers_detr(weights.tensors)) return weights;
+  weights.tensors = from_transformers_detr(weights.tensors);
+  if (const fs::path config = find_config(); fs::exists(config)) {
+    weights.class_names =
+        read_transformers_classes(read_text_file(config, 64 * kMebibyte), config.string());
+    weights.has_true_order = true;
+  }
+  return weights;
+}
+
 Weights read_through_cache(const std::string& url, Log& log) {
   const auto check = [&](std::string_view bytes) { parse_weights(bytes, "what arrived"); };
   const fs::path path = fetch_into_cache(url, check, log);
@@ -80,9 +93,21 @@ Weights parse_weights(std::string_view bytes, std::string_view source) {
 }
 
 Weights read_weights(const std::string& location, Log& log) {
-  if (is_remote(location)) return read_through_cache(url_of(location), log);
-  const fs::path path = expand_home(location);
-  if (!fs::is_directory(path) && !is_checkpoint_file(path)) return read_file_of_weights(path);
+  if (is_remote(location)) {
+    const std::string url = url_of(location);
+    return with_toolbox_names(read_through_cache(url, log), [&] {
+      const std::string config = url.substr(0, url.rfind('/', url.find('?'))) + "/config.json";
+      return fetch_into_cache(
+          config, [](std::string_view text) { parse_json(text, "what arrived"); }, log);
+    });
+  }
+  fs::path path = expand_home(location);
+  if (fs::exists(path / "config.json") && fs::exists(path / "model.safetensors"))
+    path /= "model.safetensors";
+  if (!fs::is_directory(path) && !is_checkpoint_file(path)) {
+    return with_toolbox_names(read_file_of_weights(path),
+                              [&] { return path.parent_path() / "config.json"; });
+  }
   const Checkpoint checkpoint = read_checkpoint(choose_checkpoint(path, log), Checkpoint::kModel);
   const State& model = checkpoint.part(Checkpoint::kModel);
   const Json names = model.values.value("class_names", Json::array());

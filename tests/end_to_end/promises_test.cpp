@@ -110,19 +110,25 @@ TEST_P(EveryModel, ANanIsTracedToItsLayer) {
 
 INSTANTIATE_TEST_SUITE_P(
     Tiny, EveryModel,
-    testing::Values(TinyModel{"retinanet", "coco/bbox_mAP", "neck.fpn_convs.0.conv"},
-                    TinyModel{"fcos", "coco/bbox_mAP", "bbox_head.cls_convs.0.gn"},
-                    TinyModel{"atss", "coco/bbox_mAP", "bbox_head.atss_reg"},
-                    TinyModel{"vit", "accuracy/top3", "backbone.layers.1.ln2"},
-                    TinyModel{"faster_rcnn", "coco/bbox_mAP", "neck.fpn_convs.0.conv"},
-                    TinyModel{"pspnet", "mIoU", "decode_head.psp_modules.0.1.conv"},
-                    TinyModel{"beit", "mIoU", "backbone.layers.1.attn.qkv"},
-                    TinyModel{"dbnet", "icdar/hmean", "det_head.threshold.3"},
-                    TinyModel{"crnn", "recog/char_recall", "decoder.decoder.1.rnn"},
-                    TinyModel{"csn", "acc/top3", "backbone.layer2.0.conv2.0.conv"},
-                    TinyModel{"two_stream", "wer", "recognition_network.visual_head_fuse.fc1"},
-                    TinyModel{"mvxnet", kitti_score("Car_BEV_recall_loose"),
-                              "pts_middle_encoder.conv_out.0"}),
+    testing::Values(
+        TinyModel{"retinanet", "coco/bbox_mAP", "neck.fpn_convs.0.conv"},
+        TinyModel{"fcos", "coco/bbox_mAP", "bbox_head.cls_convs.0.gn"},
+        TinyModel{"atss", "coco/bbox_mAP", "bbox_head.atss_reg"},
+        TinyModel{"vit", "accuracy/top3", "backbone.layers.1.ln2"},
+        TinyModel{"faster_rcnn", "coco/bbox_mAP", "neck.fpn_convs.0.conv"},
+        TinyModel{"cascade_mask_rcnn", "coco/segm_mAP", "roi_head.mask_head.1.upsample"},
+        TinyModel{"gfl", "coco/bbox_mAP", "backbone.layer1.1.conv2"},
+        TinyModel{"yolox", "coco/bbox_mAP", "neck.top_down_blocks.0.final_conv.bn"},
+        TinyModel{"rtmdet_ins", "coco/segm_mAP", "bbox_head.mask_head.projection"},
+        TinyModel{"detr", "coco/bbox_mAP", "decoder.layers.1.cross_attn"},
+        TinyModel{"dino", "coco/bbox_mAP", "encoder.layers.0.self_attn.value_proj"},
+        TinyModel{"pspnet", "mIoU", "decode_head.psp_modules.0.1.conv"},
+        TinyModel{"beit", "mIoU", "backbone.layers.1.attn.qkv"},
+        TinyModel{"dbnet", "icdar/hmean", "det_head.threshold.3"},
+        TinyModel{"crnn", "recog/char_recall", "decoder.decoder.1.rnn"},
+        TinyModel{"csn", "acc/top3", "backbone.layer2.0.conv2.0.conv"},
+        TinyModel{"two_stream", "wer", "recognition_network.visual_head_fuse.fc1"},
+        TinyModel{"mvxnet", kitti_score("Car_BEV_recall_loose"), "pts_middle_encoder.conv_out.0"}),
     testing::PrintToStringParamName());
 
 struct DemoTarget {

@@ -1,6 +1,7 @@
 // Every kind of field goes through every change of geometry, and must still describe the image.
 #include "models/augment/geometry.h"
 
+#include "models/augment/instance_masks.h"
 #include "models/image/opencv.h"
 #include "tests/support/expect.h"
 
@@ -13,21 +14,32 @@ Sample painted_scene(Random& random) {
   const std::int64_t count = random.below(4);
   Fields fields{{kImage, allocate_image(size, 3).zero_()},
                 {"gt_seg_map", at::full({size.height, size.width}, 255, at::kByte)},
-                {"gt_masks", at::zeros({count, size.height, size.width}, at::kByte)},
                 {"gt_bboxes", at::zeros({count, 4})},
                 {"gt_polygons", at::zeros({count, 4, 2})},
                 {"gt_bboxes_labels", at::arange(count)}};
+  std::vector<RunMask> masks(count);
+  std::vector<Outlines> outlines(count);
   for (std::int64_t i = 0; i < count; ++i) {
     const Box box = random_box(size, {15 + random.below(20), 15 + random.below(20)}, random);
     crop(fields[kImage], box).select(2, i).fill_(255);
     crop(fields["gt_seg_map"], box).fill_(i);
-    crop(fields["gt_masks"][i], box).fill_(1);
     const at::Tensor sides =
         at::tensor({box.left, box.top, box.left + box.size.width, box.top + box.size.height});
     fields["gt_bboxes"][i].copy_(sides);
     fields["gt_polygons"][i].copy_(
         sides.take(at::tensor({0L, 1L, 2L, 1L, 2L, 3L, 0L, 3L})).view({4, 2}));
+    // The masks take both forms in turn.
+    if (i % 2 == 0) {
+      masks[i] = RunMask::of_box(box);
+      continue;
+    }
+    Outline& outline = outlines[i].emplace_back();
+    for (const at::Tensor& corner : fields["gt_polygons"][i].unbind()) {
+      outline.push_back({corner[0].item<double>(), corner[1].item<double>()});
+    }
   }
+  fields[kMaskRuns] = pack_masks(masks);
+  fields[kMaskOutlines] = pack_outlines(outlines);
   return {"scene", fields};
 }
 
@@ -39,7 +51,7 @@ void expect_fields_agree(const Sample& sample, double tolerance) {
   };
   EXPECT_LE(share_of_misses(paint.any(2), fields.at("gt_seg_map") != 255), 0.05 * tolerance);
   for (std::int64_t i = 0; i < fields.at("gt_bboxes").size(0); ++i) {
-    const at::Tensor mask = fields.at("gt_masks")[i];
+    const at::Tensor mask = masks_of(sample)[i].bitmap({0, 0, size_of(paint)});
     EXPECT_LE(share_of_misses(
                   mask > 0, paint.select(2, fields.at("gt_bboxes_labels")[i].item<std::int64_t>())),
               0.05 * tolerance);

@@ -4,6 +4,8 @@
 """
 
 import importlib
+import math
+import re
 
 import numpy as np
 import torch
@@ -42,7 +44,11 @@ def follow_samplers(monkeypatch, folder, config):
     def note_priorities(self, *arguments, **options):
         head = "roi_head" if "feats" in options else dense_head
         calls[head] = calls.get(head, -1) + 1
-        step, image = calls[head] // batch_size + 1, calls[head] % batch_size
+        stages = model["roi_head"].get("num_stages", 1) if head == "roi_head" else 1
+        step, place = divmod(calls[head], stages * batch_size)
+        step, (stage, image) = step + 1, divmod(place, batch_size)
+        if stage > 0:  # Its candidates are in another order than Keel's, so it must take them all.
+            return sample(self, *arguments, **options)
         if head == "roi_head":
             labels = load_file(folder / f"dump/batch_{step}_0.safetensors")["gt_bboxes_labels"]
             places = torch.arange(len(arguments[1].priors))
@@ -107,19 +113,70 @@ def follow_dropouts(folder):
     return prepare
 
 
+def follow_parallel_dropouts(monkeypatch, folder, model):
+    """Makes a DETR's dropouts draw what Keel's did in the first step."""
+    current = []
+
+    def dropout(x, p=0.5, training=True, *_):
+        if not training or p == 0:
+            return x
+        draws = priorities(key_of(folder, 1, current[-1]), torch.arange(x.numel())).view(x.shape)
+        return x * (draws >= int(p * 2**31)) / (1 - p)
+
+    for name, module in model.named_modules():
+        layer = re.sub(r"\.dropout(_layer)?$", "", name)
+        layer = re.sub(r"ffn\.layers\.2$", "ffn.layers.1", re.sub(r"\.0\.2$", ".0.0", layer))
+        if isinstance(module, torch.nn.Dropout | torch.nn.MultiheadAttention):
+            module.register_forward_pre_hook(lambda *_, layer=layer: current.append(layer))
+    monkeypatch.setattr(torch.nn.functional, "dropout", dropout)
+
+
+def follow_denoising(monkeypatch, folder, generator, counts):
+    """Makes DINO disturb its queries as Keel did, for images with those `counts` of objects."""
+    shape = (len(counts), 2 * generator.get_num_groups(max(counts)), max(counts), 6)
+    numbers = torch.arange(math.prod(shape)).view(shape)
+    draws = priorities(key_of(folder, 1, "dn_query_generator"), numbers).double() / 2**31
+    draws = torch.cat([own[:, :n] for own, n in zip(draws, counts, strict=True)], 1).flatten(0, 1)
+    labels, shifts = (draws[:, 1] * generator.num_classes).long(), 2 * draws[:, 2:] - 1
+
+    def whole(like, *_, **__):
+        return labels[like] if like.dim() == 1 else (shifts > 0).double()
+
+    monkeypatch.setattr(torch, "rand_like", lambda x: draws[:, 0] if x.dim() == 1 else shifts.abs())
+    monkeypatch.setattr(torch, "randint_like", whole)
+
+
+def widen_everything(monkeypatch):
+    """For code that names float32 wherever it makes a tensor."""
+    zeros = torch.zeros
+    monkeypatch.setattr(torch, "zeros", lambda *a, **k: zeros(*a, **{"dtype": torch.float64} | k))
+    monkeypatch.setattr(torch.Tensor, "float", torch.Tensor.double)
+    for name in ("float", "float32"):
+        monkeypatch.setattr(torch, name, torch.float64)
+
+
 def widen_operators(monkeypatch):
     """MMCV's NMS has no float64 form, and binary cross-entropies round to float32."""
     extension = importlib.import_module("mmcv.ops.nms").ext_module
     nms, entropy = extension.nms, torch.nn.functional.binary_cross_entropy_with_logits
 
+    soft_nms, single = extension.softnms, torch.float32
+
+    def shifted_soft_nms(boxes, scores, found, **options):
+        narrow = found.to(single)
+        kept = soft_nms((boxes - boxes.min()).to(single), scores.to(single), narrow, **options)
+        found.copy_(narrow)
+        return kept
+
     def ranked_nms(boxes, scores, **options):
         ranks = scores.argsort(descending=True, stable=True).argsort()
-        return nms(boxes.to(torch.float32), -ranks.to(torch.float32), **options)
+        return nms(boxes.to(single), -ranks.to(single), **options)
 
     def wide_entropy(logits, targets, *others, **options):
         return entropy(logits, targets.to(logits.dtype), *others, **options)
 
     monkeypatch.setattr(extension, "nms", ranked_nms)
+    monkeypatch.setattr(extension, "softnms", shifted_soft_nms)
     monkeypatch.setattr(torch.nn.functional, "binary_cross_entropy_with_logits", wide_entropy)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from draws import widen_lidar
+from instance_masks import masks_of, runs_of
 from mmengine.structures import InstanceData, LabelData, PixelData
 
 
@@ -27,7 +28,7 @@ def ranked_fields(found, boxes, suffix, length):
     scores, labels = (
         [getattr(each, name + suffix) for each in found] for name in ("scores", "labels")
     )
-    orders = [each.argsort(descending=True, stable=True) for each in scores]
+    orders = [each.argsort(descending=True, stable=True)[:length] for each in scores]
     columns = {"bboxes": (boxes, 0), "scores": (scores, 0), "labels": (labels, -1)}
     return {
         name + suffix: stack_padded([r[o] for r, o in zip(rows, orders, strict=True)], pad, length)
@@ -84,15 +85,28 @@ class Detection(Feeder):
     def outputs_of(self, network):
         if not hasattr(self.model, "bbox_head"):
             return {}
-        widths = {"logits": self.model.bbox_head.cls_out_channels, "deltas": 4, "quality": 1}
+        head = self.model.bbox_head
+        if hasattr(self.model, "decoder"):
+            return dict(zip(("logits", "boxes"), (x[-1] for x in network()), strict=True))
+        widths = {"logits": head.cls_out_channels}
+        if not hasattr(head, "integral"):  # Keel's GFL gives the distributions' means.
+            widths |= {"deltas": 4}
+        widths |= {"kernels": head.num_gen_params} if hasattr(head, "mask_head") else {"quality": 1}
+        outputs = network()
         return {
             name: torch.cat([m.permute(0, 2, 3, 1).reshape(len(m), -1, width) for m in maps], 1)
-            for (name, width), maps in zip(widths.items(), network(), strict=False)
+            for (name, width), maps in zip(widths.items(), outputs, strict=False)
+            if name == "logits" or "deltas" in widths
         }
 
     def annotate(self, sample):
         result = structures("mmdet").DetDataSample(metainfo=self.shapes_of(sample))
-        objects = InstanceData(bboxes=sample["gt_bboxes"], labels=sample["gt_bboxes_labels"])
+        boxes = (
+            sample["gt_bboxes"].double() if hasattr(self.model, "decoder") else sample["gt_bboxes"]
+        )
+        objects = InstanceData(bboxes=boxes, labels=sample["gt_bboxes_labels"])
+        if "gt_masks" in sample:
+            objects.masks = masks_of(sample)
         result.gt_instances = objects[~sample["gt_ignore_flags"]]
         result.ignored_instances = objects[sample["gt_ignore_flags"]]
         return result
@@ -100,7 +114,11 @@ class Detection(Feeder):
     def fields_of(self, predicted):
         found = [each.pred_instances for each in predicted]
         most = self.model.test_cfg.get("rcnn", self.model.test_cfg).max_per_img
-        return ranked_fields(found, [each.bboxes for each in found], "", most)
+        fields = ranked_fields(found, [each.bboxes for each in found], "", most)
+        if "masks" in found[0]:
+            runs = [torch.from_numpy(runs_of(each.masks)) for each in found]
+            fields["masks"] = stack_padded(runs, -1)
+        return fields
 
 
 class Segmentation(Feeder):

@@ -41,7 +41,7 @@ class KeelRandom:
 
     def uniform(self, low=0.0, high=1.0, size=None):
         if size:
-            return np.reshape([self.uniform(low, high) for _ in range(math.prod(size))], size)
+            return np.reshape([self.uniform(low, high) for _ in range(np.prod(size))], size)
         return low + (high - low) * (self.bits() >> 11) / 2**53
 
     random_sample = uniform
@@ -69,7 +69,8 @@ class KeelRandom:
         return x / (x + self.gamma(b))
 
     def randint(self, low, high=None, size=None):
-        assert size is None
+        if size:
+            return np.array([self.randint(low, high) for _ in range(size)])
         low, high = (0, int(low)) if high is None else (int(low), int(high))
         return low + self.bits() % (high - low)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from mmdet.datasets import VOCDataset
 from mmdet.evaluation.functional import eval_map
+from pycocotools import mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -29,7 +30,11 @@ def assert_like_pycocotools(folder, truth, results, **settings):
     ours = score(folder, {"test_evaluator": metric}, results)
 
     annotations = COCO(str(truth))
-    theirs = COCOeval(annotations, annotations.loadRes(str(results)), "bbox")
+    kind = "segm" if settings.get("metric") == "segm" else "bbox"
+    found = json.loads(results.read_text())
+    if kind == "segm":  # As in MMDetection, so that a detection's area is its mask's.
+        found = [{key: each[key] for key in each if key != "bbox"} for each in found]
+    theirs = COCOeval(annotations, annotations.loadRes(found), kind)
     theirs.params.maxDets = settings.get("proposal_nums", theirs.params.maxDets)
     theirs.params.iouThrs = np.array(settings.get("iou_thrs", theirs.params.iouThrs))
     theirs.params.useCats = settings.get("metric") != "proposal"
@@ -50,6 +55,18 @@ def test_coco_sample(tmp_path):
     truth = SHARED / "coco-eval/sampled_gts_bbox_area.json"
     results = SHARED / "coco-eval/instances_val2014_fakebbox100_results.json"
     assert_like_pycocotools(tmp_path, truth, results)
+
+
+@pytest.mark.skipif(not (SHARED / "coco-eval").exists(), reason="needs the COCO sample")
+def test_masks_of_the_coco_sample(tmp_path):
+    """Its ground truth has no masks, so each box stands for its object's outline."""
+    truth = json.loads((SHARED / "coco-eval/sampled_gts_bbox_area.json").read_text())
+    for entry in truth["annotations"]:
+        x, y, width, height = entry["bbox"]
+        entry["segmentation"] = [[x, y, x + width, y, x + width, y + height, x, y + height]]
+    (tmp_path / "truth.json").write_text(json.dumps(truth))
+    results = SHARED / "coco-eval/instances_val2014_fakesegm100_results.json"
+    assert_like_pycocotools(tmp_path, tmp_path / "truth.json", results, metric="segm")
 
 
 def random_case(seed):
@@ -109,6 +126,34 @@ def test_random_cases(tmp_path, seed):
     for path, content in zip(paths, random_case(seed), strict=True):
         path.write_text(json.dumps(content))
     assert_like_pycocotools(tmp_path, *paths, **SETTINGS[seed % len(SETTINGS)])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_masks(tmp_path, seed):
+    """Objects are polygons of several parts, and crowds are counts or their compressed text."""
+    truth, results = random_case(seed)
+    random, size = np.random.default_rng(seed), {"height": 200, "width": 230}
+
+    def outline(entry):
+        corner, sides = np.split(np.array(entry["bbox"]), 2)
+        shares = random.normal([[0, 0], [0.5, 0.1], [1, 0], [1, 1], [0, 1]], 0.07, (2, 5, 2))
+        return (corner + (sides + 2) * shares).reshape(2, 10)[: random.integers(1, 3)].tolist()
+
+    def encoded(entry):
+        runs = mask.merge(mask.frPyObjects(outline(entry), *size.values()))
+        if entry.get("id", 0) % 2 == 0:
+            return runs | {"counts": runs["counts"].decode()}
+        changes = np.flatnonzero(np.diff(mask.decode(runs).flatten("F"), prepend=0, append=2))
+        return runs | {"counts": np.diff(changes, prepend=0).tolist()}
+
+    truth["images"] = [image | size for image in truth["images"]]
+    for entry in truth["annotations"]:
+        entry["segmentation"] = encoded(entry) if entry["iscrowd"] else outline(entry)
+    results = [{**entry, "segmentation": encoded(entry)} for entry in results]
+    paths = tmp_path / "truth.json", tmp_path / "results.json"
+    for path, content in zip(paths, (truth, results), strict=True):
+        path.write_text(json.dumps(content))
+    assert_like_pycocotools(tmp_path, *paths, metric="segm")
 
 
 def write_voc(folder, random):

@@ -1,4 +1,4 @@
-"""RetinaNet and Faster R-CNN against MMDetection, from the same weights, batches and samples."""
+"""Detectors against MMDetection, from the same weights, batches and samples."""
 
 import importlib
 import json
@@ -11,6 +11,7 @@ import pytest
 import torch
 import torchvision
 from draws import follow_samplers, widen_operators
+from mmengine import Config
 from PIL import Image
 from runs import (
     EVERY_STEP,
@@ -44,11 +45,16 @@ def data(tmp_path_factory):
         for i in range(count):
             size = random.uniform(0.1, 0.8, 2)
             box = np.concatenate([random.uniform(0, 1 - size), size]) * ([width, height] * 2)
+            corners = box[:2] + box[2:] * [[0, 0.2], [1, 0], [0.6, 0.5], [0.8, 1], [0.1, 0.9]]
             annotations.append(
                 dict(
                     id=len(annotations) + 1, image_id=number, category_id=i % 3, iscrowd=int(i == 4)
                 )
-                | dict(bbox=box.tolist(), area=box[2] * box[3])
+                | dict(
+                    bbox=box.tolist(),
+                    area=box[2] * box[3],
+                    segmentation=[corners.flatten().tolist()],
+                )
             )
     categories = [dict(id=i, name=name) for i, name in enumerate(NAMES)]
     content = dict(images=images, annotations=annotations, categories=categories)
@@ -202,25 +208,66 @@ def test_weights_go_both_ways(model, data, tmp_path):
     assert_same_tensors(runner.model.state_dict(), ours.weights, 0)
 
 
-@pytest.mark.parametrize("name", ["retinanet/retinanet", "faster_rcnn/faster-rcnn"])
+@pytest.mark.parametrize("fills", [True, False])
+def test_mask_rcnn_trains_alike_from_bitmaps_and_from_polygons(fills, data, tmp_path, same_samples):
+    masks = resolved_config(ROOT / "configs/detection/mask_rcnn_r18_pennfudan.yaml")["model"]
+    config = small_config("faster_rcnn", data, "model.type=MaskRCNN", *FEW_SAMPLES)
+    config["model"]["roi_head"] |= {
+        "mask_roi_extractor": masks["roi_head"]["mask_roi_extractor"] | {"out_channels": 8},
+        "mask_head": dict(type="FCNMaskHead", num_classes=3, in_channels=8, conv_out_channels=8),
+    }
+    config["model"]["train_cfg"]["rcnn"]["mask_size"] = 28
+    config["train_dataloader"]["dataset"]["pipeline"][1] |= dict(with_mask=True, poly2mask=fills)
+    config |= dict.fromkeys(["val_cfg", "val_dataloader", "val_evaluator"])
+    same_samples(config)
+    ours = run_keel(config, tmp_path)
+    assert_same_training(ours, run_mmengine(config, tmp_path, ours.start))
+
+
+UPSTREAM_CONFIGS = [
+    "retinanet/retinanet_r50_fpn_1x_coco",
+    "faster_rcnn/faster-rcnn_r50_fpn_soft-nms_1x_coco",
+    "dcn/faster-rcnn_r50-dconv-c3-c5_fpn_1x_coco",
+    "gfl/gfl_r50_fpn_1x_coco",
+    "mask_rcnn/mask-rcnn_r50_fpn_1x_coco",
+    "cascade_rcnn/cascade-rcnn_r50_fpn_1x_coco",
+    "cascade_rcnn/cascade-mask-rcnn_r50_fpn_1x_coco",
+    "simple_copy_paste/mask-rcnn_r50_fpn_rpn-2conv_4conv1fc_syncbn-all_32xb2-ssj-scp-90k_coco",
+    "rtmdet/rtmdet_tiny_8xb32-300e_coco",
+    "rtmdet/rtmdet-ins_tiny_8xb32-300e_coco",
+    "yolox/yolox_s_8xb8-300e_coco",
+    "detr/detr_r50_8xb2-150e_coco",
+    "dino/dino-4scale_r50_8xb2-12e_coco",
+]
+
+
+@pytest.mark.parametrize("name", UPSTREAM_CONFIGS)
 def test_upstream_config_trains_and_starts_from_the_same_distributions(name, data, tmp_path):
-    path = Path(mmdet.__file__).parent / f".mim/configs/{name}_r50_fpn_1x_coco.py"
-    torch.save(
-        torchvision.models.resnet50(zero_init_residual=True).state_dict(), tmp_path / "r50.pth"
-    )
-    places = [
-        f"model.backbone.init_cfg.checkpoint={tmp_path}/r50.pth",
-        f"val_evaluator.ann_file={data}/boxes.json",
-    ]
+    path = Path(mmdet.__file__).parent / f".mim/configs/{name}.py"
+    config = Config.fromfile(path)
+    places = [f"val_evaluator.ann_file={data}/boxes.json", "train_dataloader.batch_size=1"]
+    if config.model.backbone.type == "ResNet":
+        weights = torchvision.models.resnet50(zero_init_residual=True).state_dict()
+        torch.save(weights, tmp_path / "r50.pth")
+        places.append(f"model.backbone.init_cfg.checkpoint={tmp_path}/r50.pth")
+    elif "init_cfg" in config.model.backbone:
+        places.append("model.backbone.init_cfg=null")
     mmdet_classes = importlib.import_module("mmdet.datasets").CocoDataset.METAINFO["classes"]
     for loader in ("train_dataloader", "val_dataloader"):
+        key = f"{loader}.dataset" + (".dataset" if "dataset" in config[loader].dataset else "")
         dataset = f"data_root: {data}, ann_file: boxes.json, data_prefix: {{img: ''}}, indices: 1"
-        places.append(f"{loader}.dataset={{{dataset}}}")
-        places.append(f"{loader}.dataset.metainfo.classes={json.dumps(mmdet_classes)}")
-    dump = f"custom_hooks=[{{type: Dump, folder: {tmp_path}, gradient_steps: 0}}]"
+        places += [f"{key}={{{dataset}}}", f"{key}.metainfo.classes={json.dumps(mmdet_classes)}"]
+    length = "max_iters" if "max_iters" in config.train_cfg else "max_epochs"
+    places += [f"train_cfg={{{length}: 1, val_interval: 1}}"]
+    hooks = [
+        *config.get("custom_hooks", []),
+        dict(type="Dump", folder=str(tmp_path), gradient_steps=0),
+    ]
     command = [BUILD / "test_trainer", "--config", path, "--work-dir", tmp_path / "keel"]
-    subprocess.run([*command, "--cfg-options", *places, dump, "train_cfg.max_epochs=1"], check=True)
-    assert "coco/bbox_mAP" in read_metrics(tmp_path / "keel", "val")[0]
+    dump = f"custom_hooks={json.dumps(hooks)}"
+    subprocess.run([*command, "--cfg-options", *places, dump], check=True)
+    scores = read_metrics(tmp_path / "keel", "val")[0]
+    assert all(f"coco/{kind}_mAP" in scores for kind in np.ravel(config.val_evaluator.metric))
 
     model = build_runner(resolved_config(path, places), tmp_path / "theirs").model
     model.init_weights()

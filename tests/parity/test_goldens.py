@@ -6,7 +6,16 @@ from collections import defaultdict
 
 import pytest
 import torch
-from draws import follow_dropouts, follow_mixing, follow_samplers, widen_casts, widen_operators
+from draws import (
+    follow_denoising,
+    follow_dropouts,
+    follow_mixing,
+    follow_parallel_dropouts,
+    follow_samplers,
+    widen_casts,
+    widen_everything,
+    widen_operators,
+)
 from feeders import FEEDERS
 from safetensors.torch import load_file
 
@@ -43,12 +52,23 @@ def compute_in_toolbox(config, folder, monkeypatch):
     samples = [load_file(folder / f"dump/sample_{i}.safetensors") for i in range(count)]
     batch = load_file(folder / "dump/batch_1_0.safetensors")
     widen_operators(monkeypatch)
-    follow_dropouts(folder)(runner)
+    kind = config["model"]["type"]
+    if kind in ("DETR", "DINO"):
+        follow_parallel_dropouts(monkeypatch, folder, model)
+    else:
+        follow_dropouts(folder)(runner)
+    if kind == "DINO":
+        counts = [len(sample["gt_bboxes"]) for sample in samples]
+        follow_denoising(monkeypatch, folder, model.dn_query_generator, counts)
+    if kind in ("GFL", "YOLOX", "RTMDet", "DETR", "DINO"):
+        widen_everything(monkeypatch)
+    if kind == "YOLOX":
+        model.bbox_head.use_l1 = "custom_hooks" in config
     if config["default_scope"] == "mmdet":
         follow_samplers(monkeypatch, folder, config)
     if "mix_partners" in batch:
         follow_mixing(monkeypatch, folder)
-    if "mix_partners" in batch or config["model"]["type"] in ("FCOS", "ATSS"):
+    if "mix_partners" in batch or kind in ("FCOS", "ATSS"):
         widen_casts(monkeypatch)
     feeder = FEEDERS[config["default_scope"]](model, samples, batch, monkeypatch)
 
@@ -59,10 +79,12 @@ def compute_in_toolbox(config, folder, monkeypatch):
 
     total, losses = model.parse_losses(run("loss"))
     total.backward()
+    if "gt_masks" in batch:  # Masks are pasted in float32.
+        widen_everything(monkeypatch)
     with torch.no_grad():
         predictions = feeder.fields_of(run("predict"))
     outputs = feeder.outputs_of(lambda: run("tensor"))
-    golden = summarize(losses, dict(model.named_parameters()), predictions)
+    golden = summarize(losses, dict(model.named_parameters(remove_duplicate=False)), predictions)
     if outputs:
         golden["outputs"] = {name: digest(tensor) for name, tensor in outputs.items()}
     return golden
@@ -111,7 +133,7 @@ def test_golden(name, tmp_path, monkeypatch, request):
         golden = compute_in_toolbox(resolved_config(path), tmp_path, monkeypatch)
     # A golden of zeros would pass whatever the model computes.
     assert all(value > 0 for entry, value in golden["losses"].items() if "loss" in entry)
-    assert all(norm > 0 for norm, _ in golden["predictions"].values())
+    assert all(norm > 0 for norm, _ in golden["predictions"].values()), golden["predictions"]
 
     if request.config.getoption("record"):
         path.with_suffix(".json").write_text(to_text(golden))

@@ -21,6 +21,7 @@ SCHEDULES = [
         for clock in CLOCKS
     ),
     [{"type": "CosineAnnealingLR", "eta_min_ratio": 0.01}],
+    *([{"type": "mmdet.QuadraticWarmupLR", "end": 4, **clock}] for clock in CLOCKS),
     [{"type": "OneCycleLR", "eta_max": 0.05, "by_epoch": False}],
     [{"type": "OneCycleLR", "eta_max": 0.05, "three_phase": True, "convert_to_iter_based": True}],
     [{"type": "OneCycleLR", "eta_max": 0.05, "anneal_strategy": "linear", "pct_start": 0.5}],

@@ -8,6 +8,7 @@
 
 #include <sys/socket.h>
 
+#include "runtime/checkpoint/safetensors.h"
 #include "runtime/dist/network.h"
 #include "runtime/weights/download.h"
 #include "runtime/weights/weights_file.h"
@@ -112,6 +113,33 @@ TEST_F(Hub, NamesMeanWhatTheyDoInMMEngine) {
               mentions("/third_party/resnet50_msra-5891d200.pth"));
   EXPECT_THAT(refusal([] { url_of("torchvision://resnte50"); }), mentions("mean 'resnet50'"));
   EXPECT_THAT(refusal([] { url_of("s3://bucket/w.pth"); }), mentions("cannot fetch from s3://"));
+}
+
+TEST_F(Hub, AModelOnHuggingFaceIsItsSafetensorsFile) {
+  const Variable mirror("HF_ENDPOINT", "http://mirror");
+  EXPECT_EQ(url_of("hf://a/b"), "http://mirror/a/b/resolve/main/model.safetensors");
+  EXPECT_NE(cache_path_of(url_of("hf://a/b")), cache_path_of(url_of("hf://a/c")));
+  EXPECT_THAT(refusal([] { url_of("hf://b"); }), mentions("hf://OWNER/NAME"));
+}
+
+TEST_F(Hub, ADetrOfTransformersGetsTheToolboxsNamesAndItsClasses) {
+  TensorMap own{{"model.input_projection.weight", at::ones(1)},
+                {"class_labels_classifier.weight", at::ones(4)}};
+  for (const char part : {'q', 'k', 'v'}) {
+    own[fmt::format("model.decoder.layers.0.encoder_attn.{}_proj.weight", part)] =
+        at::full({1}, part, at::kLong);
+  }
+  std::string bytes;
+  write_safetensors(own, [&](std::string_view more) { bytes += more; });
+  scratch.write("detr/model.safetensors", bytes);
+  scratch.write("detr/config.json", R"({"id2label": {"1": "cat", "0": "N/A", "2": "N/A"}})");
+
+  const Weights weights = read_weights(scratch / "detr", log);
+  EXPECT_THAT(weights.class_names, testing::ElementsAre("N/A 0", "cat", "N/A 2"));
+  EXPECT_THAT(weights.tensors, testing::SizeIs(3));
+  EXPECT_TRUE(weights.tensors.contains("bbox_head.fc_cls.weight"));
+  EXPECT_TRUE(weights.tensors.at("decoder.layers.0.cross_attn.attn.in_proj_weight")
+                  .equal(at::tensor({113L, 107L, 118L})));
 }
 
 TEST_F(Hub, TheCacheIsWhereTorchKeepsIt) {

@@ -42,6 +42,7 @@ class Translation : public testing::Test {
   Node translated(const std::vector<std::string>& assignments = {},
                   const std::string& text = kOldDetector) {
     std::vector<Override> overrides;
+    overrides.reserve(assignments.size());
     for (const std::string& assignment : assignments)
       overrides.push_back(parse_override(assignment));
     scratch.write("old.py", text);

@@ -6,6 +6,7 @@
 #include <ATen/ATen.h>
 
 #include "keel/models.h"
+#include "runtime/engine/hook.h"
 #include "runtime/runtime.h"
 
 namespace keel {
@@ -43,6 +44,12 @@ GoldenCase::GoldenCase(const fs::path& config) {
     if (weight.is_floating_point()) weight.detach().copy_(draw_weight(name, weight));
   }
   model->train();
+  // The run has one step, so every switch has come.
+  for (const Options& section : options.sections("custom_hooks")) {
+    const auto hook = registry.build<Hook>(
+        section, {{.max_steps = 1}, {}, section, &registry, loader.section("dataset")});
+    for (const Switch& change : hook->switches()) change.tell_model(*model);
+  }
 
   for (std::int64_t i = 0; i < loader.get<std::int64_t>("batch_size"); ++i) {
     model->add_targets(samples.emplace_back(dataset->load(i, RandomKey(i))));

@@ -13,7 +13,8 @@ namespace keel {
 struct GoldenCase {
   explicit GoldenCase(const fs::path& config);
 
-  ForwardContext context{.compute = {.dtype = c10::kDouble, .tuned = false}, .key = RandomKey(1)};
+  ForwardContext context{
+      .compute = {.dtype = c10::kDouble, .tuned = false}, .key = RandomKey(1), .step = 1};
   std::vector<Sample> samples;
   std::unique_ptr<Model> model;
   /// The samples as they are collated, and after the batch augmentations of training.

@@ -1,11 +1,10 @@
 #include "models/ops/attention/attention.h"
 
 #include <cmath>
+#include <limits>
 
 #include <ATen/ATen.h>
 #include <torch/csrc/autograd/custom_function.h>
-
-#include "models/ops/random/dropout.h"
 
 namespace keel {
 namespace {
@@ -54,17 +53,19 @@ struct CpuAttention : torch::autograd::Function<CpuAttention> {
 
 }  // namespace
 
-at::Tensor attention_plain(const AttentionArguments& arguments, double dropout_rate,
-                           RandomKey key) {
-  const auto& [queries, keys, values, bias] = arguments;
+at::Tensor attention_plain(const AttentionArguments& arguments, double dropout_rate, RandomKey key,
+                           Dropout drop) {
+  const auto& [queries, keys, values, bias, visible] = arguments;
   const at::Tensor scores = (queries * score_scale(queries)).matmul(keys.mT());
+  if (visible.defined()) scores.masked_fill_(~visible, -std::numeric_limits<double>::infinity());
   at::Tensor weights = (bias.defined() ? scores + bias : scores).softmax(-1);
-  if (dropout_rate > 0) weights = dropout(weights, dropout_rate, key);
+  if (dropout_rate > 0) weights = drop(weights, dropout_rate, key);
   return weights.to(values.scalar_type()).matmul(values);
 }
 
 at::Tensor attention_fused(const AttentionArguments& arguments) {
-  const auto& [queries, keys, values, wide_bias] = arguments;
+  const auto& [queries, keys, values, wide_bias, visible] = arguments;
+  if (visible.defined()) return at::scaled_dot_product_attention(queries, keys, values, visible);
   if (!wide_bias.defined()) return at::scaled_dot_product_attention(queries, keys, values);
   const at::Tensor bias = wide_bias.to(queries.scalar_type());
   if (queries.is_cpu()) return CpuAttention::apply(queries, keys, values, bias);

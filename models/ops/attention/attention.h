@@ -2,7 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "runtime/core/random.h"
+#include "models/ops/random/dropout.h"
 
 namespace keel {
 
@@ -14,11 +14,14 @@ struct AttentionArguments {
   at::Tensor values;
   /// [heads, tokens, tokens], or undefined. The bias gets a gradient too.
   at::Tensor bias;
+  /// If defined, in place of a bias: whether each query sees each key. It broadcasts to [N, heads,
+  /// queries, keys].
+  at::Tensor visible{};
 };
 
 /// Attention that saves the weight of every pair of tokens for backward, and supports dropout.
 at::Tensor attention_plain(const AttentionArguments& arguments, double dropout_rate = 0,
-                           RandomKey key = RandomKey());
+                           RandomKey key = RandomKey(), Dropout drop = dropout);
 
 /// Attention that saves no attention weights: backward computes them again.
 at::Tensor attention_fused(const AttentionArguments& arguments);

@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "models/ops/boxes/suppression_kernel.h"
+#include "models/ops/boxes/hungarian_kernel.h"
 #include "models/ops/operator.h"
 
 namespace keel {
@@ -49,6 +49,39 @@ at::Tensor run_suppression(const at::Tensor& boxes, const at::Tensor& groups, do
   return kept;
 }
 
+std::tuple<at::Tensor, at::Tensor> run_soft_suppression(
+    const at::Tensor& boxes, const at::Tensor& scores, const at::Tensor& groups,
+    std::int64_t method, at::ArrayRef<double> numbers, std::int64_t limit) {
+  const at::Tensor lowered = scores.clone();
+  const at::Tensor kept = groups.new_full({groups.size(0), limit}, -1);
+  const at::Tensor kept_scores = scores.new_zeros(kept.sizes());
+  kernels::suppress_softly(boxes.device(),
+                           {{static_cast<kernels::Softening::Method>(method), numbers.at(0),
+                             numbers.at(1), numbers.at(2)},
+                            groups.size(0),
+                            groups.size(1),
+                            limit,
+                            static_cast<const kernels::Corners<double>*>(boxes.const_data_ptr()),
+                            groups.const_data_ptr<std::int64_t>(),
+                            lowered.data_ptr<double>(),
+                            kept.data_ptr<std::int64_t>(),
+                            kept_scores.data_ptr<double>()});
+  return {kept, kept_scores};
+}
+
+at::Tensor run_one_to_one(const at::Tensor& costs, const at::Tensor& is_real) {
+  using kernels::OneToOne;
+  const std::int64_t room = costs.size(0) * std::max(costs.size(1), costs.size(2));
+  const at::Tensor reals = costs.new_empty({OneToOne::kRealsEach * room});
+  const at::Tensor wholes = costs.new_empty({OneToOne::kWholesEach * room}, at::kLong);
+  at::Tensor matches = wholes.new_full({costs.size(0), costs.size(2)}, kBackground);
+  kernels::match_one_to_one(
+      costs.device(), {costs.size(0), costs.size(1), costs.size(2), costs.const_data_ptr<double>(),
+                       is_real.const_data_ptr<bool>(), reals.data_ptr<double>(),
+                       wholes.data_ptr<std::int64_t>(), matches.data_ptr<std::int64_t>()});
+  return matches;
+}
+
 at::Tensor run_overlaps(const at::Tensor& first, const at::Tensor& second) {
   at::Tensor overlaps = first.new_empty({first.size(0), second.size(0), 2});
   kernels::overlap_cuboids(first.device(), first.size(0), second.size(0),
@@ -59,6 +92,10 @@ at::Tensor run_overlaps(const at::Tensor& first, const at::Tensor& second) {
 }
 
 at::Tensor as_floats(const at::Tensor& boxes) { return boxes.detach().to(at::kFloat).contiguous(); }
+
+at::Tensor as_doubles(const at::Tensor& values) {
+  return values.detach().to(at::kDouble).contiguous();
+}
 
 }  // namespace
 
@@ -84,6 +121,31 @@ at::Tensor suppress_overlaps(const at::Tensor& boxes, const at::Tensor& groups, 
   return run(as_floats(boxes), groups.contiguous(), threshold, limit);
 }
 
+std::tuple<at::Tensor, at::Tensor> suppress_softly(const at::Tensor& boxes,
+                                                   const at::Tensor& scores,
+                                                   const at::Tensor& groups,
+                                                   const kernels::Softening& rules,
+                                                   std::int64_t limit) {
+  static const Operator run("suppress_softly", run_soft_suppression);
+  TORCH_CHECK(go_together(boxes, groups) && go_together(boxes, scores), boxes.sizes(),
+              " are not the boxes of ", groups.sizes());
+  const auto [kept, lowered] =
+      run(as_doubles(boxes), as_doubles(scores), groups.contiguous(),
+          static_cast<std::int64_t>(rules.method),
+          std::array{rules.threshold, rules.sigma, rules.least_score}, limit);
+  return {kept, lowered.to(scores.dtype())};
+}
+
+at::Tensor match_one_to_one(const at::Tensor& costs, const at::Tensor& is_real) {
+  static const Operator run("match_one_to_one", run_one_to_one);
+  TORCH_CHECK(costs.dim() == 3 && costs.sizes().slice(0, 2) == is_real.sizes(), costs.sizes(),
+              " are not the costs of ", is_real.sizes());
+  // The search needs finite costs. A step whose costs are not has a loss that the guards catch.
+  constexpr double kGreatest = 1e30;
+  return run(as_doubles(costs).nan_to_num(kGreatest).clamp_(-kGreatest, kGreatest),
+             is_real.contiguous());
+}
+
 at::Tensor suppress_cuboids(const at::Tensor& boxes, const at::Tensor& groups, double threshold,
                             std::int64_t limit) {
   static const Operator run("suppress_cuboids", run_suppression<kernels::Cuboid<float>>);
@@ -96,8 +158,7 @@ at::Tensor cuboid_overlaps(const at::Tensor& first, const at::Tensor& second) {
   static const Operator run("cuboid_overlaps", run_overlaps);
   TORCH_CHECK(first.dim() == 2 && second.dim() == 2 && first.size(1) == 7 && second.size(1) == 7,
               first.sizes(), " and ", second.sizes(), " are not lists of cuboids");
-  return run(first.detach().to(at::kDouble).contiguous(),
-             second.detach().to(at::kDouble).contiguous());
+  return run(as_doubles(first), as_doubles(second));
 }
 
 at::Tensor take_each(const at::Tensor& values, const at::Tensor& places) {

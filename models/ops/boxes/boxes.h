@@ -3,10 +3,12 @@
 #pragma once
 
 #include <cstdint>
+#include <tuple>
 
 #include <ATen/core/Tensor.h>
 
 #include "models/ops/boxes/matching_kernel.h"
+#include "models/ops/boxes/suppression_kernel.h"
 
 namespace keel {
 
@@ -21,6 +23,20 @@ at::Tensor match_boxes(const at::Tensor& candidates, const at::Tensor& usable,
 /// first boxes that are kept, and -1 after the last.
 at::Tensor suppress_overlaps(const at::Tensor& boxes, const at::Tensor& groups, double threshold,
                              std::int64_t limit);
+
+/// Like `suppress_overlaps`, but lowers the `scores` [N, M] of overlapping boxes, as in Bodla et
+/// al., 2017, "Soft-NMS: Improving Object Detection with One Line of Code". It also returns the
+/// kept boxes' new scores.
+std::tuple<at::Tensor, at::Tensor> suppress_softly(const at::Tensor& boxes,
+                                                   const at::Tensor& scores,
+                                                   const at::Tensor& groups,
+                                                   const kernels::Softening& rules,
+                                                   std::int64_t limit);
+
+/// The Hungarian matching of least total cost, for `costs` [N, G, A] between objects and
+/// candidates. Only the objects that are `is_real` [N, G] take part. Returns each candidate's
+/// object [N, A], or kBackground.
+at::Tensor match_one_to_one(const at::Tensor& costs, const at::Tensor& is_real);
 
 /// Like `suppress_overlaps`, for cuboids [N, M, 7] as cuboid.h lays them out, seen from above.
 at::Tensor suppress_cuboids(const at::Tensor& boxes, const at::Tensor& groups, double threshold,

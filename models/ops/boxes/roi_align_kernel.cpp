@@ -1,69 +1,11 @@
 #include "models/ops/boxes/roi_align_kernel.h"
 
-#include <cmath>
-
 #include "models/ops/boxes/box.h"
+#include "models/ops/boxes/roi_side.h"
 #include "models/ops/launch.h"
 
 namespace keel::kernels {
 namespace {
-
-// One side of a box on its map. Bilinear sampling is separable, so a pixel's weight in a bin is the
-// product of its weights along the two sides.
-template <class Real>
-class Side {
- public:
-  C10_HOST_DEVICE Side(const RoiAlign& task, Real from, Real to, Real scale, int bins, int pixels)
-      : start_(from * scale - (task.aligned ? Real{0.5} : 0)), pixels_(pixels) {
-    const Real length = to * scale - from * scale;
-    bin_ = (task.aligned ? length : std::max(length, Real{1})) / static_cast<Real>(bins);
-    // The comparison also turns NaN into a bounded count.
-    samples_ = std::abs(bin_) < kMaxSamples ? static_cast<int>(std::ceil(bin_)) : kMaxSamples;
-    if (task.samples > 0) samples_ = task.samples;
-  }
-
-  /// False only if the bins from `first` up to `end` give the pixel no weight.
-  C10_HOST_DEVICE bool may_reach(int pixel, int first, int end) const {
-    const Real from = start_ + static_cast<Real>(first) * bin_ - static_cast<Real>(pixel);
-    const Real to = start_ + static_cast<Real>(end) * bin_ - static_cast<Real>(pixel);
-    return std::min(from, to) < 2 && std::max(from, to) > -2;
-  }
-
-  /// Calls `visit(pixel, weight)` for the pixels that a bin averages. Neighbouring samples share
-  /// pixels, and adding their weights first halves the visits.
-  template <class Visit>
-  C10_HOST_DEVICE void for_each_pixel(int bin, const Visit& visit) const {
-    const Real share = 1 / static_cast<Real>(samples_);
-    int pixel = -1;
-    Real weight = 0;
-    Real next_weight = 0;
-    for (int sample = 0; sample <= samples_; ++sample) {
-      const Real at = start_ + bin_ * (static_cast<Real>(bin) +
-                                       (static_cast<Real>(sample) + Real{0.5}) * share);
-      const bool counts = sample < samples_ && at >= -1 && at <= static_cast<Real>(pixels_);
-      const Real inside = counts ? std::clamp(at, Real{0}, static_cast<Real>(pixels_ - 1)) : -1;
-      const int below = static_cast<int>(inside);
-      for (; pixel != below && (weight != 0 || next_weight != 0); ++pixel) {
-        visit(pixel, weight);
-        weight = next_weight;
-        next_weight = 0;
-      }
-      if (!counts) continue;
-      pixel = below;
-      const Real fraction = inside - static_cast<Real>(below);
-      weight += (1 - fraction) * share;
-      next_weight += fraction * share;
-    }
-  }
-
- private:
-  static constexpr int kMaxSamples = 4096;
-
-  Real start_;
-  Real bin_;
-  int samples_;
-  int pixels_;
-};
 
 // An element covers kLanes neighbouring channels, which the compiler turns into vectors.
 template <class T, int kLanes>
@@ -78,13 +20,15 @@ struct RoiKernel : RoiAlign {
   C10_HOST_DEVICE Corners<Real> corners(std::int64_t box) const {
     return static_cast<const Corners<Real>*>(boxes)[box];
   }
-  C10_HOST_DEVICE Side<Real> down(std::int64_t box, const Level& level) const {
+  C10_HOST_DEVICE RoiSide<Real> down(std::int64_t box, const Level& level) const {
     const Corners<Real> c = corners(box);
-    return {*this, c.top, c.bottom, static_cast<Real>(level.scale), bins_down, level.height};
+    return {{samples, aligned}, c.top,       c.bottom, static_cast<Real>(level.scale),
+            bins_down,          level.height};
   }
-  C10_HOST_DEVICE Side<Real> across(std::int64_t box, const Level& level) const {
+  C10_HOST_DEVICE RoiSide<Real> across(std::int64_t box, const Level& level) const {
     const Corners<Real> c = corners(box);
-    return {*this, c.left, c.right, static_cast<Real>(level.scale), bins_across, level.width};
+    return {{samples, aligned}, c.left,     c.right, static_cast<Real>(level.scale),
+            bins_across,        level.width};
   }
 
   template <class Value>
@@ -112,7 +56,7 @@ struct Pool : RoiKernel<T, kLanes> {
       const RoiAlign::Level& level = this->levels[number];
       const auto* map = static_cast<const Lanes<T>*>(level.map) + element % slices +
                         box / this->boxes_each * level.height * level.width * slices;
-      const Side<Real> across = this->across(box, level);
+      const RoiSide<Real> across = this->across(box, level);
       this->down(box, level).for_each_pixel(bin / this->bins_across, [&](int y, Real of_row) {
         across.for_each_pixel(bin % this->bins_across, [&](int x, Real of_column) {
           this->add(sums, of_row * of_column, map[(std::int64_t{y} * level.width + x) * slices]);
@@ -146,7 +90,7 @@ struct Spread : RoiKernel<T, kLanes> {
 
     for (std::int64_t box = image * this->boxes_each; box < (image + 1) * this->boxes_each; ++box) {
       if (this->level_of_box[box] != number) continue;
-      const Side<Real> down = this->down(box, level);
+      const RoiSide<Real> down = this->down(box, level);
       if (!down.may_reach(y, 0, this->bins_down)) continue;
       const auto* gradients = static_cast<const Lanes<T>*>(this->pooled) + element % slices +
                               box * this->bins_down * this->bins_across * slices;
@@ -161,7 +105,7 @@ struct Spread : RoiKernel<T, kLanes> {
     }
   }
 
-  C10_HOST_DEVICE void spread(const Side<Real>& across, Real of_row, const Lanes<T>* gradients,
+  C10_HOST_DEVICE void spread(const RoiSide<Real>& across, Real of_row, const Lanes<T>* gradients,
                               Lanes<Real>* row) const {
     const std::int64_t slices = this->slices();
     for (int bin = 0; bin < this->bins_across; ++bin) {

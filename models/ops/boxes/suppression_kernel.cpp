@@ -1,5 +1,7 @@
 #include "models/ops/boxes/suppression_kernel.h"
 
+#include <cmath>
+
 #include "models/ops/launch.h"
 
 namespace keel::kernels {
@@ -77,6 +79,40 @@ __global__ void __launch_bounds__(kTile* kTile) suppress_by_tiles(const Suppress
 }
 #endif
 
+// An element is an image. A box that is kept or dropped gets a negative score.
+struct SoftenImage : SoftSuppression {
+  C10_HOST_DEVICE void operator()(std::int64_t image) const {
+    const std::int64_t first = image * boxes_each;
+    std::int64_t end = first;
+    while (end < first + boxes_each && groups[end] >= 0) ++end;
+    std::int64_t best = end > first ? first : -1;
+    for (std::int64_t slot = image * kept_each; best >= 0 && slot < (image + 1) * kept_each;
+         ++slot) {
+      const std::int64_t chosen = best;
+      kept[slot] = chosen - first;
+      kept_scores[slot] = scores[chosen];
+      scores[chosen] = -1;
+      best = -1;
+      for (std::int64_t box = first; box < end; ++box) {
+        if (scores[box] < 0) continue;
+        if (groups[box] == groups[chosen]) scores[box] *= factor(boxes[chosen].overlap(boxes[box]));
+        if (scores[box] < rules.least_score) {
+          scores[box] = -1;
+        } else if (best < 0 || scores[box] > scores[best]) {
+          best = box;
+        }
+      }
+    }
+  }
+
+  C10_HOST_DEVICE double factor(double overlap) const {
+    if (rules.method == Softening::Method::gaussian)
+      return std::exp(-overlap * overlap / rules.sigma);
+    if (overlap < rules.threshold) return 1;
+    return rules.method == Softening::Method::linear ? 1 - overlap : 0;
+  }
+};
+
 struct CuboidPairs {
   std::int64_t second_count;
   const Cuboid<double>* first;
@@ -116,6 +152,10 @@ void suppress([[maybe_unused]] c10::Device device, const Suppression<Box>& task)
 
 template void suppress(c10::Device, const Suppression<Corners<float>>&);
 template void suppress(c10::Device, const Suppression<Cuboid<float>>&);
+
+void suppress_softly(c10::Device device, const SoftSuppression& task) {
+  launch(device, task.images, 1, SoftenImage{task});
+}
 
 void overlap_cuboids(c10::Device device, std::int64_t first_count, std::int64_t second_count,
                      const Cuboid<double>* first, const Cuboid<double>* second, double* overlaps) {

@@ -26,7 +26,7 @@ void* data_or_null(const at::Tensor& tensor) {
 }
 
 // Over which values a norm takes its statistics.
-struct Pooling {
+struct MomentPools {
   // The batch is one segment for BatchNorm. For GroupNorm, each sample is one.
   std::int64_t segments = 1;
   // How many neighbouring channels share their statistics. It is 0 if the statistics are given.
@@ -146,7 +146,7 @@ struct Coefficients {
 };
 
 // Sums are taken about the first pixel, which keeps the variance accurate under a large mean.
-std::pair<at::Tensor, at::Tensor> moments_of(const at::Tensor& x, Pooling pooling) {
+std::pair<at::Tensor, at::Tensor> moments_of(const at::Tensor& x, MomentPools pooling) {
   const at::Tensor first =
       x.as_strided({pooling.segments, x.size(1)}, {x.numel() / pooling.segments, 1})
           .to(at::kFloat)
@@ -197,7 +197,7 @@ Coefficients coefficients_for(const BatchNormArguments& arguments) {
 struct NormGradients {
   // `means` holds the means of g and of g * (x - mean).
   NormGradients(std::array<std::vector<double>, 2> means, const Coefficients& coefficients,
-                Pooling pooling, double rows) {
+                MomentPools pooling, double rows) {
     auto& [offsets, slopes] = means;
     const std::int64_t channels = std::ssize(offsets) / pooling.segments;
     parameters = at::zeros({2, channels}, at::kFloat);
@@ -229,7 +229,7 @@ struct FusedNorm : torch::autograd::Function<FusedNorm> {
                             const at::Tensor& /*weight*/, const at::Tensor& /*bias*/,
                             const std::optional<at::Tensor>& residual,
                             const Coefficients& coefficients, Activation activation,
-                            Pooling pooling) {
+                            MomentPools pooling) {
     at::Tensor y = at::empty_like(x);
     const bool relu = activation == Activation::relu;
     const void* addend = residual ? residual->const_data_ptr() : nullptr;
@@ -255,7 +255,7 @@ struct FusedNorm : torch::autograd::Function<FusedNorm> {
     const at::Tensor& y = saved[1];
     const Coefficients coefficients(saved[2]);
     const auto activation = static_cast<Activation>(data["activation"].toInt());
-    const Pooling pooling{data["segments"].toInt(), data["group_size"].toInt()};
+    const MomentPools pooling{data["segments"].toInt(), data["group_size"].toInt()};
     const Chunks chunks(x, pooling.segments);
     const void* in = x.const_data_ptr();
 
@@ -303,7 +303,7 @@ struct FusedNorm : torch::autograd::Function<FusedNorm> {
 };
 
 // `arguments` have the statistics, and a channels-last input.
-at::Tensor normalize_fused(const BatchNormArguments& arguments, Pooling pooling) {
+at::Tensor normalize_fused(const BatchNormArguments& arguments, MomentPools pooling) {
   std::optional<at::Tensor> residual;
   if (arguments.residual.defined()) residual = channels_last(arguments.residual);
   const bool fuses = arguments.has_relu() || (is_smooth(arguments.activation) && !residual);
@@ -329,7 +329,7 @@ at::Tensor group_norm_fused(const BatchNormArguments& arguments, std::int64_t gr
   const TraceSpan span("group norm");
   BatchNormArguments own = arguments;
   own.input = channels_last(own.input);
-  const Pooling pooling{own.input.size(0), own.input.size(1) / groups};
+  const MomentPools pooling{own.input.size(0), own.input.size(1) / groups};
   std::tie(own.mean, own.variance) = moments_of(own.input.detach(), pooling);
   return normalize_fused(own, pooling);
 }

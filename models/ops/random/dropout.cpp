@@ -6,6 +6,7 @@
 
 #include "models/ops/operator.h"
 #include "models/ops/random/masks_kernel.h"
+#include "models/ops/random/priorities.h"
 #include "runtime/device/graph.h"
 #include "runtime/device/transfer.h"
 
@@ -37,6 +38,12 @@ at::Tensor drop(const at::Tensor& input, at::IntArrayRef shape, double probabili
 
 at::Tensor dropout(const at::Tensor& input, double probability, RandomKey key) {
   return drop(input, input.sizes(), probability, key);
+}
+
+at::Tensor dropout_in_parallel(const at::Tensor& input, double probability, RandomKey key) {
+  if (probability == 0) return input;
+  const auto least = static_cast<std::int64_t>(probability * kPriorityCount);
+  return (input * draw_priorities(input, key).ge(least)).div_(1 - probability);
 }
 
 at::Tensor drop_channels(const at::Tensor& input, double probability, RandomKey key) {

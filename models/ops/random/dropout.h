@@ -13,6 +13,13 @@ namespace keel {
 /// input's device, from `key` alone, and is the same on every device.
 at::Tensor dropout(const at::Tensor& input, double probability, RandomKey key);
 
+/// Like `dropout`, with other random numbers. Each element's comes from its own position, so a
+/// large mask is drawn on all threads at once.
+at::Tensor dropout_in_parallel(const at::Tensor& input, double probability, RandomKey key);
+
+/// One of the two functions above.
+using Dropout = at::Tensor (*)(const at::Tensor& input, double probability, RandomKey key);
+
 /// Dropout of whole channels of an [N, C, H, W] input.
 at::Tensor drop_channels(const at::Tensor& input, double probability, RandomKey key);
 

@@ -19,5 +19,10 @@ inline constexpr const char* kFoundBoxes = "bboxes";
 inline constexpr const char* kFoundScores = "scores";
 /// [N, K] int64, and -1 after an image's last detection.
 inline constexpr const char* kFoundLabels = "labels";
+/// From a model with masks: [N, runs, 4] int32, laid out as kMaskRuns, with each run's detection as
+/// its number. The runs are in the original images, and rows of -1 follow an image's last.
+inline constexpr const char* kFoundMasks = "masks";
+/// With the masks: [N, 2] int64, each original image's height and width.
+inline constexpr const char* kFoundMaskSizes = "mask_sizes";
 
 }  // namespace keel::detection

@@ -3,6 +3,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/augment/instance_masks.h"
 #include "models/data/image_task.h"
 #include "models/tasks/detection/data/record.h"
 #include "models/tasks/detection/fields.h"
@@ -32,6 +33,14 @@ std::vector<FoundBox> boxes_above(const Fields& prediction, double min_score) {
     found.push_back({{boxes[i][0], boxes[i][1], boxes[i][2], boxes[i][3]}, labels[i], scores[i]});
   }
   return found;
+}
+
+// The masks of the first `count` detections, or none for a model without masks.
+std::vector<RunMask> first_masks(const Fields& prediction, std::size_t count) {
+  const at::Tensor* runs = prediction.find(kFoundMasks);
+  std::vector<RunMask> masks = runs ? unpack_masks(*runs) : std::vector<RunMask>();
+  if (runs) masks.resize(count);
+  return masks;
 }
 
 double overlap_of(const Corners& a, const Corners& b) {
@@ -69,6 +78,11 @@ class Detecting final : public ImageTask {
       all.push_back(describe_class(*this, found.label, prediction.at(kFoundScores)[i]));
       all.back()["box"] = tensor_to_json(prediction.at(kFoundBoxes)[i]);
     }
+    for (std::size_t i = 0; const RunMask& mask : first_masks(prediction, all.size())) {
+      const auto sides = prediction.at(kFoundMaskSizes).accessor<std::int64_t, 1>();
+      all[i++]["mask"] = {{"size", {sides[0], sides[1]}},
+                          {"counts", Segmentation::encoding(mask, {sides[0], sides[1]}).counts}};
+    }
     return {{"detections", all}};
   }
 
@@ -76,6 +90,8 @@ class Detecting final : public ImageTask {
                    const Showing& showing) const override {
     Picture picture = canvas(sample, showing);
     const std::vector<FoundBox> all = boxes_above(prediction, showing.min_score);
+    for (std::size_t i = 0; const RunMask& mask : first_masks(prediction, all.size()))
+      picture.shade(mask, all[i++].label);
     for (const auto& [box, label, score] : all) {
       picture.frame({box.left, box.top}, {box.right, box.bottom}, label);
     }

@@ -66,7 +66,7 @@ Draft train_loop(Draft& config, Draft& evaluation) {
 // `rate` is "LR" or "Momentum". An iteration-based runner makes iterations the learning rate's
 // default.
 Draft scheduler(Draft hook, std::string_view rate, bool by_iterations) {
-  std::string policy = hook.get_or<std::string>("policy", "");
+  auto policy = hook.get_or<std::string>("policy", "");
   if (!policy.empty())
     policy[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(policy[0])));
   if (!is_one_of(policy,

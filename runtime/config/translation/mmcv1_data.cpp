@@ -56,7 +56,10 @@ class DataTranslator {
 
   // The pipelines that the data preprocessor is made from.
   const PipelineDraft& for_training() const { return train_ ? *train_ : for_testing(); }
-  const PipelineDraft& for_testing() const { return test_ ? *test_ : train_ ? *train_ : none_; }
+  const PipelineDraft& for_testing() const {
+    if (test_) return *test_;
+    return train_ ? *train_ : none_;
+  }
 
  private:
   // A dataset with several annotation files is one dataset for each, and its other lists go with

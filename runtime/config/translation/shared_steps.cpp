@@ -53,7 +53,7 @@ void translate_resize(Draft step, PipelineDraft& pipeline) {
   step.set_default("keep_ratio", true)
       .rename("bbox_clip_border", "clip_object_border")
       .drop({"override"});
-  const std::string mode = step.take_or<std::string>("multiscale_mode", "range");
+  const auto mode = step.take_or<std::string>("multiscale_mode", "range");
   Node scale = step.take("img_scale");
   if (pipeline.test_aug) {
     // The wrapper's scale wins over the step's own.

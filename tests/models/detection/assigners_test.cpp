@@ -12,12 +12,13 @@ class Assigners : public ComponentTest {
 
   // One image of 64 x 64, with anchors of 24 pixels in cells of 8, and of 48 in cells of 16.
   at::Tensor assign(const std::string& options, const at::Tensor& objects, const at::Tensor& labels,
-                    const std::function<CandidatePredictions()>& predictions = {}) {
+                    const std::function<CandidatePredictions()>& predictions = {},
+                    const std::string& type = "ATSSAssigner, topk: 9") {
     const at::Tensor boxes = priors.boxes.unsqueeze(0);
-    return build<Assigner>("{type: ATSSAssigner, topk: 9, " + options + "}",
-                           {.for_proposals = false})
+    return build<Assigner>("{type: " + type + ", " + options + "}",
+                           {.registry = registry, .for_proposals = false})
         ->assign({boxes, at::ones({1, boxes.size(1)}, at::kBool), &priors, predictions},
-                 {{}, {}, {}, objects.view({1, -1, 4}), labels.view({1, -1})})[0];
+                 {.objects = objects.view({1, -1, 4}), .labels = labels.view({1, -1})})[0];
   }
 
   Priors priors = build<PriorGenerator>(
@@ -60,10 +61,37 @@ TEST_F(Assigners, AtssWithAlphaFollowsThePredictions) {
   EXPECT_TRUE(matches.eq(0).nonzero().flatten().equal(at::tensor({kConfident})));
 }
 
+// The objects are rated 64 at a time, which no golden has more than.
+TEST_F(Assigners, TheOrderOfManyObjectsDoesNotMatter) {
+  constexpr std::int64_t kCount = 150;
+  const auto draw = [generator = make_generator(RandomKey(3))](at::IntArrayRef shape) {
+    return at::rand(shape, generator, at::kDouble);
+  };
+  const at::Tensor corners = draw({kCount, 2}) * 40;
+  const at::Tensor objects =
+      at::cat({corners, corners + 12 + draw({kCount, 2}) * 12}, 1).to(at::kFloat);
+  const at::Tensor labels = at::arange(kCount).remainder(4) - 1;
+  const CandidatePredictions predicted{draw({1, 80, 3}), priors.boxes + draw({1, 80, 4})};
+  for (const char* type :
+       {"SimOTAAssigner", "DynamicSoftLabelAssigner",
+        "HungarianAssigner, match_costs: [{type: IoUCost}, {type: ClassificationCost}]"}) {
+    const auto predictions = [&] { return CandidatePredictions(predicted); };
+    const at::Tensor forwards = assign("", objects, labels, predictions, type);
+    const at::Tensor backwards = assign("", objects.flip(0), labels.flip(0), predictions, type);
+    EXPECT_GT(forwards.gt(64).sum().item<int>(), 5) << type;
+    EXPECT_TRUE(forwards.equal(at::where(backwards < 0, backwards, kCount - 1 - backwards)))
+        << type;
+    EXPECT_TRUE(labels.take(forwards.masked_select(forwards >= 0)).ge(0).all().item<bool>())
+        << type;
+  }
+}
+
 TEST_F(Assigners, AtssIsRefusedForProposals) {
-  EXPECT_THAT(
-      refusal([&] { build<Assigner>("{type: ATSSAssigner, topk: 9}", {.for_proposals = true}); }),
-      mentions("dense head"));
+  EXPECT_THAT(refusal([&] {
+                build<Assigner>("{type: ATSSAssigner, topk: 9}",
+                                {.registry = registry, .for_proposals = true});
+              }),
+              mentions("dense head"));
 }
 
 }  // namespace

@@ -290,7 +290,7 @@ TEST_F(DetectionData, GeneratedObjectsAreWhereTheirBoxesSay) {
     const ImageRecord& image = image_record(data->record(i));
     orientations.insert(data->aspect_group(i));
     counts.insert(image.instances.size());
-    for (const auto& [box, label, ignored] : image.instances) {
+    for (const auto& [box, label, ignored, mask] : image.instances) {
       EXPECT_GE(std::min(box.width(), box.height()), 12);
       EXPECT_LE(std::max(box.width(), box.height()), 48);
       const at::Tensor centre =

@@ -57,7 +57,7 @@ class BoxMetrics : public AnnotationFiles {
   at::Tensor guesses(std::int64_t index) const {
     Random random{RandomKey(index)};
     std::vector<double> rows;
-    for (const auto& [box, label, ignored] : image_record(data->record(index)).instances) {
+    for (const auto& [box, label, ignored, mask] : image_record(data->record(index)).instances) {
       const double shift = random.uniform(-4, 4);
       rows.insert(rows.end(), {box.left + shift, box.top, box.right + shift, box.bottom,
                                static_cast<double>(1 + random.below(3)) / 4,
@@ -196,7 +196,7 @@ TEST_F(BoxMetrics, WhatDoesNotBelongTogetherIsRefused) {
   EXPECT_THAT(with(found("1", 7, here, 1)), mentions("results[0]", "image_id \"1\"", "It has 1"));
   EXPECT_THAT(with(found(1, 0, here, 1)), mentions("category_id", "lacks: 0", "ids are: 7, 3"));
   EXPECT_THAT(with(object(1, 7, here)), mentions("results.json:1: results[0] has no \"score\""));
-  EXPECT_THAT(with({}, "metric: segm"), mentions("cannot be 'segm'"));
+  EXPECT_THAT(with({}, "metric: segm"), mentions("has no masks"));
   EXPECT_THAT(with({}, "metric_items: [AR@1]"), mentions("AR@100, AR@300"));
   EXPECT_THAT(metric(coco_metric() + "metric_items: [AR@1], proposal_nums: [100, 1, 10]")->names(),
               ElementsAre("coco/bbox_AR@1"));

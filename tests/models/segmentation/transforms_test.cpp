@@ -1,7 +1,7 @@
 #include "keel/models.h"
+#include "models/image/distortion_simd.h"
 #include "models/image/opencv.h"
 #include "models/tasks/segmentation/fields.h"
-#include "models/tasks/segmentation/transforms/distortion_simd.h"
 #include "runtime/data/transform.h"
 #include "tests/support/expect.h"
 
@@ -151,25 +151,26 @@ TEST(BalancedCrop, RedrawsWhileOneClassFillsWhatIsNotIgnored) {
   EXPECT_EQ(count_crops("cat_max_ratio: 0.75", {255, 255, 255}, {255, 255}), 300);
 }
 
-Levels distorted(const Distortion& how, const Levels& pixels) {
+Levels distorted(const ByteDistortion& how, const Levels& pixels) {
   Levels result(pixels.size());
   distort(how, pixels.data(), result.data(), std::ssize(pixels) / 3);
   return result;
 }
 
-TEST(ByteDistortion, GivesUpstreamsLevels) {
+TEST(Distortion, GivesUpstreamsLevels) {
   const Levels pixels{10, 200, 90, 250, 3, 128, 77, 77, 77, 0, 30, 255};
   EXPECT_EQ(distorted({.brightness = -10.5F, .contrast_before = 1.25F}, pixels),
             (Levels{0, 236, 98, 255, 0, 146, 82, 82, 82, 0, 23, 255}));
   EXPECT_EQ(distorted({.saturation = 0.6F}, pixels),
             (Levels{86, 200, 135, 250, 101, 175, 77, 77, 77, 101, 122, 255}));
-  EXPECT_EQ(distorted({.saturation = 1.4F, .hue = -17, .contrast_after = 1.25F}, pixels),
-            (Levels{0, 250, 250, 255, 20, 0, 96, 96, 96, 137, 0, 255}));
+  EXPECT_EQ(
+      distorted({.saturation = 1.4F, .shift = HsvShift{-17}, .contrast_after = 1.25F}, pixels),
+      (Levels{0, 250, 250, 255, 20, 0, 96, 96, 96, 137, 0, 255}));
 }
 
-TEST(ByteDistortionProperty, APixelsPlaceDoesNotMatter) {
+TEST(DistortionProperty, APixelsPlaceDoesNotMatter) {
   Random random(RandomKey(31));
-  const Distortion how{9.5F, 0.8F, 1.3F, 11, 1.1F};
+  const ByteDistortion how{9.5F, 0.8F, 1.3F, HsvShift{11}, 1.1F};
   for (std::int64_t count = 1; count < 50; ++count) {
     const Levels pixels = levels_of(any_bytes({count, 3}, random));
     const Levels together = distorted(how, pixels);
@@ -180,7 +181,7 @@ TEST(ByteDistortionProperty, APixelsPlaceDoesNotMatter) {
   }
 }
 
-TEST(ByteDistortion, TakesEachStepHalfOfTheTimeAndLeavesTheMask) {
+TEST(Distortion, TakesEachStepHalfOfTheTimeAndLeavesTheMask) {
   const Pipeline pipeline = mask_pipeline("{type: PhotoMetricDistortion}");
   Random random(RandomKey(32));
   Sample given = painted(any_bytes({4, 4}, random));

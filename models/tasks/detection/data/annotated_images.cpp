@@ -5,9 +5,11 @@
 
 #include <ATen/ATen.h>
 
+#include "models/augment/instance_masks.h"
 #include "models/image/blank.h"
 #include "models/image/decode.h"
 #include "models/image/picture.h"
+#include "models/tasks/detection/data/load_annotations.h"
 #include "models/tasks/detection/fields.h"
 #include "models/tasks/detection/transforms/boxes.h"
 #include "runtime/core/checksum.h"
@@ -39,10 +41,25 @@ bool is_mostly_outside(const Corners& box, Size image) {
   return 2 * inside.width() * inside.height() < box.width() * box.height();
 }
 
+// Whether the mask is this object's. One in other units, or of another object, covers little of the
+// box.
+bool fits_its_box(const Segmentation& mask, const Corners& box) {
+  const Corners around = Corners::around(mask);
+  const double width = std::min(around.right, box.right) - std::max(around.left, box.left);
+  const double height = std::min(around.bottom, box.bottom) - std::max(around.top, box.top);
+  return width > 0 && height > 0 && 100 * width * height >= box.width() * box.height();
+}
+
+bool has_step_that_loads_masks(const Pipeline& pipeline) {
+  const auto* step = pipeline.find<LoadAnnotations>();
+  return step && step->loads_masks();
+}
+
 }  // namespace
 
 AnnotatedImages::AnnotatedImages(const Options& options, const Context& context)
     : pipeline_(options, context),
+      wants_masks_(has_step_that_loads_masks(pipeline_)),
       root_(expand_home(options.get_or<std::string>("data_root", ""))),
       test_mode_(options.get_or("test_mode", false)),
       drop_empty_(options.section("filter_cfg").get_or("filter_empty_gt", false)),
@@ -85,7 +102,28 @@ void AnnotatedImages::complete_size(ImageRecord& image) {
   report({image.name, "no size in the annotation, taken from the image"});
 }
 
-void AnnotatedImages::add_box(ImageRecord& image, const Instance& instance,
+void AnnotatedImages::check_mask(const ImageRecord& image, Instance& instance,
+                                 const std::function<std::string()>& place) {
+  const Segmentation* mask = instance.mask.get();
+  if (mask && mask->is_encoded() && mask->size != image.size) {
+    throw InputError(
+        "{}: {} has a mask of {} x {}, and its image {} is {} x {}\nA mask's size is [height, "
+        "width]. "
+        "If the images were resized or turned, make the masks again.",
+        source_, place(), mask->size.width, mask->size.height, image.name, image.size.width,
+        image.size.height);
+  }
+  if (instance.ignored || (mask && fits_its_box(*mask, instance.box.clipped(image.size)))) return;
+  report({image.name,
+          mask ? "mask that is empty or not in its box, object ignored"
+               : "object without a mask, ignored",
+          place()});
+  instance.mask = nullptr;
+  if (unmasked_++ == 0)
+    first_unmasked_ = fmt::format("{} ({})", problems_.back().kind, problems_.back().detail);
+}
+
+void AnnotatedImages::add_box(ImageRecord& image, Instance instance,
                               const std::function<std::string()>& place, Unusable unusable) {
   const Corners& box = instance.box;
   ++boxes_;
@@ -104,7 +142,8 @@ void AnnotatedImages::add_box(ImageRecord& image, const Instance& instance,
   } else if (overhangs(box, image.size)) {
     note("box partly outside the image, clipped");
   }
-  image.instances.push_back(instance);
+  if (wants_masks_) check_mask(image, instance, place);
+  image.instances.push_back(std::move(instance));
 }
 
 void AnnotatedImages::add_image(ImageRecord image, bool has_objects) {
@@ -114,6 +153,7 @@ void AnnotatedImages::add_image(ImageRecord image, bool has_objects) {
     ++small_images_;
   } else {
     image.category_ids = category_ids_;
+    image.has_masks = wants_masks_;
     images_.push_back(std::move(image));
   }
 }
@@ -149,6 +189,13 @@ void AnnotatedImages::finish(const Options& options, const Context& context) {
         "{}.\nThey seem to be in another layout or unit than this format's, or of images of "
         "another size.",
         source_, misplaced_boxes_, boxes_, first_misplaced_);
+  }
+  if (2 * unmasked_ > boxes_ && !test_mode_) {
+    throw InputError(
+        "{}: {} of its {} objects have no usable mask, and the pipeline loads masks\nThe first: "
+        "{}.\nUse "
+        "annotations with masks in pixels, or a model and a pipeline without them.",
+        source_, unmasked_, boxes_, first_unmasked_);
   }
   items_ = read_indices(options, std::ssize(images_));
   if (items_.empty()) options.fail("indices", "leaves no samples");
@@ -198,8 +245,14 @@ void AnnotatedImages::check_labels(std::int64_t class_count) const {
 std::string AnnotatedImages::annotation_checksum() const {
   Checksum checksum;
   for (const std::int64_t item : items_) {
-    for (const auto& [box, label, ignored] : images_[item].instances) {
+    for (const auto& [box, label, ignored, mask] : images_[item].instances) {
       checksum.add_numbers(box.left, box.top, box.right, box.bottom, ignored);
+      if (!mask) continue;
+      checksum.add(mask->counts);
+      for (const Outline& polygon : mask->polygons) {
+        checksum.add(
+            {reinterpret_cast<const char*>(polygon.data()), polygon.size() * sizeof(Point)});
+      }
     }
   }
   return checksum.text();
@@ -226,6 +279,11 @@ Measurements AnnotatedImages::measure(std::int64_t index, const Sample& sample) 
 
 std::string AnnotatedImages::picture(std::int64_t /*index*/, const Sample& sample) const {
   Picture picture(sample.fields.at(kImage), class_names_);
+  const auto masks = sample.fields.contains(kMaskRuns) ? masks_of(sample) : std::vector<RunMask>();
+  for (std::int64_t i = 0; i < std::ssize(masks); ++i) {
+    picture.shade(masks[i], sample.fields.at(kLabels)[i].item<std::int64_t>(),
+                  sample.fields.at(kIgnored)[i].item<bool>());
+  }
   for (std::int64_t i = 0; const Rectangle& box : boxes_of(sample)) {
     const auto label = sample.fields.at(kLabels)[i].item<std::int64_t>();
     const bool ignored = sample.fields.at(kIgnored)[i++].item<bool>();

@@ -41,6 +41,8 @@ class AnnotatedImages : public Dataset {
   AnnotatedImages(const Options& options, const Context& context);
 
   bool test_mode() const { return test_mode_; }
+  /// Whether the pipeline loads masks. A subclass reads none otherwise.
+  bool wants_masks() const { return wants_masks_; }
   /// A path of the config, which is relative to `data_root`.
   fs::path under_root(const std::string& path) const { return root_ / expand_home(path); }
   /// `data_prefix`, given as a path or as a mapping with that key, under `data_root`.
@@ -52,9 +54,10 @@ class AnnotatedImages : public Dataset {
                    std::vector<std::optional<Id>> ids = {});
   /// Takes the image's size from its file if the annotations have none.
   void complete_size(ImageRecord& image);
-  /// Gives the image a box, unless it is flawed. `place` says where it is written.
-  void add_box(ImageRecord& image, const Instance& instance,
-               const std::function<std::string()>& place, Unusable unusable = Unusable::dropped);
+  /// Gives the image an object, unless its box is flawed. `place` says where it is written. A
+  /// flawed mask is left out, which makes the object an ignored one.
+  void add_box(ImageRecord& image, Instance instance, const std::function<std::string()>& place,
+               Unusable unusable = Unusable::dropped);
   void report(DataProblem problem) { problems_.push_back(std::move(problem)); }
   /// Adds the image, unless `filter_cfg` leaves it out.
   void add_image(ImageRecord image, bool has_objects);
@@ -67,7 +70,11 @@ class AnnotatedImages : public Dataset {
  private:
   const ImageRecord& image(std::int64_t index) const { return images_[items_[index]]; }
 
+  void check_mask(const ImageRecord& image, Instance& instance,
+                  const std::function<std::string()>& place);
+
   Pipeline pipeline_;
+  bool wants_masks_;
   fs::path root_;
   bool test_mode_;
   bool drop_empty_;
@@ -82,6 +89,9 @@ class AnnotatedImages : public Dataset {
   std::int64_t boxes_ = 0;
   std::int64_t misplaced_boxes_ = 0;
   std::string first_misplaced_;
+  /// The objects whose masks are missing or flawed.
+  std::int64_t unmasked_ = 0;
+  std::string first_unmasked_;
   std::int64_t empty_images_ = 0;
   std::int64_t small_images_ = 0;
   std::vector<DataProblem> problems_;

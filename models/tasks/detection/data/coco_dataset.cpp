@@ -15,7 +15,7 @@ class CocoDataset final : public AnnotatedImages {
       : AnnotatedImages(options, context), path_(under_root(options.get<std::string>("ann_file"))) {
     const fs::path folder = read_prefix(options, "img");
     const bool in_file_order = options.one_of("class_order", {"file", "config"}) == "file";
-    const CocoFile file(path_);
+    const CocoFile file(path_, wants_masks() ? CocoFile::Masks::read : CocoFile::Masks::skipped);
     const auto names =
         choose_class_names(options, context, {path_, file.category_names(), in_file_order});
     set_classes(path_, names, file.category_ids(names));
@@ -73,10 +73,13 @@ class CocoDataset final : public AnnotatedImages {
       const std::int32_t label = labels[annotation.category];
       if (label < 0) continue;
       has_objects[annotation.image] = true;
+      if (annotation.polygon_flaw)
+        report({image.name, fmt::format("{}, dropped", annotation.polygon_flaw), place()});
       if (!annotation.box) {
         report({image.name, "annotation without a box, dropped", place()});
       } else if (!annotation.ignore) {
-        add_box(image, {annotation.box->corners(), label, annotation.crowd}, place);
+        add_box(image, {annotation.box->corners(), label, annotation.crowd, annotation.mask},
+                place);
       }
     }
     return has_objects;

@@ -7,6 +7,7 @@
 
 #include "models/data/json_reader.h"
 #include "models/tasks/detection/data/coco_conventions.h"
+#include "models/tasks/detection/data/coco_masks.h"
 #include "runtime/core/text.h"
 
 namespace keel::detection {
@@ -108,7 +109,7 @@ CocoFile::Category read_category(JsonReader& json, Value entry) {
 }
 
 CocoFile::Annotation read_annotation(JsonReader& json, Value entry, Positions& images,
-                                     Positions& categories) {
+                                     Positions& categories, CocoFile::Masks masks) {
   CocoFile::Annotation annotation;
   json.members(entry, {"image_id", "category_id"}, [&](std::string_view key, Value value) {
     if (key == "image_id") annotation.image = images.mention(json.id(value));
@@ -117,22 +118,32 @@ CocoFile::Annotation read_annotation(JsonReader& json, Value entry, Positions& i
     if (key == "area") annotation.area = json.number(value);
     if (key == "iscrowd") annotation.crowd = json.number(value) != 0;
     if (key == "ignore") annotation.ignore = json.number(value) != 0;
+    if (key != "segmentation" || masks == CocoFile::Masks::skipped) return;
+    auto [mask, flaw] = read_segmentation(json, value);
+    annotation.mask = std::move(mask);
+    annotation.polygon_flaw = flaw;
   });
+  if (!annotation.box && annotation.mask)
+    annotation.box = CocoBox::from(Corners::around(*annotation.mask));
   return annotation;
 }
 
-CocoResult read_result(JsonReader& json, Value entry) {
+CocoResult read_result(JsonReader& json, Value entry, CocoFile::Masks masks) {
   CocoResult result{};
-  json.members(entry, {"image_id", "category_id", "bbox", "score"},
-               [&](std::string_view key, Value value) {
-                 if (key == "image_id") result.image = json.id(value);
-                 if (key == "category_id") result.category = json.id(value);
-                 if (key == "score") result.score = json.number(value);
-                 if (key != "bbox") return;
-                 const auto box = read_box(json, value);
-                 if (!box) json.fail("is empty");
-                 result.box = *box;
-               });
+  std::optional<CocoBox> box;
+  json.members(entry, {"image_id", "category_id", "score"}, [&](std::string_view key, Value value) {
+    if (key == "image_id") result.image = json.id(value);
+    if (key == "category_id") result.category = json.id(value);
+    if (key == "score") result.score = json.number(value);
+    if (key == "bbox") box = read_box(json, value);
+    if (key != "segmentation" || (box && masks == CocoFile::Masks::skipped)) return;
+    auto [mask, flaw] = read_segmentation(json, value);
+    if (flaw) json.fail(fmt::format("has a {}", flaw));
+    result.mask = std::move(mask);
+  });
+  if (!box && !result.mask) json.fail(R"(has no "bbox", and no "segmentation")");
+  result.box = box ? *box : CocoBox::from(Corners::around(*result.mask));
+  if (masks == CocoFile::Masks::skipped) result.mask = nullptr;
   if (!result.box.is_finite() || !std::isfinite(result.score)) {
     json.fail("has a box or a score that is not finite");
   }
@@ -143,7 +154,7 @@ CocoResult read_result(JsonReader& json, Value entry) {
 
 bool CocoBox::is_finite() const { return std::isfinite(left + top + width + height); }
 
-CocoFile::CocoFile(const fs::path& path) {
+CocoFile::CocoFile(const fs::path& path, Masks masks) {
   JsonReader json(path);
   Positions image_positions;
   Positions category_positions;
@@ -158,7 +169,8 @@ CocoFile::CocoFile(const fs::path& path) {
       });
     } else if (key == "annotations") {
       json.entries(list, key, [&](Value entry) {
-        annotations.push_back(read_annotation(json, entry, image_positions, category_positions));
+        annotations.push_back(
+            read_annotation(json, entry, image_positions, category_positions, masks));
       });
     }
   };
@@ -216,12 +228,12 @@ std::vector<std::optional<Id>> CocoFile::category_ids(
   return ids;
 }
 
-std::vector<CocoResult> read_coco_results(const fs::path& path) {
+std::vector<CocoResult> read_coco_results(const fs::path& path, CocoFile::Masks masks) {
   JsonReader json(path);
   std::vector<CocoResult> results;
   json.read('[', "a COCO result file, which is a JSON list of detections", [&](Value root) {
     json.entries(root, "results",
-                 [&](Value entry) { results.push_back(read_result(json, entry)); });
+                 [&](Value entry) { results.push_back(read_result(json, entry, masks)); });
   });
   return results;
 }

@@ -1,5 +1,5 @@
-// COCO's two JSON formats, as far as they concern boxes. The readers throw InputError with the
-// file, the line and the entry.
+// COCO's two JSON formats, as far as they concern boxes and masks. The readers throw InputError
+// with the file, the line and the entry.
 #pragma once
 
 #include <optional>
@@ -44,9 +44,15 @@ struct CocoFile {
     std::optional<double> area{};
     bool crowd = false;
     bool ignore = false;
+    /// Null without `Masks::read`, or if it has no sound polygon.
+    std::shared_ptr<const Segmentation> mask{};
+    /// What is wrong with a polygon that was left out, if one was.
+    const char* polygon_flaw = nullptr;
   };
 
-  explicit CocoFile(const fs::path& path);
+  enum class Masks : std::uint8_t { skipped, read };
+  /// With masks, an annotation without a box gets the one around its mask.
+  explicit CocoFile(const fs::path& path, Masks masks = Masks::skipped);
 
   /// The category names in the file's order, without repeats.
   std::vector<std::string> category_names() const;
@@ -65,10 +71,13 @@ struct CocoFile {
 struct CocoResult {
   Id image;
   Id category;
+  /// As given, or else the box around the mask.
   CocoBox box;
   double score;
+  std::shared_ptr<const Segmentation> mask{};
 };
 
-std::vector<CocoResult> read_coco_results(const fs::path& path);
+std::vector<CocoResult> read_coco_results(const fs::path& path,
+                                          CocoFile::Masks masks = CocoFile::Masks::skipped);
 
 }  // namespace keel::detection

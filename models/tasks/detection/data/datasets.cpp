@@ -1,3 +1,4 @@
+#include "models/tasks/detection/data/load_annotations.h"
 #include "models/tasks/detection/data/parts.h"
 #include "models/tasks/detection/parts.h"
 
@@ -7,7 +8,8 @@ void register_datasets(Registry& registry) {
   register_coco_dataset(registry);
   register_voc_datasets(registry);
   register_generated_dataset(registry);
-  register_load_annotations(registry);
+  register_yolo_dataset(registry);
+  registry.add<Transform, LoadAnnotations>("mmdet.LoadAnnotations");
 }
 
 }  // namespace keel::detection

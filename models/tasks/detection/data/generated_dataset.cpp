@@ -72,20 +72,41 @@ class GeneratedObjects final : public AnnotatedImages {
                         top + static_cast<double>(height)};
       const auto is_hit = [&](const Instance& other) { return do_overlap(box, other.box); };
       if (std::ranges::any_of(image.instances, is_hit)) continue;
-      image.instances.push_back({box, labels_[random.below(std::ssize(labels_))]});
+      Instance& instance =
+          image.instances.emplace_back(box, labels_[random.below(std::ssize(labels_))]);
+      if (wants_masks())
+        instance.mask =
+            std::make_shared<const Segmentation>(Segmentation::encoding(mask_of(instance), size));
     }
     return image;
+  }
+
+  static Box place_of(const Instance& instance) {
+    const Corners& box = instance.box;
+    return {std::lround(box.top),
+            std::lround(box.left),
+            {std::lround(box.height()), std::lround(box.width())}};
+  }
+  const Shape& shape_of(const Instance& instance) const {
+    return generated_shapes()[shapes_[instance.label]];
+  }
+
+  RunMask mask_of(const Instance& instance) const {
+    const Box place = place_of(instance);
+    RunMask mask;
+    for (std::int64_t x = place.left; x < place.left + place.size.width; ++x) {
+      for (std::int64_t y = place.top; y < place.top + place.size.height; ++y) {
+        if (shape_of(instance).covers(place, y, x)) mask.add(x, y, y + 1);
+      }
+    }
+    return mask;
   }
 
   void fill(const ImageRecord& image, Sample& sample) const override {
     Random random(RandomKey(seed_).fold(std::get<std::int64_t>(image.id)).fold("pixels"));
     const at::Tensor& pixels = sample.fields[kImage] = noisy_background(image.size, random);
-    for (const Instance& instance : image.instances) {
-      const Corners& box = instance.box;
-      const Size size{std::lround(box.height()), std::lround(box.width())};
-      generated_shapes()[shapes_[instance.label]].paint(
-          pixels, {std::lround(box.top), std::lround(box.left), size}, random);
-    }
+    for (const Instance& instance : image.instances)
+      shape_of(instance).paint(pixels, place_of(instance), random);
   }
 
   std::int64_t side_;

@@ -7,6 +7,6 @@ namespace keel::detection {
 void register_coco_dataset(Registry& registry);
 void register_voc_datasets(Registry& registry);
 void register_generated_dataset(Registry& registry);
-void register_load_annotations(Registry& registry);
+void register_yolo_dataset(Registry& registry);
 
 }  // namespace keel::detection

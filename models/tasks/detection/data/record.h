@@ -2,6 +2,7 @@
 
 #include <any>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "models/data/json_id.h"
 #include "models/image/image.h"
+#include "models/tasks/detection/data/segmentation.h"
 
 namespace keel::detection {
 
@@ -24,6 +26,8 @@ struct Corners {
   double height() const { return bottom - top; }
   /// The part that lies in an image of that size.
   Corners clipped(Size size) const;
+  /// The smallest box around a mask, which is all zeros for an empty one.
+  static Corners around(const Segmentation& mask);
 };
 
 struct Instance {
@@ -32,6 +36,8 @@ struct Instance {
   std::int64_t label;
   /// A crowd or a difficult object.
   bool ignored = false;
+  /// Null unless the dataset's pipeline loads masks, and the object has one.
+  std::shared_ptr<const Segmentation> mask{};
 };
 
 /// What a detection dataset knows of one image. `Sample::record` holds a pointer to it.
@@ -43,6 +49,8 @@ struct ImageRecord {
   std::vector<Instance> instances{};
   /// The annotations' category id for each label, if they have that class.
   std::span<const std::optional<Id>> category_ids{};
+  /// Whether the dataset has read its objects' masks.
+  bool has_masks = false;
 };
 
 /// What a `Sample::record` points to. Throws InputError if it is another task's.

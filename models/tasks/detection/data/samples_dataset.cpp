@@ -1,5 +1,6 @@
 #include <ATen/ATen.h>
 
+#include "models/augment/instance_masks.h"
 #include "models/data/class_names.h"
 #include "models/data/image_task.h"
 #include "models/tasks/detection/data/annotated_images.h"
@@ -37,6 +38,12 @@ class BoxesInMemory final : public AnnotatedImages {
       throw InputError("needs {} of [n, 4], and {} of n integers", kBoxes, kLabels);
     }
     ImageRecord image{item, name, size_of(checked_image(fields))};
+    const at::Tensor* masks = wants_masks() ? fields.find(kMaskRuns) : nullptr;
+    if (wants_masks() &&
+        (!masks ||
+         masks->sizes() != at::IntArrayRef{labels->size(0), image.size.height, image.size.width})) {
+      throw InputError("needs {} of [n, height, width], since the pipeline loads masks", kMaskRuns);
+    }
     const at::Tensor all = boxes->cpu().to(at::kDouble);
     const auto corners = all.accessor<double, 2>();
     for (std::int64_t i = 0; i < corners.size(0); ++i) {
@@ -47,8 +54,11 @@ class BoxesInMemory final : public AnnotatedImages {
       }
       const std::int64_t label = std::ranges::find(used, samples_.class_names[own]) - used.begin();
       if (label == std::ssize(used)) continue;
-      add_box(image, {{corners[i][0], corners[i][1], corners[i][2], corners[i][3]}, label},
-              [&] { return fmt::format("box {}", i); });
+      Instance instance{{corners[i][0], corners[i][1], corners[i][2], corners[i][3]}, label};
+      if (masks)
+        instance.mask = std::make_shared<const Segmentation>(
+            Segmentation::encoding(RunMask::of_bitmap((*masks)[i].cpu()), image.size));
+      add_box(image, std::move(instance), [&] { return fmt::format("box {}", i); });
     }
     const bool has_objects = !image.instances.empty();
     add_image(std::move(image), has_objects);

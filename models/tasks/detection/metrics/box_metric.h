@@ -17,9 +17,12 @@ class BoxMetric : public Metric {
   void process(const Batch& batch, const Fields& predictions) final;
 
  protected:
+  /// What becomes of the masks that a model predicts.
+  enum class MaskUse : std::uint8_t { dropped, kept, scored };
+
   /// Without `annotations`, the ground truth is the dataset's.
   BoxMetric(const Options& options, const Context& context, std::string_view default_prefix,
-            const std::optional<std::string>& annotations = {});
+            const std::optional<std::string>& annotations = {}, MaskUse masks = MaskUse::dropped);
 
   const GroundTruth& truth() const { return truth_; }
   Log& log() const { return log_; }
@@ -31,6 +34,7 @@ class BoxMetric : public Metric {
  private:
   Log& log_;
   std::string prefix_;
+  MaskUse mask_use_;
   GroundTruth truth_;
   std::vector<bool> seen_;
   std::vector<Detection> detections_;

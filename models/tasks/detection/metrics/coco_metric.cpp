@@ -63,7 +63,8 @@ std::optional<Limits> read_limits(const Options& options) {
 class CocoMetric final : public BoxMetric {
  public:
   CocoMetric(const Options& options, const Context& context)
-      : BoxMetric(options, context, "coco", options.find<std::string>("ann_file")),
+      : BoxMetric(options, context, "coco", options.find<std::string>("ann_file"),
+                  read_mask_use(options)),
         thresholds_(read_thresholds(options)),
         limits_(read_limits(options)),
         items_(options.find<std::vector<std::string>>("metric_items")),
@@ -74,8 +75,8 @@ class CocoMetric final : public BoxMetric {
         outfile_prefix_(options.find<std::string>("outfile_prefix")) {
     if (kinds_.empty()) options.fail("metric", "is empty");
     for (const std::string& kind : kinds_) {
-      if (kind == "bbox" || kind == "proposal") continue;
-      options.fail("metric", fmt::format("cannot be '{}'\nChoose bbox or proposal.", kind));
+      if (kind == "bbox" || kind == "segm" || kind == "proposal") continue;
+      options.fail("metric", fmt::format("cannot be '{}'\nChoose bbox, segm or proposal.", kind));
     }
     const std::vector<std::string> known = summary(limits_.value_or(kMmdetLimits)).names();
     for (const std::string& item : items_.value_or(std::vector<std::string>{})) {
@@ -97,19 +98,20 @@ class CocoMetric final : public BoxMetric {
 
   std::vector<std::string> names() const override {
     if (format_only_) return {};
-    std::vector<std::string> result;
+    Scalars all;
     for (const std::string& kind : kinds_) {
-      const auto own = reported(kind, limits_.value_or(kMmdetLimits), Extent::usual).names();
-      result.insert(result.end(), own.begin(), own.end());
+      for (const auto& [name, query] :
+           reported(kind, limits_.value_or(kMmdetLimits), Extent::usual))
+        all[name] = 0;
     }
-    return result;
+    return all.names();
   }
 
   Scalars compute(ProcessGroup& group) override {
     const std::vector<Detection> detections = gather(group);
     if (outfile_prefix_ && group.is_leader()) save(detections);
     if (format_only_) return {};
-    return evaluate(detections, limits_.value_or(kMmdetLimits), Extent::usual);
+    return evaluate(detections, kinds_, limits_.value_or(kMmdetLimits), Extent::usual);
   }
 
   Scalars score_file(const fs::path& predictions) override {
@@ -117,42 +119,63 @@ class CocoMetric final : public BoxMetric {
       throw InputError("{}: the annotations have no objects to score it against",
                        predictions.string());
     }
-    return evaluate(truth().read_results(predictions, log()),
-                    limits_.value_or(items_ ? kMmdetLimits : kCocoLimits), Extent::all_twelve);
+    const std::vector<Detection> detections = truth().read_results(predictions, log());
+    std::vector<std::string> kinds = kinds_;
+    if (const auto bare = std::ranges::count(detections, nullptr, &Detection::mask);
+        bare > 0 && std::erase(kinds, "segm") > 0) {
+      if (kinds.empty() || bare < std::ssize(detections)) {
+        throw InputError(
+            "{}: {} of its {} detections have no segmentation, which the metric segm needs",
+            predictions.string(), bare, detections.size());
+      }
+      log().info("{} has no masks, so segm is left out", predictions.string());
+    }
+    return evaluate(detections, kinds, limits_.value_or(items_ ? kMmdetLimits : kCocoLimits),
+                    Extent::all_twelve);
   }
 
  private:
   /// What is reported if `metric_items` does not say.
   enum class Extent : std::uint8_t { usual, all_twelve };
 
+  static MaskUse read_mask_use(const Options& options) {
+    const bool is_named =
+        std::ranges::count(options.one_or_many<std::string>("metric"), "segm") > 0;
+    if (is_named && !options.get_or("format_only", false)) return MaskUse::scored;
+    return options.has("outfile_prefix") ? MaskUse::kept : MaskUse::dropped;
+  }
+
+  // As upstream, a class's precision is that of the last kind that has one.
   Named<Query> reported(const std::string& kind, const Limits& limits, Extent extent) const {
-    const bool is_bbox = kind == "bbox";
+    const bool has_classes = kind != "proposal";
     const Named<Query> twelve = summary(limits);
     Named<Query> queries;
     for (const std::string& item : items_.value_or(twelve.names())) {
       const Query& query = twelve.at(item);
-      const bool is_usual = query.quantity == (is_bbox ? kPrecision : kRecall);
+      const bool is_usual = query.quantity == (has_classes ? kPrecision : kRecall);
       if (!items_ && extent == Extent::usual && !is_usual) continue;
-      queries[full_name(is_bbox ? "bbox_" + item : item)] = query;
+      queries[full_name(has_classes ? fmt::format("{}_{}", kind, item) : item)] = query;
     }
-    for (std::size_t label = 0; is_bbox && classwise_ && label < class_count(); ++label) {
+    for (std::size_t label = 0; has_classes && classwise_ && label < class_count(); ++label) {
       queries[full_name(truth().class_names()[label] + "_precision")] = {.quantity = kPrecision,
                                                                          .label = label};
     }
     return queries;
   }
 
-  Scalars evaluate(const std::vector<Detection>& detections, const Limits& limits,
-                   Extent extent) const {
+  Scalars evaluate(const std::vector<Detection>& detections, const std::vector<std::string>& kinds,
+                   const Limits& limits, Extent extent) const {
     if (detections.empty()) log().warn("There are no detections to score");
     Scalars values;
-    for (const std::string& kind : kinds_) {
-      const CocoScores scores(kind == "bbox"
-                                  ? split_by_class(truth().objects(), detections, class_count())
-                                  : as_one_class(truth().objects(), detections),
-                              {thresholds_, limits});
+    for (const std::string& kind : kinds) {
+      const std::vector<Object> objects =
+          kind == "segm" ? truth().masked_objects() : truth().objects();
+      const CocoScores scores(kind == "proposal"
+                                  ? as_one_class(objects, detections)
+                                  : split_by_class(objects, detections, class_count()),
+                              {thresholds_, limits, kind == "segm"});
       log_summary(kind, scores, limits, detections.size());
-      if (classwise_ && kind == "bbox") log_classes(scores, limits);
+      if (classwise_ && kind != "proposal") log_classes(kind, scores, limits);
       for (const auto& [name, query] : reported(kind, limits, extent)) {
         values[name] = scores.mean(query);
       }
@@ -183,7 +206,7 @@ class CocoMetric final : public BoxMetric {
                truth().objects().size(), truth().images().size(), Table{"", rows}.text());
   }
 
-  void log_classes(const CocoScores& scores, const Limits& limits) const {
+  void log_classes(const std::string& kind, const CocoScores& scores, const Limits& limits) const {
     const Named<Query> twelve = summary(limits);
     const std::ranges::subrange columns(twelve.begin(), std::next(twelve.begin(), kPrecisions));
     std::vector<std::vector<std::string>> rows{{"class"}};
@@ -197,14 +220,20 @@ class CocoMetric final : public BoxMetric {
                                                 .label = label})));
       }
     }
-    show({"By class", rows}, log());
+    show({kind == "segm" ? "Masks by class" : "By class", rows}, log());
   }
 
   void save(const std::vector<Detection>& detections) const {
     const std::string stem = expand_home(*outfile_prefix_);
     std::error_code left_to_the_write;
     fs::create_directories(fs::path(stem).parent_path(), left_to_the_write);
-    write_file_atomically(stem + ".bbox.json", truth().format_results(detections));
+    write_file_atomically(stem + ".bbox.json",
+                          truth().format_results(detections, /*with_masks=*/false));
+    if (!detections.empty() && detections.front().mask) {
+      write_file_atomically(stem + ".segm.json",
+                            truth().format_results(detections, /*with_masks=*/true));
+      log().info("The masks are in {}.segm.json", stem);
+    }
     if (!has_own_file_) write_file_atomically(stem + ".gt.json", truth().format());
     log().info("The detections are in {}.bbox.json", stem);
   }

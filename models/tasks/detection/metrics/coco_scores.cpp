@@ -29,14 +29,38 @@ double overlap(const CocoBox& found, const Object& object) {
   return shared / (object.ignored ? found.area() : found.area() + object.box.area() - shared);
 }
 
+struct MeasuredMask {
+  explicit MeasuredMask(const Segmentation& encoded) : pixels(encoded.mask(encoded.size)) {}
+
+  double overlap(const MeasuredMask& object, bool is_crowd) const {
+    if (pixels.empty() || object.pixels.empty() ||
+        pixels.runs().back().column < object.pixels.runs().front().column ||
+        object.pixels.runs().back().column < pixels.runs().front().column) {
+      return 0;
+    }
+    const auto shared = static_cast<double>(pixels.shared_area(object.pixels));
+    return shared / (is_crowd ? area : area + object.area - shared);
+  }
+
+  RunMask pixels;
+  double area = static_cast<double>(pixels.area());
+};
+
 // Matches one class's detections in one image to its objects.
 class Matcher {
  public:
-  Matcher(std::span<const Object> objects, std::span<const Detection> detections, double lowest)
+  Matcher(std::span<const Object> objects, std::span<const Detection> detections, double lowest,
+          bool by_masks)
       : objects_(objects), detections_(detections), ends_(detections.size()) {
+    std::vector<MeasuredMask> masks;
+    for (std::size_t o = 0; by_masks && o < objects.size(); ++o)
+      masks.emplace_back(*objects[o].mask);
     for (std::size_t d = 0; d < detections.size(); ++d) {
+      const auto mask = by_masks ? std::optional<MeasuredMask>(*detections[d].mask) : std::nullopt;
+      areas_.push_back(mask ? mask->area : detections[d].box.area());
       for (std::size_t o = 0; o < objects.size(); ++o) {
-        const double iou = overlap(detections[d].box, objects[o]);
+        const double iou = mask ? mask->overlap(masks[o], objects[o].ignored)
+                                : overlap(detections[d].box, objects[o]);
         if (iou >= lowest) candidates_.push_back({o, iou});
       }
       ends_[d] = candidates_.size();
@@ -61,7 +85,7 @@ class Matcher {
         taken_[*chosen] = !objects_[*chosen].ignored;
         matches[d] = best.first ? Match::hit : Match::ignored;
       } else {
-        matches[d] = range.holds(detections_[d].box.area()) ? Match::wrong : Match::ignored;
+        matches[d] = range.holds(areas_[d]) ? Match::wrong : Match::ignored;
       }
     }
   }
@@ -74,6 +98,7 @@ class Matcher {
 
   std::span<const Object> objects_;
   std::span<const Detection> detections_;
+  std::vector<double> areas_;  // Each detection's.
   std::vector<Candidate> candidates_;
   std::vector<std::size_t> ends_;  // Where each detection's `candidates_` end.
   std::vector<bool> taken_;
@@ -94,12 +119,13 @@ std::vector<std::int64_t> keep_best(ClassBoxes& boxes, std::int64_t limit) {
 }
 
 // Each detection's match, for each area range and threshold.
-std::vector<std::vector<Match>> match_all(const ClassBoxes& boxes, std::vector<double> thresholds) {
+std::vector<std::vector<Match>> match_all(const ClassBoxes& boxes, const CocoRules& rules) {
+  std::vector<double> thresholds = rules.thresholds;
   for (double& threshold : thresholds) threshold = std::min(threshold, 1 - 1e-10);
   std::vector matches(kAreas.size() * thresholds.size(),
                       std::vector<Match>(boxes.detections.size()));
   boxes.for_each_image([&](std::span<const Object> objects, std::span<const Detection> found) {
-    Matcher matcher(objects, found, std::ranges::min(thresholds));
+    Matcher matcher(objects, found, std::ranges::min(thresholds), rules.compares_masks);
     auto row = matches.begin();
     for (const AreaRange& range : kAreas) {
       for (const double threshold : thresholds) {
@@ -112,7 +138,7 @@ std::vector<std::vector<Match>> match_all(const ClassBoxes& boxes, std::vector<d
 
 std::vector<std::array<double, 2>> score_class(ClassBoxes boxes, const CocoRules& rules) {
   const std::vector<std::int64_t> places = keep_best(boxes, rules.limits.back());
-  const auto matches = match_all(boxes, rules.thresholds);
+  const auto matches = match_all(boxes, rules);
   const std::vector<std::int32_t> ranking = boxes.ranking();
 
   std::vector<std::array<double, 2>> scores;

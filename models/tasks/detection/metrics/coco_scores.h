@@ -14,6 +14,8 @@ struct CocoRules {
   std::vector<double> thresholds;
   /// The most detections that count for one class in one image, in rising order.
   std::array<std::int64_t, 3> limits;
+  /// Whether masks are compared, and not boxes. Then every object and detection has one.
+  bool compares_masks = false;
 };
 
 /// COCO's precision and recall for every class, range of areas, limit and threshold, as pycocotools

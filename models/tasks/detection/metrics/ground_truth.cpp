@@ -1,6 +1,7 @@
 #include "models/tasks/detection/metrics/ground_truth.h"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <set>
 
@@ -22,18 +23,30 @@ Id respelt(const Id& id) {
   return number ? Id(*number) : id;
 }
 
+Json to_json(const Segmentation& mask) {
+  return {{"size", {mask.size.height, mask.size.width}}, {"counts", mask.counts}};
+}
+
 }  // namespace
 
-GroundTruth::GroundTruth(const Metric::Context& context)
-    : source_("the dataset"), class_names_(context.classes.names) {
+GroundTruth::GroundTruth(const Metric::Context& context, CocoFile::Masks masks)
+    : source_("the dataset"), masks_(masks), class_names_(context.classes.names) {
   const std::vector<const ImageRecord*> records = number_images(*context.dataset);
   for (std::int32_t image = 0; image < std::ssize(records); ++image) {
     for (const Instance& instance : records[image]->instances) {
       const CocoBox box = CocoBox::from(instance.box);
       objects_.push_back(
-          {image, static_cast<std::int32_t>(instance.label), box, box.area(), instance.ignored});
+          {image, static_cast<std::int32_t>(instance.label), box, box.area(), instance.ignored,
+           masks == CocoFile::Masks::read ? encoded(instance.mask, image) : nullptr});
     }
   }
+  if (masks == CocoFile::Masks::read && !records.front()->has_masks) {
+    throw InputError(
+        "the metric segm needs masks, and the dataset has read none\nGive the metric an ann_file, "
+        "or add "
+        "LoadAnnotations with with_mask to the dataset's pipeline.");
+  }
+  check_masks(context.log);
   const auto ids = image_record(context.dataset->record(0)).category_ids;
   category_ids_.assign(ids.begin(), ids.end());
   for (std::int32_t label = 0; label < std::ssize(ids); ++label) {
@@ -41,8 +54,10 @@ GroundTruth::GroundTruth(const Metric::Context& context)
   }
 }
 
-GroundTruth::GroundTruth(const fs::path& path, const Metric::Context& context) : source_(path) {
-  const CocoFile file(path);
+GroundTruth::GroundTruth(const fs::path& path, const Metric::Context& context,
+                         CocoFile::Masks masks)
+    : source_(path), masks_(masks) {
+  const CocoFile file(path, masks);
   if (file.images.empty()) throw InputError("{}: lists no images", source_);
   class_names_ = context.dataset ? context.classes.names : file.category_names();
   category_ids_ = file.category_ids(class_names_);
@@ -53,9 +68,9 @@ GroundTruth::GroundTruth(const fs::path& path, const Metric::Context& context) :
     check_images(file, number_images(*context.dataset));
     check_classes(file, labels);
   } else {
-    std::set<Id> sorted;
-    for (const CocoFile::Image& image : file.images) sorted.insert(image.id);
-    for (const Id& id : sorted) add_image(id);
+    std::map<Id, Size> sorted;
+    for (const CocoFile::Image& image : file.images) sorted.emplace(image.id, image.size);
+    for (const auto& [id, size] : sorted) add_image(id, size);
   }
   if (images_.size() < file.images.size()) {
     context.log.info("{}: only the dataset's {} of its {} images are scored", source_,
@@ -74,7 +89,11 @@ GroundTruth::GroundTruth(const fs::path& path, const Metric::Context& context) :
     if (image == kLeftOut || labels[annotation.category] == kLeftOut) continue;
     objects_.push_back({image, labels[annotation.category], *box,
                         annotation.area.value_or(box->area()), annotation.crowd});
+    if (!annotation.mask) continue;
+    blame(fmt::format("{}: annotations[{}]", source_, &annotation - file.annotations.data()),
+          [&] { objects_.back().mask = encoded(annotation.mask, image); });
   }
+  check_masks(context.log);
   if (unusable > 0) {
     context.log.warn(
         "{}: {} annotations lack a finite box, an image or a category, and are not scored", source_,
@@ -89,12 +108,52 @@ std::vector<const ImageRecord*> GroundTruth::number_images(const Dataset& datase
     if (by_record_.try_emplace(record).second) records.push_back(record);
   }
   std::ranges::stable_sort(records, {}, &ImageRecord::id);
-  for (const ImageRecord* record : records) by_record_[record] = add_image(record->id);
+  for (const ImageRecord* record : records)
+    by_record_[record] = add_image(record->id, record->size);
   return records;
 }
 
-std::int32_t GroundTruth::add_image(const Id& id) {
+void GroundTruth::check_masks(Log& log) const {
+  if (masks_ == CocoFile::Masks::skipped) return;
+  const auto missing = std::ranges::count(objects_, nullptr, &Object::mask);
+  if (missing == 0) return;
+  if (missing == std::ssize(objects_))
+    throw InputError("{}: has no masks for the metric segm to score against", source_);
+  log.warn("{}: {} objects have no mask, so segm ignores what is found in their boxes", source_,
+           missing);
+}
+
+std::shared_ptr<const Segmentation> GroundTruth::encoded(std::shared_ptr<const Segmentation> mask,
+                                                         std::int32_t image) const {
+  const Size size = sizes_[image];
+  const bool is_known = size.height > 0 && size.width > 0;
+  if (!mask || (mask->is_encoded() && (!is_known || mask->size == size))) return mask;
+  if (mask->is_encoded()) {
+    throw InputError("has a mask of {} x {}, and image {} of {} is {} x {}", mask->size.width,
+                     mask->size.height, to_text(images_[image]), source_, size.width, size.height);
+  }
+  if (!is_known)
+    throw InputError("has polygons, and {} gives no size for image {}", source_,
+                     to_text(images_[image]));
+  return std::make_shared<const Segmentation>(Segmentation::encoding(mask->mask(size), size));
+}
+
+std::vector<Object> GroundTruth::masked_objects() const {
+  std::vector<Object> objects = objects_;
+  for (Object& object : objects) {
+    if (object.mask) continue;
+    const auto [left, top, right, bottom] = object.box.corners().clipped(sizes_[object.image]);
+    object.mask = encoded(std::make_shared<const Segmentation>(Outlines{
+                              {{left, top}, {right, top}, {right, bottom}, {left, bottom}}}),
+                          object.image);
+    object.ignored = true;
+  }
+  return objects;
+}
+
+std::int32_t GroundTruth::add_image(const Id& id, Size size) {
   const auto image = static_cast<std::int32_t>(images_.size());
+  sizes_.push_back(size);
   images_.push_back(id);
   const auto [entry, added] = by_id_.try_emplace(id, image);
   if (!added) entry->second = kAmbiguous;
@@ -146,7 +205,7 @@ std::int32_t GroundTruth::image_of(const std::any& record) const {
 }
 
 std::vector<Detection> GroundTruth::read_results(const fs::path& path, Log& log) const {
-  const std::vector<CocoResult> results = read_coco_results(path);
+  const std::vector<CocoResult> results = read_coco_results(path, masks_);
   std::vector<Detection> detections;
   detections.reserve(results.size());
   std::set<std::string> unknown;
@@ -169,7 +228,13 @@ std::vector<Detection> GroundTruth::read_results(const fs::path& path, Log& log)
       unknown.insert(to_text(result.category));
       ++strays;
     } else if (image->second != kLeftOut && label->second != kLeftOut) {
-      detections.push_back({image->second, label->second, result.box, result.score});
+      try {
+        detections.push_back({image->second, label->second, result.box, result.score,
+                              encoded(result.mask, image->second)});
+      } catch (const InputError& error) {
+        throw InputError("{}: results[{}] {}", path.string(), &result - results.data(),
+                         error.what());
+      }
     }
   }
   if (strays == 0) return detections;
@@ -191,15 +256,17 @@ std::vector<Detection> GroundTruth::read_results(const fs::path& path, Log& log)
   return detections;
 }
 
-std::string GroundTruth::format_results(const std::vector<Detection>& detections) const {
+std::string GroundTruth::format_results(const std::vector<Detection>& detections,
+                                        bool with_masks) const {
   std::string text = "[";
-  for (const auto& [image, label, box, score] : detections) {
+  for (const auto& [image, label, box, score, mask] : detections) {
     if (!category_ids_[label]) continue;
     fmt::format_to(
         std::back_inserter(text),
-        R"({}{{"image_id": {}, "category_id": {}, "bbox": [{}, {}, {}, {}], "score": {}}})",
+        R"({}{{"image_id": {}, "category_id": {}, "bbox": [{}, {}, {}, {}], "score": {}{}}})",
         text.size() == 1 ? "\n" : ",\n", to_text(images_[image]), to_text(*category_ids_[label]),
-        box.left, box.top, box.width, box.height, score);
+        box.left, box.top, box.width, box.height, score,
+        with_masks ? R"(, "segmentation": )" + to_json(*mask).dump() : "");
   }
   return text + "\n]\n";
 }
@@ -209,14 +276,17 @@ std::string GroundTruth::format() const {
             {"images", Json::array()},
             {"categories", Json::array()},
             {"annotations", Json::array()}};
-  for (const Id& id : images_) file["images"].push_back({{"id", to_json(id)}});
+  for (std::size_t i = 0; i < images_.size(); ++i) {
+    file["images"].push_back(
+        {{"id", to_json(images_[i])}, {"height", sizes_[i].height}, {"width", sizes_[i].width}});
+  }
   for (std::size_t label = 0; label < category_ids_.size(); ++label) {
     if (!category_ids_[label]) continue;
     file["categories"].push_back(
         {{"id", to_json(*category_ids_[label])}, {"name", class_names_[label]}});
   }
   Json& annotations = file["annotations"];
-  for (const auto& [image, label, box, area, ignored] : objects_) {
+  for (const auto& [image, label, box, area, ignored, mask] : objects_) {
     if (!category_ids_[label]) continue;
     annotations.push_back({{"id", annotations.size() + 1},
                            {"image_id", to_json(images_[image])},
@@ -224,6 +294,7 @@ std::string GroundTruth::format() const {
                            {"bbox", {box.left, box.top, box.width, box.height}},
                            {"area", area},
                            {"iscrowd", ignored ? 1 : 0}});
+    if (mask) annotations.back()["segmentation"] = to_json(*mask);
   }
   return json_text(file) + "\n";
 }

@@ -15,6 +15,7 @@ class BoxCoder {
   using Context = NoContext;
 
   explicit BoxCoder(const Options& options);
+  explicit BoxCoder(bool clips) : clips_(clips) {}
   virtual ~BoxCoder() = default;
 
   virtual at::Tensor encode(const at::Tensor& priors, const at::Tensor& boxes) const = 0;

@@ -6,9 +6,9 @@ namespace keel::detection {
 namespace {
 
 ImagePreprocessor read_detection_preprocessor(const Options& model, const Model::Context& context) {
-  preprocessor_section(model, context.data_preprocessor)
-      .inapplicable({"pad_mask", "mask_pad_value", "pad_seg", "seg_pad_value", "boxtype2tensor",
-                     "non_blocking"});
+  const Options options = preprocessor_section(model, context.data_preprocessor);
+  options.inapplicable({"pad_seg", "seg_pad_value", "boxtype2tensor", "non_blocking"});
+  options.supports_only("mask_pad_value", "0");
   return read_image_preprocessor(model, context,
                                  {"DetDataPreprocessor", "mmdet.DetDataPreprocessor"},
                                  /*reads_batch_augments=*/true);
@@ -18,13 +18,16 @@ ImagePreprocessor read_detection_preprocessor(const Options& model, const Model:
 
 Detector::Detector(const Options& options, const Context& context)
     : preprocessor_(read_detection_preprocessor(options, context)),
+      pads_masks_(
+          preprocessor_section(options, context.data_preprocessor).get_or("pad_mask", false)),
       init_(options),
       backbone_(
           adopt("backbone", context.registry.build<Backbone>(options.required_section("backbone"),
                                                              {image_channels(context.data)}))) {
   for (const Options& augment :
        preprocessor_section(options, context.data_preprocessor).sections("batch_augments")) {
-    batch_augments_.push_back(context.registry.build<BatchAugment>(augment, {.has_boxes = true}));
+    batch_augments_.push_back(context.registry.build<BatchAugment>(
+        augment, {.has_boxes = true, .pad_value = preprocessor_.pad_value()}));
   }
   if (!options.has("neck")) return;
   neck_ = adopt("neck",
@@ -43,7 +46,7 @@ void Detector::augment_batch(Fields& batch, const BatchDraw& draw) const {
 
 Fields Detector::collate(std::span<const Sample> samples) const {
   Fields batch = preprocessor_.collate(samples);
-  ImageMetas::collate(samples, preprocessor_.pad_size_divisor(), batch);
+  ImageMetas::collate(samples, preprocessor_.pad_size_divisor(), extras(), pads_masks_, batch);
   return batch;
 }
 
@@ -61,6 +64,11 @@ Fields Detector::loss(const Fields& batch, const ForwardContext& context) {
   if (!images.objects.defined()) {
     throw InputError(
         "the training samples have no boxes\nAdd LoadAnnotations to train_dataloader's pipeline.");
+  }
+  if (extras().masks != ImageMetas::Extras::Masks::none && !images.masks.runs.defined()) {
+    throw InputError(
+        "the training samples have no masks\nSet with_mask to true in the LoadAnnotations of "
+        "train_dataloader's pipeline.");
   }
   return head_losses(features(batch, context), images, context);
 }

@@ -26,7 +26,9 @@ class Detector : public Model {
   Fields loss(const Fields& batch, const ForwardContext& context) final;
   Predictions predict(const Fields& batch, const ForwardContext& context) final;
   std::unique_ptr<Task> task(const DataInfo& data) const final { return make_task(data); }
-  void initialize(const InitContext& context) final { init_.apply(*this, context); }
+  void initialize(const InitContext& context) final {
+    init_.apply(*this, context, [&] { adjust_starting_weights(context.key); });
+  }
 
  protected:
   Detector(const Options& options, const Context& context);
@@ -35,6 +37,8 @@ class Detector : public Model {
   std::vector<std::int64_t> channels() const;
 
  private:
+  virtual void adjust_starting_weights(RandomKey /*key*/) const {}
+  virtual ImageMetas::Extras extras() const = 0;
   virtual Fields head_outputs(const Features& maps, const ImageMetas& images,
                               const ForwardContext& context) const = 0;
   virtual Fields head_losses(const Features& maps, const ImageMetas& images,
@@ -46,6 +50,7 @@ class Detector : public Model {
   Features features(const Fields& batch, const ForwardContext& context) const;
 
   ImagePreprocessor preprocessor_;
+  bool pads_masks_;
   std::vector<std::unique_ptr<BatchAugment>> batch_augments_;
   InitConfig init_;
   std::shared_ptr<Backbone> backbone_;
@@ -60,9 +65,20 @@ void add_two_stage_detector(Registry& registry, std::string_view name);
 
 void register_atss(Registry& registry);
 void register_fcos(Registry& registry);
+void register_gfl(Registry& registry);
 void register_retinanet(Registry& registry);
+void register_rtmdet(Registry& registry);
+void register_rtmdet_ins(Registry& registry);
+void register_yolox(Registry& registry);
+void register_dynamic_assigners(Registry& registry);
+
 void register_rpn_head(Registry& registry);
-void register_standard_roi_head(Registry& registry);
-void register_batch_resize(Registry& registry);
+void register_roi_heads(Registry& registry);
+
+void register_detr(Registry& registry);
+void register_dino(Registry& registry);
+void register_hungarian_assigner(Registry& registry);
+
+void register_batch_sizes(Registry& registry);
 
 }  // namespace keel::detection

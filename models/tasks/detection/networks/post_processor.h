@@ -1,7 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <vector>
 
+#include "models/image/run_mask.h"
+#include "models/ops/boxes/suppression_kernel.h"
 #include "runtime/config/options.h"
 #include "runtime/core/tensors.h"
 
@@ -16,6 +20,13 @@ struct Detections {
   at::Tensor labels;
   /// If defined, factors such as centerness that multiply the scores after the score threshold.
   at::Tensor score_factors{};
+  /// If defined, the number of the prior that each box was predicted at.
+  at::Tensor priors{};
+  /// The fields kFoundMasks and kFoundMaskSizes, if there are masks.
+  Fields masks{};
+
+  /// Gives the boxes their masks, which are a list for each image of `sizes` [N, 2].
+  void set_masks(const std::vector<std::vector<RunMask>>& images, const at::Tensor& sizes);
 
   /// A copy with the boxes multiplied by each image's `factors` [N, 2].
   Detections scaled(const at::Tensor& factors) const;
@@ -41,6 +52,7 @@ class PostProcessor {
   double score_above_;
   double side_above_;
   double overlap_limit_;
+  std::optional<kernels::Softening> softening_;
   bool across_labels_;
   std::int64_t most_;
 };

@@ -94,7 +94,7 @@ Priors PriorGenerator::over(const Features& maps, c10::ScalarType dtype) const {
     recent_.emplace(sizes, lay_out(maps, dtype));
   }
   const Priors& priors = recent_.at(sizes);
-  for (const at::Tensor& part : {priors.boxes, priors.cells, priors.levels})
+  for (const at::Tensor& part : {priors.boxes, priors.cells, priors.levels, priors.strides})
     GraphSources::keep(part);
   return priors;
 }
@@ -118,7 +118,9 @@ Priors PriorGenerator::lay_out(const Features& maps, c10::ScalarType dtype) cons
     levels.push_back(
         at::full({counts.back()}, std::ssize(levels), at::device(device).dtype(at::kLong)));
   }
-  return {at::cat(boxes), at::cat(cells), at::cat(levels), counts};
+  Priors priors{at::cat(boxes), at::cat(cells), at::cat(levels), {}, counts};
+  priors.strides = priors.by_level(strides_);
+  return priors;
 }
 
 }  // namespace keel::detection

@@ -18,6 +18,8 @@ struct Priors {
   at::Tensor cells;
   /// [A] int64: each prior's level.
   at::Tensor levels;
+  /// [A]: each prior's stride.
+  at::Tensor strides;
   std::vector<std::int64_t> per_level;
 
   /// [N, A]: whether a prior lies in each image, and not in the batch's padding. With a `border` of

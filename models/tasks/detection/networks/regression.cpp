@@ -2,11 +2,15 @@
 
 #include <ATen/ATen.h>
 
+#include "models/ops/boxes/measures.h"
+
 namespace keel::detection {
 
-Regression::Regression(const Options& head, const Defaults& defaults, const Registry& registry)
-    : coder_(
-          registry.build<BoxCoder>(defaults.section(head, "bbox_coder"), {}, "DeltaXYWHBBoxCoder")),
+Regression::Regression(const Options& head, const Defaults& defaults, const Registry& registry,
+                       std::unique_ptr<BoxCoder> coder)
+    : coder_(coder ? std::move(coder)
+                   : registry.build<BoxCoder>(defaults.section(head, "bbox_coder"), {},
+                                              "DeltaXYWHBBoxCoder")),
       loss_(registry.build<BoxLoss>(defaults.section(head, "loss_bbox"), {})),
       compares_boxes_(head.get_or("reg_decoded_bbox", loss_->needs_boxes())) {
   if (loss_->needs_boxes() && !compares_boxes_) {
@@ -24,6 +28,12 @@ at::Tensor Regression::loss(const at::Tensor& deltas, const Targets& targets,
   const at::Tensor codes = coder_->encode(targets.priors, targets.boxes)
                                .masked_fill_(~targets.is_object.unsqueeze(2), 0);
   return (*loss_)(deltas, codes, weights, count);
+}
+
+at::Tensor Regression::overlaps(const at::Tensor& deltas, const Targets& targets) const {
+  return iou_of(coder_->decode(targets.priors, deltas.detach()), targets.boxes)
+      .squeeze(2)
+      .masked_fill_(~targets.is_object, 0);
 }
 
 }  // namespace keel::detection

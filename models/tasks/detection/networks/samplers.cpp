@@ -61,6 +61,7 @@ class RandomSampler final : public Sampler {
     return total(matches.ge(0)) + total(matches.eq(kBackground));
   }
 
+  std::optional<std::int64_t> most_objects() const override { return most_objects_; }
   bool adds_objects() const override { return adds_objects_; }
 
  private:

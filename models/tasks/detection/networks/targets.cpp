@@ -4,10 +4,37 @@
 
 namespace keel::detection {
 
+std::int64_t slots_needed(const at::Tensor& flags, std::int64_t most, bool exact) {
+  if (flags.is_cpu() || exact) most = flags.sum(-1).max().item<std::int64_t>();
+  return std::clamp(most, 1L, flags.size(-1));
+}
+
+at::Tensor true_first(const at::Tensor& flags, std::int64_t count) {
+  return flags.to(at::kInt).argsort(/*stable=*/true, -1, /*descending=*/true).narrow(-1, 0, count);
+}
+
+Targets Targets::objects_first(std::int64_t count) const {
+  const at::Tensor order = true_first(is_object, count);
+  return {{sampled.places.defined() ? take_each(sampled.places, order) : order,
+           take_each(sampled.matches, order)},
+          take_each(priors, order),
+          take_each(is_object, order),
+          take_each(boxes, order),
+          take_each(labels, order),
+          take_each(weights, order)};
+}
+
+std::int64_t TargetBuilder::most_objects(const Targets& targets, const ImageMetas& images) const {
+  std::int64_t most = targets.is_object.size(1);
+  if (const auto each = assigner_->most_per_object())
+    most = std::min(most, *each * images.labels.size(1));
+  return std::min(most, sampler_->most_objects().value_or(most));
+}
+
 TargetBuilder::TargetBuilder(std::unique_ptr<Assigner> assigner, const Options& train_cfg,
-                             const Registry& registry, const Sampler::Context& use)
+                             const Sampler::Context& use)
     : assigner_(std::move(assigner)),
-      sampler_(registry.build<Sampler>(train_cfg.section("sampler"), use, "PseudoSampler")),
+      sampler_(use.registry.build<Sampler>(train_cfg.section("sampler"), use, "PseudoSampler")),
       object_weight_(train_cfg.get_or("pos_weight", -1.0)) {
   if (object_weight_ <= 0) object_weight_ = 1;
   train_cfg.supports_only("debug", "false");

@@ -19,6 +19,7 @@ struct HeadContext {
   std::vector<std::int64_t> in_channels;
   const Classes& classes;
   Options train_cfg;
+  Options test_cfg;
 };
 
 /// The S candidates, out of each image's A, that are sampled for the loss.
@@ -44,6 +45,8 @@ class Sampler {
   virtual SampledCandidates choose(const at::Tensor& matches, RandomKey key) const = 0;
   /// What a dense head divides its losses by, given `SampledCandidates::matches`.
   virtual at::Tensor normalizer(const at::Tensor& matches) const = 0;
+  /// The most positives that it takes from one image, if there is a limit.
+  virtual std::optional<std::int64_t> most_objects() const { return std::nullopt; }
   /// Whether the objects themselves are added to the proposals.
   virtual bool adds_objects() const { return false; }
 };
@@ -58,19 +61,30 @@ struct Targets {
   at::Tensor labels;
   /// Each candidate's weight in the class loss: 0 if it is neither object nor background.
   at::Tensor weights;
+
+  /// Only the first `count` candidates of each image, once those with an object are put first.
+  Targets objects_first(std::int64_t count) const;
 };
+
+/// How many slots the true entries along the last dimension of `flags` need, which is at least one.
+/// On an accelerator it is `most`, so that the host need not wait, unless it must be `exact`.
+std::int64_t slots_needed(const at::Tensor& flags, std::int64_t most, bool exact = false);
+/// The first `count` places along the last dimension of `flags`, once the true ones are put first.
+at::Tensor true_first(const at::Tensor& flags, std::int64_t count);
 
 /// A head's `train_cfg`: it assigns objects to candidates, and samples among them.
 class TargetBuilder {
  public:
   TargetBuilder(std::unique_ptr<Assigner> assigner, const Options& train_cfg,
-                const Registry& registry, const Sampler::Context& use);
+                const Sampler::Context& use);
 
   /// The background's label is `classes`.
   Targets build(const Candidates& candidates, const ImageMetas& images, std::int64_t classes,
                 RandomKey key) const;
 
   const Assigner& assigner() const { return *assigner_; }
+  /// The most of one image's `targets` that can have an object.
+  std::int64_t most_objects(const Targets& targets, const ImageMetas& images) const;
   at::Tensor normalizer(const Targets& targets) const {
     return sampler_->normalizer(targets.sampled.matches);
   }

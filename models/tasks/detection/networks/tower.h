@@ -1,35 +1,29 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <vector>
-
 #include "models/nn/conv_module.h"
 
 namespace keel::detection {
 
-/// A stack of 3x3 convolutions with ReLUs, which every level of a pyramid shares.
-class Tower final : public Layer {
+/// A stack of 3x3 convolutions in a head.
+class Tower final : public Sequential {
  public:
-  Tower(std::int64_t in, std::int64_t out, std::int64_t depth,
-        const std::optional<NormConfig>& norm, std::optional<bool> bias = {})
+  Tower(std::int64_t in, std::int64_t out, std::int64_t depth, const ConvModuleConfig& convs)
       : out_channels_(depth > 0 ? out : in) {
-    for (std::int64_t i = 0; i < depth; ++i) {
-      convs_.push_back(add<ConvModule>(std::to_string(i), ConvShape{i == 0 ? in : out, out, 3},
-                                       norm, Activation::relu, bias));
-    }
+    for (std::int64_t i = 0; i < depth; ++i) append(convs.make({i == 0 ? in : out, out, 3}));
+  }
+
+  /// Shares the convolutions of `other`, which are not separable, and has normalisations of its
+  /// own.
+  Tower(const Tower& other, const std::optional<NormConfig>& norm)
+      : out_channels_(other.out_channels_) {
+    for (const auto& step : other.steps())
+      emplace<ConvModule>(dynamic_cast<const ConvModule&>(*step), norm);
   }
 
   std::int64_t out_channels() const { return out_channels_; }
 
-  at::Tensor forward(at::Tensor map, const ForwardContext& context) const {
-    for (const auto& conv : convs_) map = conv->forward(map, context);
-    return map;
-  }
-
  private:
   std::int64_t out_channels_;
-  std::vector<std::shared_ptr<ConvModule>> convs_;
 };
 
 }  // namespace keel::detection

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "models/augment/instance_masks.h"
 #include "models/augment/transforms.h"
 #include "models/tasks/detection/fields.h"
 #include "models/tasks/detection/transforms/boxes.h"
@@ -47,6 +48,7 @@ class RandomCrop final : public Transform {
                              Type::absolute)),
         may_be_empty_(options.get_or("allow_negative_crop", false)),
         overhang_(read_overhang(options, "bbox_clip_border")),
+        recomputes_boxes_(options.get_or("recompute_bbox", false)),
         where_(options.where()) {
     if (!options.has("crop_size")) options.fail_missing("crop_size");
     if (type_ == Type::absolute || type_ == Type::absolute_range) {
@@ -57,7 +59,6 @@ class RandomCrop final : public Transform {
     if (type_ == Type::absolute_range && sides_[0] > sides_[1]) {
       options.fail("crop_size", "must go from low to high, for an absolute_range");
     }
-    options.inapplicable({"recompute_bbox"});  // It needs masks.
   }
 
   void apply(Sample& sample, Random& random) const override {
@@ -73,6 +74,8 @@ class RandomCrop final : public Transform {
           "RandomCrop ({}) leaves no box\nRaise crop_size, or set allow_negative_crop to true.",
           where_));
     }
+    if (recomputes_boxes_ && sample.fields.contains(kMaskRuns))
+      sample.fields[kBoxes] = boxes_around_masks(sample);
   }
 
  private:
@@ -96,6 +99,7 @@ class RandomCrop final : public Transform {
   Type type_;
   bool may_be_empty_;
   Overhang overhang_;
+  bool recomputes_boxes_;
   std::string where_;
   std::vector<std::int64_t> sides_;
   std::vector<double> shares_;

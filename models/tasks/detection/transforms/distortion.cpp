@@ -6,6 +6,7 @@
 #include <ATen/ATen.h>
 
 #include "models/augment/transforms.h"
+#include "models/image/distortion_simd.h"
 #include "models/tasks/detection/transforms/parts.h"
 #include "runtime/data/transform.h"
 
@@ -96,9 +97,40 @@ class PhotoMetricDistortion final : public Transform {
   bool clips_saturation_;
 };
 
+// Shifts each of hue, saturation and value half of the time, by whole levels.
+class HsvRandomAug final : public Transform {
+ public:
+  explicit HsvRandomAug(const Options& options)
+      : most_{options.get_or("hue_delta", 5.0, {0, 180}),
+              options.get_or("saturation_delta", 30.0, {0, 255}),
+              options.get_or("value_delta", 30.0, {0, 255})} {}
+
+  void apply(Sample& sample, Random& random) const override {
+    at::Tensor& image = image_of(sample);
+    if (image.size(2) != 3 || image.scalar_type() != at::kByte) {
+      throw InputError(
+          "YOLOXHSVRandomAug needs 8-bit colour\nPut it before PhotoMetricDistortion, and load the "
+          "images in colour.");
+    }
+    std::array<float, 3> shifts{};
+    for (std::size_t i = 0; i < 3; ++i)
+      shifts[i] = static_cast<float>(std::trunc(random.uniform(-1, 1) * most_[i]));
+    for (float& shift : shifts) shift *= static_cast<float>(random.below(2));
+    const at::Tensor before = image.contiguous();
+    image = at::empty_like(before);
+    distort({.shift = HsvShift{shifts[0], shifts[1], shifts[2]}},
+            before.const_data_ptr<std::uint8_t>(), image.data_ptr<std::uint8_t>(),
+            before.numel() / 3);
+  }
+
+ private:
+  std::array<double, 3> most_;
+};
+
 }  // namespace
 
 void register_distortion(Registry& registry) {
+  registry.add<Transform, HsvRandomAug>("mmdet.YOLOXHSVRandomAug");
   registry.add<Transform, PhotoMetricDistortion>("mmdet.PhotoMetricDistortion");
 }
 

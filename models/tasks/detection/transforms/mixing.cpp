@@ -4,6 +4,7 @@
 // resumed run could repeat. Here every partner is drawn from the whole dataset by the sample's key.
 #include <ATen/ATen.h>
 
+#include "models/augment/instance_masks.h"
 #include "models/augment/transforms.h"
 #include "models/tasks/detection/fields.h"
 #include "models/tasks/detection/transforms/boxes.h"
@@ -14,6 +15,26 @@ namespace {
 
 using Stage = Partners::Stage;
 
+// `where` names the transform that asks.
+Sample draw_sample_for(const Sample& sample, Stage stage, Random& random,
+                       const std::string& where) {
+  if (!sample.partners) {
+    throw InputError(
+        "{} needs other samples, and this dataset offers none\nUse it with a detection dataset.",
+        where);
+  }
+  Sample partner = sample.partners->draw(stage, random);
+  if (stage == Stage::transformed || partner.fields.contains(kBoxes)) return partner;
+  throw InputError(
+      "{} needs a MultiImageMixDataset, whose own dataset loads the images and boxes\nWrap the "
+      "dataset in one. CachedMosaic and CachedMixUp need none.",
+      where);
+}
+
+std::string name_and_place(const Options& transform) {
+  return fmt::format("{} ({})", transform.get<std::string>("type"), transform.where());
+}
+
 class Mixer : public Transform {
  protected:
   Mixer(const Options& options, Stage stage)
@@ -22,7 +43,7 @@ class Mixer : public Transform {
                                         : Size{640, 640}),
         filling_{read_colour(options, "pad_val", 114)},
         overhang_(read_overhang(options, "bbox_clip_border")),
-        where_(fmt::format("{} ({})", options.get<std::string>("type"), options.where())) {
+        where_(name_and_place(options)) {
     if (stage == Stage::transformed) options.inapplicable({"max_cached_images", "random_pop"});
   }
 
@@ -31,17 +52,7 @@ class Mixer : public Transform {
   Overhang overhang() const { return overhang_; }
 
   Sample draw_partner(const Sample& sample, Random& random) const {
-    if (!sample.partners) {
-      throw InputError(
-          "{} needs other samples, and this dataset offers none\nUse it with a detection dataset.",
-          where_);
-    }
-    Sample partner = sample.partners->draw(stage_, random);
-    if (stage_ == Stage::transformed || partner.fields.contains(kBoxes)) return partner;
-    throw InputError(
-        "{} needs a MultiImageMixDataset, whose own dataset loads the images and boxes\nWrap the "
-        "dataset in one, or use CachedMosaic and CachedMixUp.",
-        where_);
+    return draw_sample_for(sample, stage_, random, where_);
   }
 
   /// Makes the sample as large as fits in `img_scale`.
@@ -150,6 +161,84 @@ class MixUp final : public Mixer {
   std::optional<double> probability_;
 };
 
+// Pastes some of another image's objects over the sample, from Ghiasi et al., 2021, "Simple
+// Copy-Paste is a Strong Data Augmentation Method for Instance Segmentation".
+class CopyPaste final : public Transform {
+ public:
+  explicit CopyPaste(const Options& options)
+      : most_(options.get_or<std::int64_t>("max_num_pasted", 100, kCount)),
+        box_tolerance_(options.get_or("bbox_occluded_thr", 10.0, kNonNegative)),
+        area_above_(options.get_or<std::int64_t>("mask_occluded_thr", 300, kCountOrZero)),
+        selects_(options.get_or("selected", true)),
+        pastes_boxes_(options.get_or("paste_by_box", false)),
+        where_(name_and_place(options)) {}
+
+  void apply(Sample& sample, Random& random) const override {
+    Sample drawn = draw_sample_for(sample, Stage::opened, random, where_);
+    if (selects_) {
+      const std::int64_t count = random.below(std::min(count_instances(drawn) + 1, most_));
+      keep_instances(
+          drawn,
+          std::span<const std::int64_t>(random.permutation(count_instances(drawn))).first(count));
+    }
+    if (count_instances(drawn) == 0) return;
+    const bool has_masks = sample.fields.contains(kMaskRuns);
+    if (!has_masks && !pastes_boxes_) {
+      throw InputError("{} needs masks\nSet with_mask in LoadAnnotations, or paste_by_box.",
+                       where_);
+    }
+    if (!has_masks) {
+      for (Sample* each : {&sample, &drawn}) set_masks(*each, masks_of_boxes(*each));
+    }
+    // An image of another size is laid over the sample's top left corner.
+    Sample source = blank_sample(drawn, size_of(image_of(sample)), {});
+    paste_sample(source, std::move(drawn), 0, 0, Overhang::clip);
+    drop_boxes_outside(source);
+    paste(sample, source);
+    if (!has_masks) sample.fields.erase(kMaskRuns);
+  }
+
+ private:
+  static std::vector<RunMask> masks_of_boxes(const Sample& sample) {
+    const auto whole = [](float place) { return static_cast<std::int64_t>(place); };
+    std::vector<RunMask> masks;
+    for (const auto [left, top, right, bottom] : boxes_of(sample)) {
+      const Box box{
+          whole(top), whole(left), {whole(bottom) - whole(top), whole(right) - whole(left)}};
+      masks.push_back(RunMask::of_box(box).shifted(0, 0, size_of(sample.fields.at(kImage))));
+    }
+    return masks;
+  }
+
+  void paste(Sample& sample, Sample& source) const {
+    RunMask covered;
+    for (const RunMask& mask : masks_of(source)) covered = covered.united(mask);
+    at::Tensor& image = image_of(sample);
+    const at::Tensor is_covered = covered.bitmap({0, 0, size_of(image)}).to(at::kBool).unsqueeze(2);
+    image = at::where(is_covered, image_of(source), image);
+
+    // An object stays if its box hardly changes, or enough of it is left.
+    std::vector<RunMask> masks = masks_of(sample);
+    for (RunMask& mask : masks) mask = mask.without(covered);
+    set_masks(sample, masks);
+    const at::Tensor before = std::exchange(sample.fields[kBoxes], boxes_around_masks(sample));
+    const at::Tensor is_in_place = (sample.fields[kBoxes] - before).abs().le(box_tolerance_).all(1);
+    std::vector<std::int64_t> kept;
+    for (std::int64_t i = 0; i < std::ssize(masks); ++i) {
+      if (is_in_place[i].item<bool>() || masks[i].area() > area_above_) kept.push_back(i);
+    }
+    keep_instances(sample, kept);
+    append_instances(sample, source);
+  }
+
+  std::int64_t most_;
+  double box_tolerance_;
+  std::int64_t area_above_;
+  bool selects_;
+  bool pastes_boxes_;
+  std::string where_;
+};
+
 template <class Kind>
 void add_both_forms(Registry& registry, std::string_view name) {
   for (const Stage stage : {Stage::opened, Stage::transformed}) {
@@ -165,6 +254,7 @@ void add_both_forms(Registry& registry, std::string_view name) {
 void register_mixing(Registry& registry) {
   add_both_forms<Mosaic>(registry, "Mosaic");
   add_both_forms<MixUp>(registry, "MixUp");
+  registry.add<Transform, CopyPaste>("mmdet.CopyPaste");
 }
 
 }  // namespace keel::detection

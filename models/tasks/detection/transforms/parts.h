@@ -6,9 +6,9 @@ namespace keel::detection {
 
 /// RandomCrop, MinIoURandomCrop and Expand.
 void register_crops(Registry& registry);
-/// PhotoMetricDistortion.
+/// PhotoMetricDistortion and YOLOXHSVRandomAug.
 void register_distortion(Registry& registry);
-/// Mosaic and MixUp, and their cached forms.
+/// Mosaic and MixUp, their cached forms, and CopyPaste.
 void register_mixing(Registry& registry);
 
 }  // namespace keel::detection

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "models/augment/instance_masks.h"
 #include "models/image/image.h"
 #include "models/tasks/detection/parts.h"
 #include "models/tasks/detection/transforms/boxes.h"
@@ -21,17 +22,26 @@ class FilterAnnotations final : public Transform {
       : least_(options.tuple<double>("min_gt_bbox_wh", {1, 1}, {0, 1e9})),
         // As upstream, `keep_empty: true` rejects a sample that loses all its boxes.
         rejects_emptied_(options.get_or("keep_empty", true)),
+        by_box_(options.get_or("by_box", true)),
         where_(options.where()) {
-    options.supports_only("by_box", "true");
-    options.supports_only("by_mask", "false");
+    if (options.get_or("by_mask", false)) {
+      least_area_ = options.get_or<std::int64_t>("min_gt_mask_area", 1, kCountOrZero);
+      return;
+    }
+    if (!by_box_) options.fail("by_box", "and by_mask cannot both be false");
     options.inapplicable({"min_gt_mask_area"});
   }
 
   void apply(Sample& sample, Random& /*random*/) const override {
     if (boxes_of(sample).empty()) return;
-    keep_boxes(sample, [&](const Rectangle& box) {
-      return box.width() > static_cast<float>(least_[0]) &&
-             box.height() > static_cast<float>(least_[1]);
+    if (least_area_ && !sample.fields.contains(kMaskRuns)) {
+      throw InputError("FilterAnnotations ({}) has by_mask, and the sample has no masks", where_);
+    }
+    const std::vector<RunMask> masks = least_area_ ? masks_of(sample) : std::vector<RunMask>();
+    keep_boxes(sample, [&, first = boxes_of(sample).data()](const Rectangle& box) {
+      if (least_area_ && masks[&box - first].area() < *least_area_) return false;
+      return !by_box_ || (box.width() > static_cast<float>(least_[0]) &&
+                          box.height() > static_cast<float>(least_[1]));
     });
     if (rejects_emptied_ && boxes_of(sample).empty()) {
       throw RejectedSample(fmt::format(
@@ -43,7 +53,9 @@ class FilterAnnotations final : public Transform {
  private:
   std::vector<double> least_;
   bool rejects_emptied_;
+  bool by_box_;
   std::string where_;
+  std::optional<std::int64_t> least_area_;
 };
 
 // A rotation, a scaling, a shear and a shift, all about the image's top left corner, as upstream.

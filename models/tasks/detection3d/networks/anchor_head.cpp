@@ -181,16 +181,18 @@ Fields Anchor3dHead::loss(const at::Tensor& map, const Objects& objects,
       matches.eq(kBackground).to(at::kFloat).masked_fill_(is_matched, object_weight_);
   const at::Tensor codes = CuboidCoder::encode(anchors, take_each(objects.boxes, object))
                                .masked_fill_(~is_object.unsqueeze(2), 0);
-  Fields losses{{"loss_cls", (*class_loss_)(output.logits.flatten(0, 1), labels.flatten(),
-                                            weights.flatten(), count)},
-                {"loss_bbox", box_loss(output.codes, codes, is_object, count)}};
+  Fields losses{
+      {"loss_cls",
+       (*class_loss_)({output.logits.flatten(0, 1), labels.flatten(), weights.flatten()}, count)},
+      {"loss_bbox", box_loss(output.codes, codes, is_object, count)}};
   if (!direction_conv_) return losses;
   const at::Tensor heading = codes.select(2, 6) + anchors.select(1, 6) - direction_start_;
   const at::Tensor is_reversed =
       limit_period(heading, direction_wrap_, 2 * kHalfTurn).ge(kHalfTurn);
   losses["loss_dir"] =
-      (*direction_loss_)(output.directions.flatten(0, 1), is_reversed.flatten().to(at::kLong),
-                         is_object.flatten().to(at::kFloat), count);
+      (*direction_loss_)({output.directions.flatten(0, 1), is_reversed.flatten().to(at::kLong),
+                          is_object.flatten().to(at::kFloat)},
+                         count);
   return losses;
 }
 

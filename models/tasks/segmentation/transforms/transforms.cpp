@@ -11,10 +11,10 @@
 
 #include <ATen/ATen.h>
 
+#include "models/image/distortion_simd.h"
 #include "models/image/opencv.h"
 #include "models/tasks/segmentation/fields.h"
 #include "models/tasks/segmentation/parts.h"
-#include "models/tasks/segmentation/transforms/distortion_simd.h"
 #include "runtime/core/timeline.h"
 #include "runtime/data/transform.h"
 
@@ -95,15 +95,16 @@ class PhotoMetricDistortion final : public Transform {
   }
 
  private:
-  Distortion choose(Random& random) const {
+  ByteDistortion choose(Random& random) const {
     const auto coin = [&] { return random.below(2) == 1; };
     const auto draw = [&](Range range) { return static_cast<float>(range.draw(random)); };
-    Distortion how;
+    ByteDistortion how;
     if (coin()) how.brightness = draw({-brightness_, brightness_});
     const bool contrast_first = coin();
     if (contrast_first && coin()) how.contrast_before = draw(contrast_);
     if (coin()) how.saturation = draw(saturation_);
-    if (coin()) how.hue = static_cast<float>(hue_ == 0 ? 0 : random.below(2 * hue_) - hue_);
+    if (coin())
+      how.shift = {.hue = static_cast<float>(hue_ == 0 ? 0 : random.below(2 * hue_) - hue_)};
     if (!contrast_first && coin()) how.contrast_after = draw(contrast_);
     return how;
   }

@@ -1,0 +1,3 @@
+_base_: deformable.yaml
+backbone:
+  dcn: {type: DCNv2}

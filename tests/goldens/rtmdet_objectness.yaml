@@ -1,0 +1,3 @@
+_base_: rtmdet.yaml
+model:
+  bbox_head: {exp_on_reg: false, with_objectness: true, share_conv: false}
