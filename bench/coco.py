@@ -1,6 +1,7 @@
 """Times the scoring and the loading of generated COCO files, as large as val2017 and train2017.
 
-As a program: coco.py [--pairs N] [--scale FRACTION]. With --peer TRUTH RESULTS it is pycocotools.
+As a program: coco.py [--pairs N] [--scale FRACTION]. With --peer TRUTH RESULTS KIND it is
+pycocotools.
 """
 
 import argparse
@@ -13,6 +14,8 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from math import cos, sin, tau
 from pathlib import Path
 from random import Random
 from typing import Any, TextIO
@@ -27,6 +30,8 @@ WIDTH, HEIGHT, CLASSES, DETECTIONS = 640, 480, 80, 100
 VAL, TRAIN = (5_000, 36_781), (118_287, 860_001)
 #: As in COCO, about three objects in ten are of one class.
 CLASS_WEIGHTS = [35] + [1] * (CLASSES - 1)
+
+ELLIPSE = [((1 + cos(i * tau / 24)) / 2, (1 + sin(i * tau / 24)) / 2) for i in range(24)]
 
 Entry = dict[str, Any]
 
@@ -64,7 +69,7 @@ def draw_class(random: Random) -> int:
 
 def draw_objects(images: int, count: int) -> Iterator[Entry]:
     random = Random(0)
-    # Drawing every polygon afresh would take minutes, and they are never scored.
+    # Drawing every polygon afresh would take minutes. `with_outline` gives ones to score.
     polygons = [
         [round(random.uniform(0, HEIGHT), 2) for _ in range(2 * random.randint(8, 49))]
         for _ in range(1000)
@@ -99,6 +104,22 @@ def draw_detections(images: int, objects: Iterable[Entry]) -> Iterator[Entry]:
             yield {"image_id": image, "bbox": box, "score": score, "category_id": category}
 
 
+def with_outline(entry: Entry) -> Entry:
+    """Gives an object the ellipse in its box."""
+    left, top, width, height = entry["bbox"]
+    corners = [(left + width * x, top + height * y) for x, y in ELLIPSE]
+    return entry | {"segmentation": [[round(value, 2) for value in chain(*corners)]]}
+
+
+def with_runs(entry: Entry) -> Entry:
+    """Gives a detection that ellipse in place of its box, as a detector's result file has it."""
+    from pycocotools import mask
+
+    runs = mask.frPyObjects(with_outline(entry)["segmentation"], HEIGHT, WIDTH)[0]
+    rest = {key: value for key, value in entry.items() if key != "bbox"}
+    return rest | {"segmentation": runs | {"counts": runs["counts"].decode()}}
+
+
 def write_list(file: TextIO, entries: Iterable[Entry]) -> None:
     """One entry at a time, since a child inherits this process's peak of memory."""
     encode = json.JSONEncoder(separators=(",", ":")).encode
@@ -108,13 +129,13 @@ def write_list(file: TextIO, entries: Iterable[Entry]) -> None:
     file.write("]")
 
 
-def write_annotations(path: Path, images: int, objects: int) -> None:
+def write_annotations(path: Path, images: int, objects: Iterable[Entry]) -> None:
     size = {"height": HEIGHT, "width": WIDTH}
     with path.open("w") as file:
         file.write('{"info":{},"images":')
         write_list(file, ({"file_name": f"{i:012}.jpg", **size, "id": i} for i in range(images)))
         file.write(',"annotations":')
-        write_list(file, draw_objects(images, objects))
+        write_list(file, objects)
         file.write(',"categories":')
         write_list(file, ({"id": i + 1, "name": f"class {i + 1}"} for i in range(CLASSES)))
         file.write("}")
@@ -126,29 +147,31 @@ def score_command(scratch: Path, config: Entry, results: Path) -> list[str | Pat
     return [TRAINER, "score", "--config", path, "--predictions", results, "--work-dir", scratch]
 
 
-def score_with_pycocotools(truth: str, results: str) -> None:
+def score_with_pycocotools(truth: str, results: str, kind: str) -> None:
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
 
     annotations = COCO(truth)
-    evaluation = COCOeval(annotations, annotations.loadRes(results), "bbox")
+    evaluation = COCOeval(annotations, annotations.loadRes(results), kind)
     evaluation.evaluate()
     evaluation.accumulate()
     evaluation.summarize()
     print(json.dumps(evaluation.stats.tolist()))
 
 
-def time_scoring(scratch: Path, pairs: int, scale: float = 1) -> Entry:
+def time_scoring(scratch: Path, kind: str, pairs: int, scale: float = 1) -> Entry:
     """`trainer score` beside pycocotools, each from its start and from the same two files."""
     images, objects = (round(scale * count) for count in VAL)
     truth, results = scratch / "val.json", scratch / "results.json"
-    write_annotations(truth, images, objects)
+    wanted = draw_objects(images, objects)
+    found = draw_detections(images, draw_objects(images, objects))
+    write_annotations(truth, images, map(with_outline, wanted) if kind == "segm" else wanted)
     with results.open("w") as file:
-        write_list(file, draw_detections(images, draw_objects(images, objects)))
-    config = {"test_evaluator": {"type": "CocoMetric", "ann_file": str(truth)}}
+        write_list(file, map(with_runs, found) if kind == "segm" else found)
+    config = {"test_evaluator": {"type": "CocoMetric", "ann_file": str(truth), "metric": kind}}
     commands: dict[str, list[str | Path]] = {
         "keel": score_command(scratch, config, results),
-        "peer": [sys.executable, __file__, "--peer", truth, results],
+        "peer": [sys.executable, __file__, "--peer", truth, results, kind],
     }
     runs: dict[str, list[Finished]] = {side: [] for side in commands}
     for pair in range(pairs):
@@ -160,9 +183,9 @@ def time_scoring(scratch: Path, pairs: int, scale: float = 1) -> Entry:
     theirs = json.loads(runs["peer"][-1].output.splitlines()[-1])
     difference = max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
     speedups = [peer.seconds / own.seconds for own, peer in zip(*runs.values(), strict=True)]
-    print(f"scoring {images * DETECTIONS} detections: {spread(speedups, 1)} x pycocotools")
+    print(f"scoring {images * DETECTIONS} detections, {kind}: {spread(speedups, 1)} x pycocotools")
     print(f"  the twelve numbers differ by at most {difference:.1e}")
-    row = {"workload": "coco_scoring", "peer": "pycocotools", "speedups": speedups}
+    row = {"workload": f"coco_{kind}_scoring", "peer": "pycocotools", "speedups": speedups}
     return row | {
         "speedup": statistics.median(speedups),
         **summarize("keel", runs["keel"]),
@@ -174,7 +197,7 @@ def time_loading(scratch: Path, repeats: int, scale: float = 1) -> Entry:
     """A whole `trainer score` of no detections, which builds a CocoDataset and does little else."""
     images, objects = (round(scale * count) for count in TRAIN)
     truth, results = scratch / "train.json", scratch / "nothing.json"
-    write_annotations(truth, images, objects)
+    write_annotations(truth, images, draw_objects(images, objects))
     results.write_text("[]")
     config = {
         "test_dataloader": {"dataset": {"type": "CocoDataset", "ann_file": str(truth)}},
@@ -194,16 +217,17 @@ def summarize(side: str, runs: Sequence[Finished]) -> Entry:
 
 
 def benchmark(pairs: int, scale: float = 1) -> list[Entry]:
-    """Prints both measurements, and returns a row for each."""
+    """Prints the measurements, and returns a row for each."""
     with tempfile.TemporaryDirectory() as folder:
-        return [time_scoring(Path(folder), pairs, scale), time_loading(Path(folder), pairs, scale)]
+        rows = [time_scoring(Path(folder), kind, pairs, scale) for kind in ("bbox", "segm")]
+        return [*rows, time_loading(Path(folder), pairs, scale)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=3, help="interleaved pairs of runs")
     parser.add_argument("--scale", type=float, default=1, help="this share of COCO's size")
-    parser.add_argument("--peer", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--peer", nargs=3, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.peer:
         score_with_pycocotools(*arguments.peer)

@@ -35,6 +35,8 @@ class Device:
     classifier_batch: int
     #: What the detectors' images are scaled to fit.
     detector_scale: list[int]
+    #: The side of the real-time detectors' images, and their batch.
+    mosaic: tuple[int, int]
     #: The side of the segmentors' crops, where it is not their recipe's.
     segmentor_crop: int | None
     dbnet_batch: int
@@ -47,10 +49,21 @@ class Device:
 CPU_HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 DEVICES = {
     "cpu": Device(
-        "cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, 16, [448, 336], 160, 2, 1, 24
+        "cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, 16, [448, 336], (320, 8), 160, 2, 1, 24
     ),
     "cuda": Device(
-        "cuda", "bf16", max(1, CPUS * 3 // 4), 40, 100, 128, [1333, 800], None, 16, 12, 192
+        "cuda",
+        "bf16",
+        max(1, CPUS * 3 // 4),
+        40,
+        100,
+        128,
+        [1333, 800],
+        (640, 32),
+        None,
+        16,
+        12,
+        192,
     ),
 }
 
@@ -65,6 +78,8 @@ class Comparison:
 
 
 DETECTORS = ("retinanet", "faster_rcnn")
+REAL_TIME = ("rtmdet", "yolox")
+OTHER_DETECTORS = ("mask_rcnn", "dino", *REAL_TIME)
 SEGMENTORS = ("pspnet", "beit")
 #: The workloads that the geometric means are taken over.
 HEADLINE = ("resnet50", *DETECTORS, *SEGMENTORS, "dbnet", "crnn", "csn")
@@ -76,7 +91,7 @@ COMPARISONS = {
     "ddp": Comparison("resnet50", "stock", processes=2),
     **{
         f"{workload}-{peer}": Comparison(workload, peer)
-        for workload in (*HEADLINE[1:], "mvxnet")
+        for workload in (*HEADLINE[1:], *OTHER_DETECTORS, "mvxnet")
         for peer in ("stock", "tuned", "compiled")
     },
     **{f"{name}-shipped": Comparison(name, "stock", as_shipped=True) for name in HEADLINE[1:]},
@@ -145,12 +160,16 @@ def set_up(case: Comparison, device: Device, scratch: Path, overrides: list[str]
     own = [f"train_dataloader.num_workers={device.workers}"]
     if case.workload == "resnet50":
         own += [f"train_dataloader.batch_size={device.classifier_batch // case.processes}"]
-    elif case.workload in DETECTORS:
-        names = [f"class_{i}" for i in range(80)]
-        own += [f"train_dataloader.dataset.metainfo.classes={json.dumps(names)}"]
-        own += [f"scale={device.detector_scale}"]
-    elif case.workload in SEGMENTORS and (side := device.segmentor_crop):
-        own += [f"crop={[side, side]}", f"scale={[4 * side, side]}"]
+    elif case.workload in (*DETECTORS, *OTHER_DETECTORS):
+        own += [f"metainfo.classes={json.dumps([f'class_{i}' for i in range(80)])}"]
+        if case.workload in REAL_TIME:
+            side, batch = device.mosaic
+            own += [f"scale={[side] * 2}", f"train_dataloader.batch_size={batch}"]
+            own += [f"border={[-side // 2] * 2}"] if case.workload == "yolox" else []
+        else:
+            own += [f"scale={device.detector_scale}"]
+    elif case.workload in SEGMENTORS and (crop := device.segmentor_crop):
+        own += [f"crop={[crop, crop]}", f"scale={[4 * crop, crop]}"]
     elif case.workload == "dbnet":
         own += [f"train_dataloader.batch_size={device.dbnet_batch}"]
     elif case.workload == "csn":

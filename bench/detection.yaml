@@ -2,12 +2,14 @@
 _base_: ../configs/_base_/coco_1x.yaml
 
 data_root: null  # ./dev bench generates the images, and sets this.
+metainfo: {classes: null}  # And this.
 train: {annotations: boxes.json, images: ""}
 steps: 6
 backbone: {init_cfg: null}
 
 train_dataloader:
   sampler: {type: InfiniteSampler}
+  dataset: {metainfo: "${metainfo}"}
 val_dataloader: null
 val_evaluator: null
 val_cfg: null

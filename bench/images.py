@@ -37,8 +37,10 @@ def list_labels(folder: Path, path: Path) -> Path:
 
 
 def annotate(folder: Path, classes: int = 80, mean_count: int = 7) -> None:
-    """Gives the images in `folder` a boxes.json, with about as many random boxes as COCO's have."""
+    """Gives the images in `folder` a boxes.json, with about as many random objects as COCO's."""
     random = np.random.default_rng(0)
+    angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    ellipse = (1 + np.column_stack([np.cos(angles), np.sin(angles)])) / 2
     images = []
     annotations: list[dict[str, object]] = []
     for number, path in enumerate(sorted(folder.glob("*/*.jpg"))):
@@ -53,6 +55,7 @@ def annotate(folder: Path, classes: int = 80, mean_count: int = 7) -> None:
                     "image_id": number,
                     "category_id": int(random.integers(classes)),
                     "bbox": box.tolist(),
+                    "segmentation": [(box[:2] + box[2:] * ellipse).flatten().tolist()],
                     "area": box[2] * box[3],
                     "iscrowd": 0,
                 }

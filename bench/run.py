@@ -15,14 +15,33 @@ import coco
 import costs
 import images
 import kitti
-from contenders import COMPARISONS, DEVICES, HEADLINE, ROOT, Setup, keel, set_up, stock, tuned
+from contenders import (
+    COMPARISONS,
+    DEVICES,
+    HEADLINE,
+    OTHER_DETECTORS,
+    REAL_TIME,
+    ROOT,
+    Setup,
+    keel,
+    set_up,
+    stock,
+    tuned,
+)
 from measure import Contender, Failure, Measurement, interleave, measure, spread
 from results import Results
 
 #: BEiT's pipeline is PSPNet's, and Faster R-CNN's is RetinaNet's.
-PIPELINES = ("stock", "retinanet-stock", "pspnet-stock", "dbnet-stock", "crnn-stock", "csn-stock")
+PIPELINES = (
+    "stock",
+    *(f"{name}-stock" for name in ("retinanet", *REAL_TIME, "pspnet", "dbnet", "crnn", "csn")),
+)
 GRAPHED = ("stock", "retinanet-stock", "faster_rcnn-stock")
-SIMULATED = ("stock", *(f"{name}-stock" for name in (*HEADLINE[1:], "mvxnet")), "two_stream-tuned")
+SIMULATED = (
+    "stock",
+    *(f"{name}-stock" for name in (*HEADLINE[1:], *OTHER_DETECTORS, "mvxnet")),
+    "two_stream-tuned",
+)
 
 
 def summarize(setup: Setup, own: list[Measurement], theirs: list[Measurement]) -> dict[str, Any]:

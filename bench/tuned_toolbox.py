@@ -44,11 +44,14 @@ def autocast_detector(model: torch.nn.Module, autocast: Callable[[Any], Any]) ->
         maps, boxes = inputs
         return [x.to(torch.float32, memory_format=torch.contiguous_format) for x in maps], boxes
 
-    if hasattr(model, "roi_head"):
-        heads = [model.rpn_head, model.roi_head.bbox_head]
-        model.roi_head.bbox_roi_extractor.register_forward_pre_hook(widen_maps)
-    else:
-        heads = [model.bbox_head]
+    heads = [model.rpn_head if hasattr(model, "roi_head") else model.bbox_head]
+    for name, part in model.roi_head.named_children() if hasattr(model, "roi_head") else []:
+        if name.endswith("extractor"):
+            part.register_forward_pre_hook(widen_maps)
+        else:
+            heads.append(part)
+    if hasattr(model, "decoder"):  # Deformable attention has a form in PyTorch alone for the CPU.
+        model.forward_transformer = autocast(model.forward_transformer)
     for part in [model.backbone, model.neck, *heads]:
         part.forward = autocast(part.forward)
     for head in heads:
