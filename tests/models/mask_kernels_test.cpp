@@ -40,11 +40,9 @@ class MaskKernels : public OnEachDevice {
 
 TEST_P(MaskKernels, RunsArePooledAsRoiAlignPoolsTheirBitmaps) {
   std::vector<RunMask> masks;
-  std::vector<at::Tensor> bitmaps;
-  for (int i = 0; i < 12; ++i) {
-    bitmaps.push_back(
-        masks.emplace_back(fill_outlines(random_outlines(), kSize)).bitmap({0, 0, kSize}));
-  }
+  std::vector<at::Tensor> bitmaps(12);
+  for (at::Tensor& bitmap : bitmaps)
+    bitmap = masks.emplace_back(fill_outlines(random_outlines(), kSize)).bitmap({0, 0, kSize});
   const at::Tensor numbers = integers(0, 12, {40});
   const at::Tensor boxes = random_boxes(40);
   const at::Tensor chosen = at::stack(bitmaps).index_select(0, numbers);

@@ -166,7 +166,7 @@ MIXING = [
     step("MixUp", img_scale=(128, 128), flip_ratio=0.2, bbox_clip_border=False),
     # Upstream's masks leave their objects in an oblong mosaic, and in a flipped or cut partner.
     step("CachedMosaic", img_scale=(80, 80)),
-    step("CachedMixUp", img_scale=(40, 40), ratio_range=(1, 1), flip_ratio=1.0),
+    step("CachedMixUp", img_scale=(65, 65), ratio_range=(1, 1), flip_ratio=1.0),
     step("CopyPaste", mask_occluded_thr=100),
     step("RandomAffine", border=(-8, -4)),
     step("RandomAffine", max_rotate_degree=90, max_shear_degree=20, bbox_clip_border=False),
@@ -178,7 +178,7 @@ def test_mixing_and_warping(dataset, tmp_path, monkeypatch, transform):
     kind = transform["type"]
     has_masks = kind.startswith(("Cached", "Copy"))  # Upstream's others leave them where they were.
     loading = [step("LoadImageFromFile"), step("LoadAnnotations", with_mask=has_masks)]
-    if kind == "CopyPaste":
+    if kind in ("CopyPaste", "CachedMixUp"):
         loading.append(step("Pad", size=(130, 130)))
     inner = dataset | step("CocoDataset", pipeline=loading)
     wrapper = step("MultiImageMixDataset", dataset=inner, pipeline=[step("SeedByName"), transform])

@@ -242,11 +242,13 @@ UPSTREAM_CONFIGS = [
 
 
 @pytest.mark.parametrize("name", UPSTREAM_CONFIGS)
-def test_upstream_config_trains_and_starts_from_the_same_distributions(name, data, tmp_path):
+def test_upstream_config_trains_and_starts_from_the_same_distributions(
+    name, data, tmp_path, monkeypatch
+):
     path = Path(mmdet.__file__).parent / f".mim/configs/{name}.py"
     config = Config.fromfile(path)
     places = [f"val_evaluator.ann_file={data}/boxes.json", "train_dataloader.batch_size=1"]
-    if config.model.backbone.type == "ResNet":
+    if config.model.backbone.type == "ResNet" and config.model.backbone.init_cfg:
         weights = torchvision.models.resnet50(zero_init_residual=True).state_dict()
         torch.save(weights, tmp_path / "r50.pth")
         places.append(f"model.backbone.init_cfg.checkpoint={tmp_path}/r50.pth")
@@ -269,6 +271,7 @@ def test_upstream_config_trains_and_starts_from_the_same_distributions(name, dat
     scores = read_metrics(tmp_path / "keel", "val")[0]
     assert all(f"coco/{kind}_mAP" in scores for kind in np.ravel(config.val_evaluator.metric))
 
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda *_: 1)  # For MMSyncBN.
     model = build_runner(resolved_config(path, places), tmp_path / "theirs").model
     model.init_weights()
     assert_same_distributions(load_file(tmp_path / "weights.safetensors"), model.state_dict())

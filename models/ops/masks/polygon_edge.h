@@ -46,6 +46,7 @@ class PolygonEdge {
   C10_HOST_DEVICE static int fine(double place) {
     constexpr double kFarthest = 1e8;
     if (!(place < kFarthest)) place = kFarthest;
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings): pycocotools rounds negative places like this.
     return static_cast<int>(kFineness * (place > -kFarthest ? place : -kFarthest) + 0.5);
   }
   // The first pixel whose middle is at that fine place or past it.

@@ -41,10 +41,8 @@ class YoloData : public AnnotationFiles {
 
 TEST_F(YoloData, LinesAsPeopleSaveThemGiveTheSameBox) {
   for (const char* labels :
-       {kDog, kDogsOutline,
-        "\xEF\xBB\xBF"
-        "1 0.5 0.5 0.5 0.2\r\n\r\n",
-        "  1.0\t.5  5e-1 0.50 0.2 ", "1 0.5 0.5 0.5 0.2\n1 0.5 0.5 0.5 0.2\n"}) {
+       {kDog, kDogsOutline, "\uFEFF1 0.5 0.5 0.5 0.2\r\n\r\n", "  1.0\t.5  5e-1 0.50 0.2 ",
+        "1 0.5 0.5 0.5 0.2\n1 0.5 0.5 0.5 0.2\n"}) {
     SCOPED_TRACE(labels);
     expect_the_dog(*open(labels));
   }

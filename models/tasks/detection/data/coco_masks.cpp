@@ -43,7 +43,7 @@ ReadMask read_polygons(JsonReader& json, JsonReader::Value list) {
 
 Segmentation read_encoding(JsonReader& json, JsonReader::Value object) {
   const auto whole = [&](double number) {
-    if (!(number >= 0 && number <= kMaxPixels) || number != std::floor(number)) {
+    if (number < 0 || number > kMaxPixels || number != std::floor(number)) {
       json.fail(fmt::format("cannot hold {}", number));
     }
     return static_cast<std::int64_t>(number);

@@ -204,6 +204,19 @@ std::int32_t GroundTruth::image_of(const std::any& record) const {
   return by_record_.at(&image_record(record));
 }
 
+std::int32_t GroundTruth::image_of(const CocoResult& result, const fs::path& path,
+                                   std::ptrdiff_t number) const {
+  const auto image = by_id_.find(result.image);
+  const bool is_absent = image == by_id_.end();
+  if (!is_absent && image->second != kAmbiguous) return image->second;
+  const Id other = respelt(result.image);
+  throw InputError("{}: results[{}] has the image_id {}, which {} {}\n{}", path.string(), number,
+                   to_text(result.image), source_, is_absent ? "lacks" : "has twice",
+                   is_absent && by_id_.contains(other)
+                       ? fmt::format("It has {}: write ids as it does.", to_text(other))
+                       : "Score against the annotations of the images that were predicted.");
+}
+
 std::vector<Detection> GroundTruth::read_results(const fs::path& path, Log& log) const {
   const std::vector<CocoResult> results = read_coco_results(path, masks_);
   std::vector<Detection> detections;
@@ -212,25 +225,16 @@ std::vector<Detection> GroundTruth::read_results(const fs::path& path, Log& log)
   std::set<Id> used;
   std::size_t strays = 0;
   for (const CocoResult& result : results) {
-    const auto image = by_id_.find(result.image);
-    if (image == by_id_.end() || image->second == kAmbiguous) {
-      const Id other = respelt(result.image);
-      throw InputError("{}: results[{}] has the image_id {}, which {} {}\n{}", path.string(),
-                       &result - results.data(), to_text(result.image), source_,
-                       image == by_id_.end() ? "lacks" : "has twice",
-                       image == by_id_.end() && by_id_.contains(other)
-                           ? fmt::format("It has {}: write ids as it does.", to_text(other))
-                           : "Score against the annotations of the images that were predicted.");
-    }
+    const std::int32_t image = image_of(result, path, &result - results.data());
     used.insert(result.category);
     const auto label = labels_.find(result.category);
     if (label == labels_.end()) {
       unknown.insert(to_text(result.category));
       ++strays;
-    } else if (image->second != kLeftOut && label->second != kLeftOut) {
+    } else if (image != kLeftOut && label->second != kLeftOut) {
       try {
-        detections.push_back({image->second, label->second, result.box, result.score,
-                              encoded(result.mask, image->second)});
+        detections.push_back(
+            {image, label->second, result.box, result.score, encoded(result.mask, image)});
       } catch (const InputError& error) {
         throw InputError("{}: results[{}] {}", path.string(), &result - results.data(),
                          error.what());

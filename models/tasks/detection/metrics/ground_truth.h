@@ -58,6 +58,9 @@ class GroundTruth {
   std::string format() const;
 
  private:
+  /// The image of the result with that `number` in the file at `path`. Throws InputError.
+  std::int32_t image_of(const CocoResult& result, const fs::path& path,
+                        std::ptrdiff_t number) const;
   /// Markers in `by_id_` and `labels_`: a known id that is not scored, and an id that several
   /// images share.
   static constexpr std::int32_t kLeftOut = -1;

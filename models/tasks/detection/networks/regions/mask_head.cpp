@@ -16,8 +16,9 @@ struct PastedAxis {
       : first(std::lround(std::clamp(std::floor(from) - 1, 0.0, static_cast<double>(pixels)))) {
     const double end = std::min(std::ceil(to) + 1, static_cast<double>(pixels));
     const auto length = static_cast<double>(bins);
-    for (auto pixel = static_cast<double>(first); pixel < end; ++pixel) {
-      const double share = to > from ? (pixel + 0.5 - from) / (to - from) : 0.5;
+    for (std::int64_t pixel = first; static_cast<double>(pixel) < end; ++pixel) {
+      const double centre = static_cast<double>(pixel) + 0.5;
+      const double share = to > from ? (centre - from) / (to - from) : 0.5;
       const double place = std::clamp(share * length + 0.5, 0.0, length + 1);
       const auto before = static_cast<std::int64_t>(std::min(place, length));
       taps.emplace_back(before, place - static_cast<double>(before));

@@ -16,6 +16,13 @@
 namespace keel::detection {
 namespace {
 
+// Upstream's initialisation does not reach the mask heads of a cascade, so their layers keep
+// PyTorch's defaults.
+class MaskHeadList final : public Layer {
+ public:
+  void initialize(const InitContext& /*context*/) override {}
+};
+
 // The regions that get a mask, out of N images' R each, as one list.
 struct MaskedRegions {
   /// Takes those that are true in `flags` [N, R]. The list has others too, unless it is `exact`.
@@ -142,7 +149,8 @@ class StagedRoiHead final : public RoiHead {
   template <class Head>
   std::shared_ptr<Head> adopt_head(const std::string& name, std::unique_ptr<Head> head) {
     if (!is_cascade_) return adopt(name, std::move(head));
-    if (!named_children().contains(name)) add<Layer>(name);
+    using List = std::conditional_t<std::is_same_v<Head, MaskHead>, MaskHeadList, Layer>;
+    if (!named_children().contains(name)) add<List>(name);
     auto& list = dynamic_cast<Layer&>(*named_children()[name]);
     return list.adopt(std::to_string(list.children().size()), std::move(head));
   }
