@@ -9,6 +9,15 @@
 namespace keel {
 namespace {
 
+// Makes "[1.0, 0.05]" into "[1, 0.05]", since Python's configs write a whole number either way.
+std::string without_zero_fractions(std::string yaml) {
+  for (std::size_t at = 0; (at = yaml.find(".0", at + 1)) != std::string::npos;) {
+    if (at + 2 == yaml.size() || std::string_view(",]}").find(yaml[at + 2]) != std::string::npos)
+      yaml.erase(at, 2);
+  }
+  return yaml;
+}
+
 [[noreturn]] void fail_type(const Node& node, const std::string& path, std::string_view wanted,
                             std::string_view hint = "") {
   throw InputError("{}: {} must be {}, not {}{}", node.origin.text(), path, wanted, describe(node),
@@ -134,7 +143,9 @@ void Options::inapplicable(std::initializer_list<std::string_view> keys) const {
 
 void Options::supports_only(std::string_view key, std::string_view value) const {
   const Node* node = take(key);
-  if (!node || to_inline_yaml(*node) == value) return;
+  if (!node ||
+      without_zero_fractions(to_inline_yaml(*node)) == without_zero_fractions(std::string(value)))
+    return;
   fail(key, fmt::format("is {:.80}, which Keel does not support\nRemove it, or set it to {}.",
                         to_inline_yaml(*node), value));
 }

@@ -21,6 +21,7 @@ std::vector<std::string_view> split_items(std::string_view text, const Origin& o
         i == 0 || std::string_view("[({, ").find(text[i - 1]) != std::string_view::npos;
     if (quote) {
       if (c == quote) quote = 0;
+      if (c == '\\' && quote == '"') ++i;
     } else if ((c == '"' || c == '\'') && starts_value) {
       quote = c;
     } else if (c == '[' || c == '(' || c == '{') {

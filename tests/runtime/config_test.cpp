@@ -62,6 +62,8 @@ TEST_F(ConfigFiles, OverridesTakeMMEnginesSpellings) {
   EXPECT_EQ(resolved("model: {}", {"model.a=1,2", "model.b=[(1,2),(3,)]", "model.c='x,y'",
                                    "model.d.e=None", "model.f=it's"}),
             R"({model: {a: [1, 2], b: [[1, 2], [3]], c: "x,y", d: {e: null}, f: it's}})");
+  EXPECT_EQ(*load("model: {}", {R"(model={a: "x[\"k\"]"})"}).find("model.a")->get_if<std::string>(),
+            R"(x["k"])");
   EXPECT_THAT(refused("model: [1]", {"model.1=2"}), mentions("not an index", "has 1 items"));
   EXPECT_THAT(refused("model: {}", {"model"}), mentions("is not KEY=VALUE"));
   EXPECT_THAT(refused("model: {}", {"lr=1"}), mentions("'lr' is not a section"));

@@ -33,6 +33,13 @@ TEST(Options, ReportsWhatDoesNotApplyAndRefusesWhatIsNotSupported) {
               mentions("test.yaml:2", "does not support"));
 }
 
+TEST(Options, ASupportedNumberMayHaveAFractionOfZero) {
+  const InlineConfig config("{a: 0.0, b: [1.0, 2], c: 0.05}");
+  config.options.supports_only("a", "0");
+  config.options.supports_only("b", "[1, 2.0]");
+  EXPECT_THAT(refusal([&] { config.options.supports_only("c", "05"); }), mentions("is 0.05"));
+}
+
 struct Part {
   static constexpr std::string_view kKind = "part";
   using Context = NoContext;
