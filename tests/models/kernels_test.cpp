@@ -183,6 +183,37 @@ TEST(DirectConvolution, MatchesThePlainForm) {
   }
 }
 
+TEST(DepthwiseConvolution, MatchesThePlainForm) {
+  if (!has_direct_conv2d({})) GTEST_SKIP() << "this build has no oneDNN";
+  Random random(RandomKey(10));
+  for (int trial = 0; trial < 40; ++trial) {
+    const auto dtype = trial % 2 == 0 ? at::kFloat : at::kBFloat16;
+    if (!has_direct_conv2d({.dtype = dtype})) continue;
+    const std::int64_t channels = 2 + random.below(90);
+    const std::int64_t reach = random.below(4);
+    const std::int64_t dilation = 1 + random.below(3);
+    const ConvGeometry geometry{1 + random.below(2), random.below(reach * dilation + 1), dilation,
+                                channels};
+    const auto any_side = [&] { return 2 * reach * dilation + 1 + random.below(30); };
+    const Tensors inputs{
+        noise({1 + random.below(2), channels, any_side(), any_side()}, random, dtype),
+        noise({channels, 1, 2 * reach + 1, 2 * reach + 1}, random, dtype).to(at::kFloat),
+        noise({channels}, random)};
+    SCOPED_TRACE(
+        fmt::format("{} by {}, dilation {}", inputs[0].sizes(), inputs[1].sizes(), dilation));
+    const auto plain = [&](const Tensors& in) {
+      return Tensors{conv2d_plain(in[0], in[1], geometry, {in[2]})};
+    };
+    const auto direct = [&](const Tensors& in) {
+      return Tensors{conv2d_direct(in[0], in[1], geometry, dtype, {in[2]})};
+    };
+    const at::Tensor weights =
+        noise(plain({inputs[0].to(at::kFloat), inputs[1], inputs[2]})[0].sizes(), random, dtype);
+    expect_close(with_gradients(direct, inputs, weights, false),
+                 with_gradients(plain, inputs, weights, true), dtype);
+  }
+}
+
 TEST(ImagePreprocessor, TheTableMatchesThePlainFormAndPads) {
   const ImagePreprocessor preprocessor({{1, 2, 3}, {4, 5, 6}, true, 4, -9}, 3);
   const std::vector<Sample> samples{{"a", {{kImage, at::randint(256, {5, 7, 3}, at::kByte)}}},

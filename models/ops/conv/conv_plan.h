@@ -40,6 +40,11 @@ class ConvPlan : public torch::CustomClassHolder {
 /// oneDNN's own convolution, for any recipe.
 c10::intrusive_ptr<ConvPlan> plan_direct(const ConvRecipe& recipe);
 
+/// For a 2D convolution of each channel on its own. It replaces the passes of `direct` that are
+/// slow.
+c10::intrusive_ptr<ConvPlan> plan_depthwise(const ConvRecipe& recipe,
+                                            c10::intrusive_ptr<ConvPlan> direct);
+
 /// Winograd's algorithm, for a 3x3 kernel that keeps the size of its map, on multiples of 16
 /// channels. It needs 4/9 of the multiplications in bf16, and a quarter in float32.
 c10::intrusive_ptr<ConvPlan> plan_winograd(const ConvRecipe& recipe);

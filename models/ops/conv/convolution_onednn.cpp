@@ -19,6 +19,13 @@ using Dims = std::vector<std::int64_t>;
 
 constexpr std::size_t kMaxPlans = 2048;  // Inputs of many sizes must not grow the cache for ever.
 
+c10::intrusive_ptr<ConvPlan> choose_plan(const ConvRecipe& recipe) {
+  if (recipe.groups == 1)
+    return winograd_pays(recipe) ? plan_winograd(recipe) : plan_direct(recipe);
+  const bool is_depthwise = recipe.groups == recipe.input[1] && recipe.groups == recipe.weight[0];
+  return is_depthwise ? plan_depthwise(recipe, plan_direct(recipe)) : plan_direct(recipe);
+}
+
 // The plan, which `context` keeps for backward.
 ConvPlan& plan_for(const ConvRecipe& recipe, AutogradContext* context) {
   static std::mutex mutex;
@@ -26,9 +33,7 @@ ConvPlan& plan_for(const ConvRecipe& recipe, AutogradContext* context) {
   const std::scoped_lock lock(mutex);
   if (plans.size() >= kMaxPlans) plans.clear();
   c10::intrusive_ptr<ConvPlan>& plan = plans[{recipe, at::get_num_threads()}];
-  if (!plan)
-    plan =
-        recipe.groups == 1 && winograd_pays(recipe) ? plan_winograd(recipe) : plan_direct(recipe);
+  if (!plan) plan = choose_plan(recipe);
   context->saved_data["plan"] = c10::IValue::make_capsule(plan);
   return *plan;
 }

@@ -4,6 +4,7 @@
 #include <ATen/Parallel.h>
 #include <torch/csrc/autograd/custom_function.h>
 
+#include "models/ops/conv/conv_plan.h"
 #include "models/ops/conv/depthwise_simd.h"
 #include "runtime/core/timeline.h"
 
@@ -16,12 +17,18 @@ using torch::autograd::variable_list;
 
 constexpr auto kVolumeChannelsLast = at::MemoryFormat::ChannelsLast3d;
 
+struct DepthwiseWindow {
+  Triple stride;
+  Triple padding;
+  std::int64_t dilation = 1;
+};
+
 // Which pixels of `from` each pixel of `to` reads, and through which taps of the kernel. Backwards,
 // `to` is the convolution's input.
 class Reach {
  public:
-  Reach(const at::Tensor& from, const at::Tensor& to, const Triple& kernel, const Triple& stride,
-        bool backwards)
+  Reach(const at::Tensor& from, const at::Tensor& to, const Triple& kernel,
+        const DepthwiseWindow& window, bool backwards)
       : channels_(from.size(1)), clip_(from.numel() / from.size(0)), size_(volume_size(to)) {
     std::int64_t pixel_step = channels_;
     std::int64_t weight_step = channels_;
@@ -30,7 +37,8 @@ class Reach {
       lines_[axis].resize(size_[axis]);
       for (std::int64_t out = 0; out < (backwards ? length : size_[axis]); ++out) {
         for (std::int64_t tap = 0; tap < kernel[axis]; ++tap) {
-          const std::int64_t in = out * stride[axis] + tap - kernel[axis] / 2;
+          const std::int64_t in =
+              out * window.stride[axis] + tap * window.dilation - window.padding[axis];
           if (in < 0 || in >= (backwards ? size_[axis] : length)) continue;
           const auto [reader, read] = backwards ? std::pair{in, out} : std::pair{out, in};
           lines_[axis][reader].push_back({read * pixel_step, tap * weight_step});
@@ -75,12 +83,12 @@ class Reach {
   std::array<std::vector<std::vector<Tap>>, 3> lines_;
 };
 
-void convolve(const at::Tensor& from, const at::Tensor& weight, const Triple& stride,
+void convolve(const at::Tensor& from, const at::Tensor& weight, const DepthwiseWindow& window,
               bool backwards, const at::Tensor& to) {
   const at::Tensor by_tap = weight.flatten(1).t().contiguous();
   const depthwise_simd::Operands operands{from.const_data_ptr<float>(),
                                           by_tap.const_data_ptr<float>(), from.size(1)};
-  Reach(from, to, volume_size(weight), stride, backwards)
+  Reach(from, to, volume_size(weight), window, backwards)
       .for_each_pixel(to.size(0),
                       [&, out = to.data_ptr<float>()](auto, auto offset, const auto& taps) {
                         depthwise_simd::gather(operands, taps, out + offset);
@@ -88,19 +96,23 @@ void convolve(const at::Tensor& from, const at::Tensor& weight, const Triple& st
 }
 
 at::Tensor weight_gradient(const at::Tensor& x, const at::Tensor& dy, const at::Tensor& weight,
-                           const Triple& stride) {
+                           const DepthwiseWindow& window) {
   const at::Tensor by_frame = at::zeros({dy.size(0) * dy.size(2), weight.numel()}, at::kFloat);
   const auto* pixels = x.const_data_ptr<float>();
   const auto* gradients = dy.const_data_ptr<float>();
   auto* sums = by_frame.data_ptr<float>();
   const std::int64_t channels = x.size(1);
   const std::int64_t weights = weight.numel();
-  Reach(x, dy, volume_size(weight), stride, false)
+  Reach(x, dy, volume_size(weight), window, false)
       .for_each_pixel(dy.size(0), [&](auto frame, auto offset, const auto& taps) {
         depthwise_simd::scatter({pixels, gradients + offset, channels}, taps,
                                 sums + frame * weights);
       });
   return by_frame.sum(0).view({-1, channels}).t().reshape(weight.sizes());
+}
+
+DepthwiseWindow centred(const at::Tensor& weight, const Triple& stride) {
+  return {stride, {weight.size(2) / 2, weight.size(3) / 2, weight.size(4) / 2}};
 }
 
 struct Depthwise : torch::autograd::Function<Depthwise> {
@@ -109,7 +121,7 @@ struct Depthwise : torch::autograd::Function<Depthwise> {
     std::vector<std::int64_t> shape = x.sizes().vec();
     for (int axis = 0; axis < 3; ++axis) shape[2 + axis] = divide_up(shape[2 + axis], stride[axis]);
     at::Tensor y = at::empty(shape, x.options(), kVolumeChannelsLast);
-    convolve(x, weight, stride, false, y);
+    convolve(x, weight, centred(weight, stride), false, y);
     context->save_for_backward({x, weight});
     context->saved_data["stride"] = stride;
     return y;
@@ -117,21 +129,103 @@ struct Depthwise : torch::autograd::Function<Depthwise> {
 
   static variable_list backward(AutogradContext* context, variable_list outputs) {
     const variable_list saved = context->get_saved_variables();
-    const auto stride = context->saved_data["stride"].to<Triple>();
+    const DepthwiseWindow window = centred(saved[1], context->saved_data["stride"].to<Triple>());
     const at::Tensor dy = outputs[0].contiguous(kVolumeChannelsLast);
     variable_list gradients(3);
     if (context->needs_input_grad(1)) {
-      gradients[1] = weight_gradient(saved[0], dy, saved[1], stride);
+      gradients[1] = weight_gradient(saved[0], dy, saved[1], window);
     }
     if (context->needs_input_grad(0)) {
       gradients[0] = at::empty_like(saved[0], kVolumeChannelsLast);
-      convolve(dy, saved[1], stride, true, gradients[0]);
+      convolve(dy, saved[1], window, true, gradients[0]);
     }
     return gradients;
   }
 };
 
+// Maps are clips of one frame. The gradient of the weights is always Keel's own. oneDNN is the
+// faster in the other two passes, unless the kernel is dilated.
+class DepthwisePlan final : public ConvPlan {
+ public:
+  DepthwisePlan(ConvRecipe recipe, c10::intrusive_ptr<ConvPlan> direct)
+      : recipe_(std::move(recipe)),
+        direct_(std::move(direct)),
+        window_{{1, recipe_.strides[0], recipe_.strides[1]},
+                {0, recipe_.padding[0], recipe_.padding[1]},
+                recipe_.dilation} {}
+
+  at::Tensor forward(const at::Tensor& x, const at::Tensor& weight,
+                     const at::Tensor& bias) override {
+    return direct_->forward(x, weight, bias);
+  }
+
+  at::Tensor input_gradient(const at::Tensor& dy, const at::Tensor& weight) override {
+    if (recipe_.dilation == 1) return direct_->input_gradient(dy, weight);
+    const at::Tensor dx = at::empty(recipe_.input, at::kFloat, at::MemoryFormat::ChannelsLast);
+    convolve(dy.to(at::kFloat).unsqueeze(2), weight.unsqueeze(2), window_, true, dx.unsqueeze(2));
+    return dx.to(recipe_.dtype);
+  }
+
+  // Each tap's sum over a band of rows stays in registers, and the band in the cache.
+  std::pair<at::Tensor, at::Tensor> parameter_gradients(const at::Tensor& dy,
+                                                        const at::Tensor& x) override {
+    constexpr std::int64_t kBandPixels = 256;
+    const at::Tensor gradients = dy.to(at::kFloat);
+    const at::Tensor pixels = x.to(at::kFloat);
+    const std::int64_t channels = x.size(1);
+    const std::int64_t rows = divide_up(kBandPixels, dy.size(3));
+    const std::int64_t bands = divide_up(dy.size(2), rows);
+    const std::int64_t taps = recipe_.weight[2] * recipe_.weight[3];
+    const at::Tensor sums = at::empty({dy.size(0) * bands, taps, channels}, at::kFloat);
+    at::parallel_for(0, sums.size(0), 1, [&](std::int64_t begin, std::int64_t end) {
+      std::vector<Tap> pairs;
+      for (std::int64_t job = begin; job < end; ++job) {
+        const std::int64_t image = job / bands;
+        const depthwise_simd::Operands operands{
+            pixels.const_data_ptr<float>() + image * (x.numel() / x.size(0)),
+            gradients.const_data_ptr<float>() + image * (dy.numel() / dy.size(0)), channels};
+        const std::int64_t top = job % bands * rows;
+        for (std::int64_t tap = 0; tap < taps; ++tap) {
+          pair_pixels(tap, top, std::min(top + rows, dy.size(2)), dy.size(3), pairs);
+          depthwise_simd::gather(operands, pairs,
+                                 sums.data_ptr<float>() + (job * taps + tap) * channels);
+        }
+      }
+    });
+    return {sums.sum(0).t().reshape(recipe_.weight),
+            recipe_.bias ? gradients.sum({0, 2, 3}) : at::Tensor()};
+  }
+
+ private:
+  // Each output pixel of those rows, with the input pixel that it reads through `tap`.
+  void pair_pixels(std::int64_t tap, std::int64_t top, std::int64_t bottom, std::int64_t width,
+                   std::vector<Tap>& pairs) const {
+    const auto read_by = [&](std::int64_t out, std::int64_t step, std::size_t axis) {
+      return out * recipe_.strides[axis] + step * recipe_.dilation - recipe_.padding[axis];
+    };
+    const std::vector<std::int64_t>& input = recipe_.input;
+    pairs.clear();
+    for (std::int64_t row = top; row < bottom; ++row) {
+      const std::int64_t y = read_by(row, tap / recipe_.weight[3], 0);
+      for (std::int64_t column = 0; y >= 0 && y < input[2] && column < width; ++column) {
+        const std::int64_t x = read_by(column, tap % recipe_.weight[3], 1);
+        if (x >= 0 && x < input[3])
+          pairs.push_back({(y * input[3] + x) * input[1], (row * width + column) * input[1]});
+      }
+    }
+  }
+
+  ConvRecipe recipe_;
+  c10::intrusive_ptr<ConvPlan> direct_;
+  DepthwiseWindow window_;
+};
+
 }  // namespace
+
+c10::intrusive_ptr<ConvPlan> plan_depthwise(const ConvRecipe& recipe,
+                                            c10::intrusive_ptr<ConvPlan> direct) {
+  return c10::make_intrusive<DepthwisePlan>(recipe, std::move(direct));
+}
 
 at::Tensor depthwise_conv3d(const at::Tensor& input, const at::Tensor& weight,
                             const Triple& stride) {
