@@ -20,6 +20,7 @@ SIZES = {
 TO_IMAGE = np.array([[720, 0, 610, 45], [0, 720, 173, 0.2], [0, 0, 1, 0.003]])
 RECTIFY = np.array([[0.99995, 0.01, 0], [-0.01, 0.99995, 0], [0, 0, 1]])
 TO_CAMERA = np.array([[0.007, -1, 0, 0], [0.015, 0, -1, -0.08], [1, 0.007, 0.015, -0.27]])
+ROAD = np.array([0.01, -1, 0.005, 1.65])
 
 
 def numbers(values: Any) -> str:
@@ -58,7 +59,7 @@ def generate(root: Path, count: int, reach: float = 60, beams: int = 42, objects
     """Frames, listed in all.txt and all.pkl. By default a scan has 18,000 points, as KITTI's do."""
     random = np.random.default_rng(0)
     folder = root / "training"
-    for name in ("velodyne", "image_2", "calib", "label_2"):
+    for name in ("velodyne", "image_2", "calib", "label_2", "planes"):
         (folder / name).mkdir(parents=True)
     ids = [f"{number:06}" for number in range(count)]
     for name in ids:
@@ -73,6 +74,7 @@ def generate(root: Path, count: int, reach: float = 60, beams: int = 42, objects
         matrices = {"P2": TO_IMAGE, "R0_rect": RECTIFY, "Tr_velo_to_cam": TO_CAMERA}
         calibration = "".join(f"{key}: {numbers(matrix)}\n" for key, matrix in matrices.items())
         (folder / f"calib/{name}.txt").write_text(calibration)
+        (folder / f"planes/{name}.txt").write_text(f"# Plane\nWidth 4\nHeight 1\n{numbers(ROAD)}\n")
         blobs = Image.fromarray(random.integers(0, 256, (24, 80, 3), dtype=np.uint8))
         blobs.resize((WIDTH, HEIGHT)).save(folder / f"image_2/{name}.png", compress_level=1)
     (root / "all.txt").write_text("".join(f"{name}\n" for name in ids))
@@ -117,8 +119,32 @@ def write_infos(folder: Path, ids: list[str], path: Path) -> None:
                 "sample_idx": int(name),
                 "images": {"CAM2": camera},
                 "lidar_points": {"lidar_path": f"{name}.bin", "num_pts_feats": 4},
+                "plane": ROAD.tolist(),
                 "instances": [read_instance(line) for line in labels],
             }
         )
     categories = {name: label for label, name in enumerate(CLASSES)} | {"DontCare": -1}
     path.write_bytes(pickle.dumps({"metainfo": {"categories": categories}, "data_list": infos}))
+
+
+def write_objects(root: Path, each: int = 12, reach: float = 60) -> None:
+    """Objects for ObjectSample to paste, and their objects.pkl in upstream's form."""
+    random = np.random.default_rng(1)
+    (root / "objects").mkdir()
+    database: dict[str, list[dict[str, Any]]] = {}
+    for number in range(each * len(SIZES)):
+        name, *_, height, width, length, x, y, z, turn = place_object(random, reach)
+        count = random.integers(2, 40)
+        points = random.uniform([-0.5, -0.5, 0, 0], [0.5, 0.5, 1, 1], (count, 4))
+        path = f"objects/{number}.bin"
+        (points * [width, width, height, 1]).astype(np.float32).tofile(root / path)
+        database.setdefault(name, []).append(
+            {
+                "name": name,
+                "path": path,
+                "box3d_lidar": np.array([z, -x, -y, length, width, height, turn], np.float32),
+                "num_points_in_gt": count,
+                "difficulty": np.int32(random.integers(-1, 3)),
+            }
+        )
+    (root / "objects.pkl").write_bytes(pickle.dumps(database))

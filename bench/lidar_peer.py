@@ -82,9 +82,10 @@ def find_pairs(conv: SparseConvolution, x: SparseConvTensor) -> tuple[Tensor, li
         rows = ((shifted % stride == 0) & (places >= 0) & (places < grid)).all(1).nonzero()[:, 0]
         reached.append((rows, keys_of(torch.cat([x.indices[rows, :1], places[rows]], 1))))
     keys = keys_of(x.indices) if conv.subm else torch.cat([k for _, k in reached]).unique()
+    rising, order = keys.sort()  # Hard voxels come in the order of their points.
     pairs = []
     for rows, wanted in reached:
-        outputs = torch.searchsorted(keys, wanted).clamp(max=len(keys) - 1)
+        outputs = order[torch.searchsorted(rising, wanted).clamp(max=len(keys) - 1)]
         found = keys[outputs] == wanted
         pairs.append((rows[found], outputs[found]))
     return cells_of(keys), grid.tolist(), pairs

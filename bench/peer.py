@@ -31,7 +31,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("KEEL_BUILD", ROOT / "build" / "cpu"))
 TRAINER = BUILD / "trainer"
 TUPLES = {"scale", "crop_size", "img_size", "size", "area_range", "aspect_ratio_range", "topk"}
-TUPLES |= {"img_scale", "order"}
+TUPLES |= {"img_scale", "order", "dilations", "branch_channels", "input_size"}
 
 
 def resolved_config(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
@@ -54,7 +54,8 @@ class CpuDistributedRunner(Runner):
 def with_tuples(value: Any, key: str = "") -> Any:
     """YAML has no tuples, and the toolboxes refuse lists for some keys."""
     if isinstance(value, dict):
-        return {name: with_tuples(item, name) for name, item in value.items()}
+        own = {name: with_tuples(item, name) for name, item in value.items()}
+        return own | {"in_channels": tuple(own["in_channels"])} if own.get("type") == "JPU" else own
     if isinstance(value, list):
         if key == "scale" and isinstance(value[0], list):
             return [tuple(size) for size in value]

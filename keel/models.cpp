@@ -3,7 +3,7 @@
 #include "models/augment/batch_augment.h"
 #include "models/augment/operations.h"
 #include "models/augment/transforms.h"
-#include "models/backbones/torchscript.h"
+#include "models/backbones/backbones.h"
 #include "models/clips/clips.h"
 #include "models/tasks/classification/classification.h"
 #include "models/tasks/detection/detection.h"
@@ -21,7 +21,7 @@ void register_models(Registry& registry) {
   register_image_transforms(registry);
   register_policies(registry);
   register_batch_mixing(registry);
-  register_torchscript(registry);
+  register_backbones(registry);
   register_classification(registry);
   register_detection(registry);
   register_segmentation(registry);

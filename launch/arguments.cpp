@@ -55,6 +55,8 @@ class Parser {
     CLI::App& test = add_command("test", Command::test, "Score a checkpoint on the test data");
     add_config_options(test);
     add_run_options(test);
+    test.add_flag("--tta", arguments_.augments_test,
+                  "Average over the views that the config's tta_pipeline makes of each image");
     test.add_option("--checkpoint", arguments_.subject,
                     "A checkpoint, work folder, file of weights or URL")
         ->required()

@@ -38,6 +38,8 @@ struct Arguments {
   std::optional<bool> validates;
   bool tests_last = false;
   bool tests_best = false;
+  /// `trainer test --tta`.
+  bool augments_test = false;
   LaunchOptions launch;
   /// What `torch.distributed.launch` passes in place of the variable LOCAL_RANK.
   std::optional<int> local_rank;

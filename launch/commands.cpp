@@ -17,9 +17,19 @@ namespace {
 
 int status_after(int signal) { return signal == 0 ? 0 : 128 + signal; }
 
+// As upstream's `--tta` does, this gives the test data the config's `tta_pipeline`.
+void augment_test(Node& config, const Node& whole) {
+  const Node* pipeline = whole.child("tta_pipeline");
+  if (!pipeline) Options(whole).fail("tta_pipeline", "is missing, and --tta needs it");
+  const char* loader = Options(config).has("test_dataloader") ? "test" : "val";
+  apply_overrides(config, {{fmt::format("{}_dataloader.dataset.pipeline", loader), *pipeline}});
+}
+
 // The config with what the command line adds to it after variables are expanded.
 Node load_for_run(const Arguments& arguments) {
-  Node config = load_config_file(arguments.config, arguments.overrides).settings();
+  const LoadedConfig loaded = load_config_file(arguments.config, arguments.overrides);
+  Node config = loaded.settings();
+  if (arguments.augments_test) augment_test(config, loaded.tree);
   const auto text_at = [&](std::string_view path) {
     const Node* node = config.find(path);
     return node ? to_inline_yaml(*node) : "null";

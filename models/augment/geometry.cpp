@@ -232,6 +232,8 @@ Point scale_factor_of(const Sample& sample) {
 
 void flip_sample(Sample& sample, Flip flip) {
   const Size size = size_of(image_of(sample));
+  if (at::Tensor* flips = sample.fields.find(kFlips))
+    *flips = flips->logical_xor(at::tensor({flip.horizontal ? 1 : 0, flip.vertical ? 1 : 0}));
   Affine motion = shift_by(flip.horizontal ? size.width : 0, flip.vertical ? size.height : 0);
   if (flip.horizontal) motion[0] = -1;
   if (flip.vertical) motion[4] = -1;

@@ -39,6 +39,8 @@ struct Flip {
   bool horizontal;
   bool vertical;
 };
+/// [2] bool. If a sample has this field, it tells whether the image is now flipped in each way.
+inline constexpr const char* kFlips = "flips";
 void flip_sample(Sample& sample, Flip flip);
 
 /// `box` must be within the image.

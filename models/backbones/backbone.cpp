@@ -1,9 +1,29 @@
 #include "models/backbones/backbone.h"
 
+#include <array>
+
 #include "models/nn/batch_norm.h"
 #include "models/nn/init_config.h"
 
 namespace keel {
+
+std::string_view scope_of(Toolbox toolbox) {
+  constexpr std::array kScopes{"mmpretrain", "mmdet", "mmseg", "mmaction"};
+  return kScopes.at(static_cast<std::size_t>(toolbox));
+}
+
+std::vector<bool> read_flags(const Options& options, std::string_view key, std::size_t stages,
+                             std::optional<bool> fallback) {
+  const Node* node = options.take(key);
+  std::vector<bool> flags;
+  if (!node && fallback) flags.resize(stages, *fallback);
+  const auto* list = node ? node->get_if<Node::List>() : nullptr;
+  for (std::size_t i = 0; list && list->size() == stages && i < stages; ++i) {
+    if (const bool* flag = (*list)[i].get_if<bool>()) flags.push_back(*flag);
+  }
+  if (flags.size() == stages) return flags;
+  options.fail(key, fmt::format("needs true or false for each of the {} stages", stages));
+}
 
 void read_backbone_basics(const Options& options, const Backbone::Context& context,
                           InitConfig& init) {

@@ -31,6 +31,34 @@ class Backbone : public Layer {
   virtual Features forward(const at::Tensor& images, const ForwardContext& context) const = 0;
 };
 
+/// Toolboxes that have the same backbone differ in its options, its defaults and its layers' names.
+enum class Toolbox : std::uint8_t { mmpretrain, mmdet, mmseg, mmaction };
+
+/// Registers a backbone whose constructor takes `settings` after its options and context.
+template <class Network>
+void add_backbone(Registry& registry, std::string_view name, auto... settings) {
+  registry.add<Backbone>(name, [=](const Options& options, const Backbone::Context& context) {
+    return std::make_unique<Network>(options, context, settings...);
+  });
+}
+
+std::string_view scope_of(Toolbox toolbox);
+
+/// Registers a backbone in each toolbox's scope. Its constructor is told which.
+template <class Network>
+void add_to_toolboxes(Registry& registry, std::string_view name,
+                      std::initializer_list<Toolbox> toolboxes = {Toolbox::mmpretrain,
+                                                                  Toolbox::mmdet, Toolbox::mmseg},
+                      auto... settings) {
+  for (const Toolbox toolbox : toolboxes)
+    add_backbone<Network>(registry, fmt::format("{}.{}", scope_of(toolbox), name), toolbox,
+                          settings...);
+}
+
+/// A list with true or false for each of `stages` stages. Without a `fallback`, it is required.
+std::vector<bool> read_flags(const Options& options, std::string_view key, std::size_t stages,
+                             std::optional<bool> fallback = {});
+
 /// Reads the options that all backbones share: checks `in_channels`, and hands `pretrained` to
 /// `init`.
 void read_backbone_basics(const Options& options, const Backbone::Context& context,

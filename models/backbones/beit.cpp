@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/backbones/position_bias.h"
 #include "models/nn/fill.h"
+#include "models/nn/position_bias.h"
 #include "runtime/model/recompute.h"
 
 namespace keel {

@@ -1,5 +1,6 @@
 #include "models/backbones/residual_block.h"
 
+#include "models/backbones/backbone.h"
 #include "models/ops/random/dropout.h"
 
 namespace keel {
@@ -12,11 +13,29 @@ std::vector<ConvShape> branch_shapes(const BlockShape& block) {
             {mid, block.out_channels, 3}};
   }
   return {{block.in_channels, mid, 1, block.caffe_style ? block.stride : 1},
-          {mid, mid, 3, block.caffe_style ? 1 : block.stride, block.dilation},
+          {mid, mid, 3, block.caffe_style ? 1 : block.stride, block.dilation, std::nullopt,
+           block.groups},
           {mid, block.out_channels, 1}};
 }
 
 }  // namespace
+
+std::vector<std::optional<Deformation>> read_deformations(const Options& options,
+                                                          std::size_t stages) {
+  std::vector<std::optional<Deformation>> deformations(stages);
+  if (!options.has("dcn")) {
+    options.inapplicable({"stage_with_dcn"});
+    return deformations;
+  }
+  const Options dcn = options.section("dcn");
+  dcn.supports_only("fallback_on_stride", "false");
+  const std::vector<bool> flags = read_flags(options, "stage_with_dcn", stages);
+  const Deformation deformation = Deformation::read(dcn);
+  for (std::size_t i = 0; i < stages; ++i) {
+    if (flags[i]) deformations[i] = deformation;
+  }
+  return deformations;
+}
 
 ResidualBlock::ResidualBlock(const BlockShape& shape, const NormConfig& norm)
     : pool_size_(shape.avg_down ? shape.stride : 1), drop_path_rate_(shape.drop_path_rate) {
@@ -25,15 +44,22 @@ ResidualBlock::ResidualBlock(const BlockShape& shape, const NormConfig& norm)
     std::unique_ptr<MapLayer> layer = std::make_unique<Conv2d>(conv);
     if (shape.deformation && number == "2")
       layer = std::make_unique<DeformableConv>(conv, *shape.deformation);
-    branch_.emplace_back(*this, "conv" + number, norm.abbreviation() + number, std::move(layer),
-                         conv, norm);
+    if (shape.shift && number == "1")
+      layer = std::make_unique<TemporalShift>(std::move(layer), *shape.shift);
+    const std::string suffix = shape.has_modules ? "" : number;
+    branch_.emplace_back(shape.has_modules ? *add<Layer>("conv" + number) : *this, "conv" + suffix,
+                         norm.abbreviation() + suffix, std::move(layer), conv, norm);
   }
   if (shape.stride == 1 && shape.in_channels == shape.out_channels) return;
+  const ConvShape conv{shape.in_channels, shape.out_channels, 1, shape.stride / pool_size_};
+  Layer& owner = *add<Layer>("downsample");
+  if (shape.has_modules) {
+    downsample_.emplace(owner, "conv", norm.abbreviation(), conv, norm);
+    return;
+  }
   // The pool is upstream's child 0.
   const bool pools = pool_size_ > 1 || (shape.avg_down && shape.always_has_pool);
-  downsample_.emplace(
-      *add<Layer>("downsample"), pools ? "1" : "0", pools ? "2" : "1",
-      ConvShape{shape.in_channels, shape.out_channels, 1, shape.stride / pool_size_}, norm);
+  downsample_.emplace(owner, pools ? "1" : "0", pools ? "2" : "1", conv, norm);
 }
 
 at::Tensor ResidualBlock::forward(const at::Tensor& input, const ForwardContext& context) const {

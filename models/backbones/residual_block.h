@@ -6,6 +6,7 @@
 
 #include "models/nn/conv_norm.h"
 #include "models/nn/deformable_conv.h"
+#include "models/nn/temporal_shift.h"
 
 namespace keel {
 
@@ -26,14 +27,24 @@ struct BlockShape {
   double drop_path_rate = 0;
   /// Makes a bottleneck's 3x3 convolution deformable.
   std::optional<Deformation> deformation{};
+  /// The groups of a bottleneck's 3x3 convolution.
+  std::int64_t groups = 1;
+  /// MMAction2 keeps each convolution and its normalisation in a module of their own.
+  bool has_modules = false;
+  /// Shifts the first convolution's input along time.
+  std::optional<TemporalShift::Shape> shift{};
 };
 
+/// Reads `dcn` and `stage_with_dcn`: each stage's deformable convolution, if it has one.
+std::vector<std::optional<Deformation>> read_deformations(const Options& options,
+                                                          std::size_t stages);
+
 /// ResNet's basic block or bottleneck.
-class ResidualBlock final : public Layer {
+class ResidualBlock final : public MapLayer {
  public:
   ResidualBlock(const BlockShape& shape, const NormConfig& norm);
 
-  at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const;
+  at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const override;
   /// Makes the block start as the identity.
   void zero_last_norm() const;
 

@@ -4,6 +4,9 @@
 #include <map>
 #include <numeric>
 
+#include "models/backbones/staged_backbone.h"
+#include "models/nn/batch_norm.h"
+#include "models/nn/branches.h"
 #include "runtime/model/recompute.h"
 
 namespace keel {
@@ -23,69 +26,70 @@ std::vector<std::int64_t> blocks_per_stage(const Options& options, std::int64_t 
   return blocks;
 }
 
-std::vector<std::int64_t> per_stage(const Options& options, std::string_view key,
-                                    std::vector<std::int64_t> fallback, std::size_t stages) {
-  fallback.resize(stages);
-  return options.tuple(key, std::move(fallback), {1, 64});
-}
-
 // Outside MMPreTrain, an `init_cfg` of null counts as left out.
-InitConfig read_init(const Options& options, ResNet::Toolbox toolbox) {
+InitConfig read_init(const Options& options, Toolbox toolbox) {
   constexpr const char* kRules = "{type: Kaiming, layer: Conv2d}";
-  if (toolbox == ResNet::Toolbox::mmpretrain) return InitConfig(options, kRules);
+  if (toolbox == Toolbox::mmpretrain) return InitConfig(options, kRules);
   options.supports_only("plugins", "null");
-  return options.has("init_cfg") ? InitConfig(options) : InitConfig::from_yaml(kRules);
+  return InitConfig::unless_given(options, kRules);
 }
 
-// Each stage's deformable convolution, if it has one.
-std::vector<std::optional<Deformation>> read_deformations(const Options& options,
-                                                          ResNet::Toolbox toolbox,
-                                                          std::size_t stages, bool bottleneck) {
-  std::vector<std::optional<Deformation>> deformations(stages);
-  if (toolbox == ResNet::Toolbox::mmpretrain) return deformations;
-  if (!options.has("dcn")) {
-    options.inapplicable({"stage_with_dcn"});
-    return deformations;
+// ResNeXt's groups, and the channels that all of them have in the first stage.
+std::pair<std::int64_t, std::int64_t> read_groups(const Options& options, Toolbox toolbox) {
+  const bool is_classifiers = toolbox == Toolbox::mmpretrain;
+  const auto groups = options.get_or<std::int64_t>("groups", is_classifiers ? 32 : 1, {1, 1024});
+  return {groups, groups * options.get_or<std::int64_t>(
+                               is_classifiers ? "width_per_group" : "base_width", 4, {1, 256})};
+}
+
+std::optional<TemporalShift::Shape> read_shift(const Options& options, std::int64_t frames) {
+  options.supports_only("shift_place", "blockres");
+  options.supports_only("temporal_pool", "false");
+  options.supports_only("non_local_cfg", "{}");
+  const auto divisor = options.get_or<std::int64_t>("shift_div", 8, {2, 64});
+  if (!options.get_or("is_shift", true)) return std::nullopt;
+  return {{frames, divisor}};
+}
+
+// MMAction2 names a layer "layer1.0.conv2.bn" that torchvision names "layer1.0.bn2".
+std::string torchvision_name(std::string name) {
+  for (const auto& [own, theirs] : Named<std::string>{{".net.", "."},
+                                                      {"downsample.conv.", "downsample.0."},
+                                                      {"downsample.bn.", "downsample.1."},
+                                                      {"conv1.bn.", "bn1."},
+                                                      {"conv2.bn.", "bn2."},
+                                                      {"conv3.bn.", "bn3."},
+                                                      {".conv.", "."}}) {
+    if (const auto at = name.find(own); at != std::string::npos)
+      name.replace(at, own.size(), theirs);
   }
-  if (!bottleneck) options.fail("dcn", "needs a depth of 50 or more");
-  const Options dcn = options.section("dcn");
-  dcn.supports_only("fallback_on_stride", "false");
-  const Node* flags = options.take("stage_with_dcn");
-  const auto* list = flags ? flags->get_if<Node::List>() : nullptr;
-  const auto is_flag = [](const Node& item) { return item.get_if<bool>() != nullptr; };
-  if (!list || list->size() != stages || !std::ranges::all_of(*list, is_flag)) {
-    options.fail("stage_with_dcn",
-                 fmt::format("needs true or false for each of the {} stages", stages));
-  }
-  const Deformation deformation = Deformation::read(dcn);
-  for (std::size_t i = 0; i < stages; ++i) {
-    if (*(*list)[i].get_if<bool>()) deformations[i] = deformation;
-  }
-  return deformations;
+  return name;
 }
 
 // The dilation of each block of a stage.
-std::vector<std::int64_t> block_dilations(const Options& options, ResNet::Toolbox toolbox,
+std::vector<std::int64_t> block_dilations(const Options& options, Toolbox toolbox,
                                           std::int64_t blocks, std::int64_t dilation, bool last) {
   std::vector<std::int64_t> dilations(blocks, dilation);
-  if (toolbox != ResNet::Toolbox::mmseg) return dilations;
+  if (toolbox != Toolbox::mmseg) return dilations;
   if (options.get_or("contract_dilation", false) && dilation > 1) dilations.front() /= 2;
   return last ? options.tuple("multi_grid", std::move(dilations), {1, 64}) : dilations;
 }
 
 }  // namespace
 
-ResNet::ResNet(const Options& options, const Context& context, Variant variant, Toolbox toolbox)
+ResNet::ResNet(const Options& options, const Context& context, Toolbox toolbox, Variant variant)
     : toolbox_(toolbox),
       init_(read_init(options, toolbox)),
       pools_(variant != Variant::cifar),
       norm_eval_(options.get_or("norm_eval", toolbox == Toolbox::mmdet)),
       zero_init_residual_(options.get_or("zero_init_residual", true)),
       with_cp_(options.get_or("with_cp", false)) {
-  const bool dense = toolbox != Toolbox::mmpretrain;  // The toolboxes that need every stage.
+  // These toolboxes need every stage.
+  const bool dense = toolbox == Toolbox::mmdet || toolbox == Toolbox::mmseg;
   if (dense && options.has("init_cfg")) zero_init_residual_ = false;
   options.supports_only("conv_cfg", "null");
   read_backbone_basics(options, context, init_);
+  if (toolbox == Toolbox::mmaction) read_video_options(options, variant);
   if (variant == Variant::cifar) options.supports_only("deep_stem", "false");
   if (variant == Variant::standard && options.get_or("deep_stem", false)) variant = Variant::v1c;
 
@@ -99,8 +103,9 @@ ResNet::ResNet(const Options& options, const Context& context, Variant variant, 
               .mid_channels = base_channels,
               .caffe_style = options.one_of("style", {"pytorch", "caffe"}) == "caffe",
               .avg_down = variant == Variant::v1d || options.get_or("avg_down", false),
-              .always_has_pool = dense},
-             norm);
+              .always_has_pool = dense,
+              .has_modules = toolbox == Toolbox::mmaction},
+             variant, norm);
 
   const auto stages = static_cast<double>(stages_.size());
   std::vector<std::int64_t> usual(dense ? stages_.size() : 1);
@@ -112,20 +117,33 @@ ResNet::ResNet(const Options& options, const Context& context, Variant variant, 
   for (const Layer* layer : frozen_layers()) layer->freeze();
 }
 
-void ResNet::register_as(Registry& registry, Toolbox toolbox, const Named<Variant>& names) {
-  for (const auto& [name, variant] : names) {
-    registry.add<Backbone>(name, [=, kind = variant](const Options& options, const auto& context) {
-      return std::make_unique<ResNet>(options, context, kind, toolbox);
-    });
-  }
+void ResNet::read_video_options(const Options& options, Variant variant) {
+  options.supports_only("zero_init_residual", "false");
+  zero_init_residual_ = false;
+  partial_bn_ = options.get_or("partial_bn", false);
+  if (variant == Variant::tsm)
+    clip_length_ = options.get_or<std::int64_t>("num_segments", 8, {1, 4096});
+  // These say whose names the file has, which Keel tells from the names themselves.
+  options.inapplicable({"torchvision_pretrain", "pretrained2d"});
+  init_.adapt_pretrained([this](TensorMap file) {
+    for (const auto& [name, weight] : weights()) {
+      if (file.contains(name)) continue;
+      if (auto stored = file.extract(torchvision_name(name))) file[name] = stored.mapped();
+    }
+    return file;
+  });
 }
 
 void ResNet::add_stem(std::int64_t in_channels, std::int64_t channels, Variant variant,
                       const NormConfig& norm) {
-  if (variant == Variant::standard || variant == Variant::cifar) {
-    const bool small = variant == Variant::cifar;
-    stem_.emplace_back(*this, "conv1", norm.abbreviation() + "1",
-                       ConvShape{in_channels, channels, small ? 3 : 7, small ? 1 : 2}, norm);
+  if (variant != Variant::v1c && variant != Variant::v1d) {
+    const ConvShape shape =
+        pools_ ? ConvShape{in_channels, channels, 7, 2} : ConvShape{in_channels, channels, 3};
+    if (toolbox_ == Toolbox::mmaction) {
+      stem_.emplace_back(*add<Layer>("conv1"), "conv", norm.abbreviation(), shape, norm);
+    } else {
+      stem_.emplace_back(*this, "conv1", norm.abbreviation() + "1", shape, norm);
+    }
     return;
   }
   const auto stem = add<Layer>("stem");
@@ -142,38 +160,52 @@ void ResNet::add_stem(std::int64_t in_channels, std::int64_t channels, Variant v
   }
 }
 
-void ResNet::add_stages(const Options& options, BlockShape block, const NormConfig& norm) {
+void ResNet::add_stages(const Options& options, BlockShape block, Variant variant,
+                        const NormConfig& norm) {
   const auto depth = options.get<std::int64_t>("depth");
   const auto counts = blocks_per_stage(options, depth);
-  const auto strides = per_stage(options, "strides", {1, 2, 2, 2}, counts.size());
-  const auto dilations = per_stage(options, "dilations", {1, 1, 1, 1}, counts.size());
+  const auto strides = read_per_stage(options, "strides", {1, 2, 2, 2}, counts.size(), {1, 64});
+  const auto dilations = read_per_stage(options, "dilations", {1, 1, 1, 1}, counts.size(), {1, 64});
   block.bottleneck = depth >= 50;
   const auto expansion = options.get_or<std::int64_t>("expansion", block.bottleneck ? 4 : 1,
                                                       {1, block.bottleneck ? 16.0 : 1.0});
-  const auto deformations = read_deformations(options, toolbox_, counts.size(), block.bottleneck);
-  // The rate of stochastic depth rises evenly from the first block to the last.
-  const double rate_step = options.get_or("drop_path_rate", 0.0, {0, 0.99}) /
-                           static_cast<double>(c10::sum_integers(counts) - 1);
+  if (!block.bottleneck && variant == Variant::next) options.fail("depth", "must be 50 or more");
+  if (!block.bottleneck && options.has("dcn")) options.fail("dcn", "needs a depth of 50 or more");
+  const auto deformations = read_deformations(options, counts.size());
+  DepthRates rates(options, 0, c10::sum_integers(counts));
+  block.out_channels = block.mid_channels * expansion;
+  if (variant == Variant::next) {
+    const auto [groups, channels] = read_groups(options, toolbox_);
+    block.groups = groups;
+    if (groups > 1) block.mid_channels = channels;
+  }
+  const auto shift = variant == Variant::tsm ? read_shift(options, clip_length_) : std::nullopt;
+  const std::int64_t shift_interval = depth > 50 ? 2 : 1;
 
   for (std::size_t i = 0; i < counts.size(); ++i) {
     Stage& stage = stages_.emplace_back(Stage{add<Layer>(fmt::format("layer{}", i + 1))});
-    stage.channels = block.out_channels = block.mid_channels * expansion;
+    stage.channels = block.out_channels;
     block.deformation = deformations[i];
     const auto each =
         block_dilations(options, toolbox_, counts[i], dilations[i], i + 1 == counts.size());
     for (std::int64_t j = 0; j < counts[i]; ++j) {
       block.dilation = each[j];
       block.stride = j == 0 ? strides[i] : 1;
+      block.drop_path_rate = rates.next();
+      block.shift = j % shift_interval == 0 ? shift : std::nullopt;
       stage.blocks.push_back(stage.layer->add<ResidualBlock>(std::to_string(j), block, norm));
       block.in_channels = block.out_channels;
-      block.drop_path_rate += rate_step;
     }
     block.mid_channels *= 2;
+    block.out_channels *= 2;
   }
 }
 
 std::vector<Layer*> ResNet::frozen_layers() const {
-  std::vector<Layer*> layers;
+  std::vector<Layer*> layers = partial_bn_ ? descendants() : std::vector<Layer*>();
+  std::erase_if(layers, [&](const Layer* layer) {
+    return layer == stem_.front().norm.get() || !dynamic_cast<const BatchNorm*>(layer);
+  });
   if (frozen_stages_ < 0) return layers;
   for (const ConvNorm& pair : stem_) {
     layers.insert(layers.end(), {pair.conv.get(), pair.norm.get()});
@@ -214,6 +246,18 @@ void ResNet::initialize(const InitContext& context) {
 void ResNet::train(bool on) {
   Backbone::train(on);
   keep_evaluating(*this, frozen_layers(), norm_eval_);
+}
+
+void register_resnets(Registry& registry) {
+  using enum Toolbox;
+  using Variant = ResNet::Variant;
+  add_to_toolboxes<ResNet>(registry, "ResNet", {mmpretrain, mmdet, mmseg, mmaction},
+                           Variant::standard);
+  add_to_toolboxes<ResNet>(registry, "ResNet_CIFAR", {mmpretrain}, Variant::cifar);
+  add_to_toolboxes<ResNet>(registry, "ResNetV1c", {mmpretrain, mmseg}, Variant::v1c);
+  add_to_toolboxes<ResNet>(registry, "ResNetV1d", {mmpretrain, mmdet, mmseg}, Variant::v1d);
+  add_to_toolboxes<ResNet>(registry, "ResNeXt", {mmpretrain, mmdet, mmseg}, Variant::next);
+  add_to_toolboxes<ResNet>(registry, "ResNetTSM", {mmaction}, Variant::tsm);
 }
 
 }  // namespace keel

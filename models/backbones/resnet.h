@@ -1,5 +1,6 @@
-// He et al., 2016, "Deep Residual Learning for Image Recognition". It matches the ResNet of
-// MMPreTrain, of MMDetection and of MMSegmentation.
+// He et al., 2016, "Deep Residual Learning for Image Recognition", and Xie et al., 2017,
+// "Aggregated Residual Transformations for Deep Neural Networks". They match each toolbox's ResNet
+// and ResNeXt.
 #pragma once
 
 #include <cstdint>
@@ -16,13 +17,13 @@ namespace keel {
 class ResNet final : public Backbone {
  public:
   /// `cifar` has one 3x3 convolution as its stem and no pooling; `v1c` has three; `v1d` also
-  /// pools its shortcuts.
-  enum class Variant : std::uint8_t { standard, cifar, v1c, v1d };
-  enum class Toolbox : std::uint8_t { mmpretrain, mmdet, mmseg };
+  /// pools its shortcuts. `next` has grouped convolutions, and `tsm` shifts channels along time.
+  enum class Variant : std::uint8_t { standard, cifar, v1c, v1d, next, tsm };
 
-  ResNet(const Options& options, const Context& context, Variant variant, Toolbox toolbox);
-  static void register_as(Registry& registry, Toolbox toolbox, const Named<Variant>& names);
+  ResNet(const Options& options, const Context& context, Toolbox toolbox, Variant variant);
 
+  /// The number of frames that must follow one another in a batch.
+  std::int64_t clip_length() const { return clip_length_; }
   std::vector<std::int64_t> out_channels() const override;
   Features forward(const at::Tensor& images, const ForwardContext& context) const override;
   void initialize(const InitContext& context) override;
@@ -38,7 +39,9 @@ class ResNet final : public Backbone {
 
   void add_stem(std::int64_t in_channels, std::int64_t channels, Variant variant,
                 const NormConfig& norm);
-  void add_stages(const Options& options, BlockShape block, const NormConfig& norm);
+  void add_stages(const Options& options, BlockShape block, Variant variant,
+                  const NormConfig& norm);
+  void read_video_options(const Options& options, Variant variant);
   std::vector<Layer*> frozen_layers() const;
 
   Toolbox toolbox_;
@@ -48,9 +51,14 @@ class ResNet final : public Backbone {
   bool zero_init_residual_;
   bool with_cp_;
   std::int64_t frozen_stages_ = -1;
+  std::int64_t clip_length_ = 1;
+  /// Whether all BatchNorm but the stem's is frozen.
+  bool partial_bn_ = false;
   std::vector<std::int64_t> out_indices_;
   std::vector<ConvNorm> stem_;
   std::vector<Stage> stages_;
 };
+
+void register_resnets(Registry& registry);
 
 }  // namespace keel

@@ -1,12 +1,14 @@
 #include "models/backbones/vision_transformer.h"
 
 #include <cmath>
+#include <ranges>
 
 #include <ATen/ATen.h>
 
+#include "models/backbones/staged_backbone.h"
+#include "models/nn/branches.h"
 #include "models/nn/fill.h"
 #include "models/ops/random/dropout.h"
-#include "runtime/core/text.h"
 #include "runtime/core/timeline.h"
 #include "runtime/model/recompute.h"
 
@@ -22,7 +24,7 @@ struct Architecture {
 };
 
 Architecture read_architecture(const Options& options) {
-  if (const Node* node = options.take("arch"); node && node->get_if<Node::Map>()) {
+  if (has_own_architecture(options)) {
     const Options sizes = options.section("arch");
     const Architecture own{sizes.get<std::int64_t>("embed_dims", {1, 16384}),
                            sizes.get<std::int64_t>("num_layers", {1, 256}),
@@ -31,31 +33,23 @@ Architecture read_architecture(const Options& options) {
     if (own.width % own.heads == 0) return own;
     sizes.fail("num_heads", fmt::format("must divide embed_dims, which is {}", own.width));
   }
-  Named<Architecture> known;
-  const auto add = [&](std::string_view names, Architecture architecture) {
-    for (const std::string_view name : split(names, ' ')) known[name] = architecture;
-  };
-  add("s small", {768, 8, 8, 2304});
-  add("b base deit-b deit-base", {768, 12, 12, 3072});
-  add("l large", {1024, 24, 16, 4096});
-  add("h huge", {1280, 32, 16, 5120});
-  add("eva-g eva-giant", {1408, 40, 16, 6144});
-  add("deit-t deit-tiny", {192, 12, 3, 768});
-  add("deit-s deit-small dinov2-s dinov2-small", {384, 12, 6, 1536});
-  add("dinov2-g dinov2-giant", {1536, 40, 24, 6144});
-  return options.choice("arch", known, known.at("base"));
-}
-
-double read_layer_norm_eps(const Options& options) {
-  const Options norm = options.section("norm_cfg");
-  norm.one_of("type", {"LN"});
-  norm.supports_only("requires_grad", "true");
-  return norm.get_or("eps", options.has("norm_cfg") ? 1e-5 : 1e-6, kPositive);
+  return read_named_architecture<Architecture>(
+      options,
+      {{"s small", {768, 8, 8, 2304}},
+       {"b base deit-b deit-base", {768, 12, 12, 3072}},
+       {"l large", {1024, 24, 16, 4096}},
+       {"h huge", {1280, 32, 16, 5120}},
+       {"eva-g eva-giant", {1408, 40, 16, 6144}},
+       {"deit-t deit-tiny", {192, 12, 3, 768}},
+       {"deit-s deit-small dinov2-s dinov2-small", {384, 12, 6, 1536}},
+       {"dinov2-g dinov2-giant", {1536, 40, 24, 6144}}},
+      "base");
 }
 
 }  // namespace
 
-VisionTransformer::VisionTransformer(const Options& options, const Context& context)
+VisionTransformer::VisionTransformer(const Options& options, const Context& context,
+                                     bool is_distilled)
     : init_(options),
       patch_size_(options.get_or<std::int64_t>("patch_size", 16, {1, 256})),
       output_(options.choice("out_type",
@@ -67,19 +61,19 @@ VisionTransformer::VisionTransformer(const Options& options, const Context& cont
       dropout_(options.get_or("drop_rate", 0.0, {0, 0.99})) {
   read_backbone_basics(options, context, init_);
   options.supports_only("patch_cfg", "{}");
-  options.supports_only("layer_cfgs", "{}");
   const auto sides = options.one_or_many<std::int64_t>("img_size", {224}, {1, 16384});
   if (sides.empty() || sides.size() > 2) options.fail("img_size", "needs one side or two");
   grid_ = {divide_up(sides.front(), patch_size_), divide_up(sides.back(), patch_size_)};
 
   const auto [width, depth, heads, hidden_width] = read_architecture(options);
-  if (options.get_or("with_cls_token", true)) {
-    class_token_ = register_parameter("cls_token", at::empty({1, 1, width}));
+  if (is_distilled || options.get_or("with_cls_token", true)) {
+    tokens_.push_back(register_parameter("cls_token", at::empty({1, 1, width})));
   } else if (output_ == Output::class_token) {
     options.fail("with_cls_token", "must be true, since out_type is cls_token");
   }
-  positions_ = register_parameter(
-      "pos_embed", at::empty({1, extra_tokens() + grid_.rows * grid_.columns, width}));
+  const std::int64_t length = extra_tokens() + (is_distilled ? 1 : 0) + grid_.rows * grid_.columns;
+  positions_ = register_parameter("pos_embed", at::empty({1, length, width}));
+  if (is_distilled) tokens_.push_back(register_parameter("dist_token", at::empty({1, 1, width})));
   const bool normalises_first = options.get_or("pre_norm", false);
   embedding_ =
       add<Layer>("patch_embed")
@@ -87,7 +81,7 @@ VisionTransformer::VisionTransformer(const Options& options, const Context& cont
                         ConvShape{context.in_channels, width, patch_size_, patch_size_, 1, 0},
                         ConvStyle{.bias = !normalises_first});
 
-  const double eps = read_layer_norm_eps(options);
+  const double eps = read_layer_norm(options, 1e-6).eps;
   add_blocks(options, {width, heads, hidden_width, options.get_or("qkv_bias", true), eps}, depth);
   if (normalises_first) first_norm_ = add<LayerNorm>("pre_norm", width, eps);
   if (options.get_or("final_norm", true)) final_norm_ = add<LayerNorm>("ln1", width, eps);
@@ -101,17 +95,18 @@ VisionTransformer::VisionTransformer(const Options& options, const Context& cont
   if (frozen_stages_ > 0) freeze_stages();
 }
 
-// The rate of stochastic depth rises evenly from the first block to the last.
 void VisionTransformer::add_blocks(const Options& options, TransformerShape shape,
                                    std::int64_t depth) {
   shape.dropout = dropout_;
   if (const double scale = options.get_or("layer_scale_init_value", 0.0, kNonNegative); scale > 0)
     shape.layer_scale = scale;
-  const double rate_step = options.get_or("drop_path_rate", 0.0, {0, 0.99}) /
-                           static_cast<double>(std::max(depth - 1, 1L));
+  const Options own = options.section("layer_cfgs");
+  shape.is_gated = own.one_of("ffn_type", {"origin", "swiglu_fused"}) == "swiglu_fused";
+  shape.activation = read_activation(own, Activation::gelu);
+  DepthRates rates(options, 0, depth);
   const auto layers = add<Layer>("layers");
   for (std::int64_t i = 0; i < depth; ++i) {
-    shape.drop_path_rate = rate_step * static_cast<double>(i);
+    shape.drop_path_rate = rates.next();
     blocks_.push_back(layers->add<TransformerBlock>(std::to_string(i), shape,
                                                     std::make_unique<SelfAttention>(shape)));
   }
@@ -142,6 +137,8 @@ void VisionTransformer::reset(RandomKey /*key*/) {
 void VisionTransformer::initialize(const InitContext& context) {
   if (!init_.pretrained())
     fill_truncated_normal(positions_, 0, 0.02, -2, 2, context.key.fold("pos_embed"));
+  if (extra_tokens() == 2)
+    fill_truncated_normal(tokens_.back(), 0, 0.02, -2, 2, context.key.fold("dist_token"));
   init_.apply(*this, context);
   if (init_.pretrained()) return;
   // As in upstream, this initialisation comes after `init_cfg`, and so overrules it.
@@ -185,8 +182,8 @@ Features VisionTransformer::forward(const at::Tensor& images, const ForwardConte
                           .permute({0, 2, 3, 1})
                           .flatten(1, 2)
                           .to(positions_.dtype());
-  if (class_token_.defined())
-    tokens = at::cat({class_token_.expand({images.size(0), 1, -1}), tokens}, 1);
+  for (const at::Tensor& token : tokens_ | std::views::reverse)
+    tokens = at::cat({token.expand({images.size(0), 1, -1}), tokens}, 1);
   tokens = tokens + resize_positions(positions_, grid_, grid);
   if (is_training() && frozen_stages_ == 0)
     tokens = dropout(tokens, dropout_, context.key.fold(path()));
@@ -204,10 +201,17 @@ Features VisionTransformer::forward(const at::Tensor& images, const ForwardConte
 
 at::Tensor VisionTransformer::format(const at::Tensor& tokens, PatchGrid grid,
                                      const ForwardContext& context) const {
-  if (output_ == Output::class_token) return tokens.select(1, 0);
+  if (output_ == Output::class_token)
+    return extra_tokens() == 1 ? tokens.select(1, 0) : tokens.slice(1, 0, 2);
   const at::Tensor patches = tokens.slice(1, extra_tokens());
   if (output_ == Output::mean) return mean_norm_->forward(patches.mean(1), context);
   return patches.unflatten(1, {grid.rows, grid.columns}).permute({0, 3, 1, 2});
+}
+
+void register_vision_transformers(Registry& registry) {
+  add_backbone<VisionTransformer>(registry, "mmpretrain.VisionTransformer", /*is_distilled=*/false);
+  add_backbone<VisionTransformer>(registry, "mmpretrain.DistilledVisionTransformer",
+                                  /*is_distilled=*/true);
 }
 
 }  // namespace keel

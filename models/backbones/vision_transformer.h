@@ -1,5 +1,6 @@
 // Dosovitskiy et al., 2021, "An Image is Worth 16x16 Words: Transformers for Image Recognition at
-// Scale". It matches MMPreTrain's VisionTransformer.
+// Scale", and Touvron et al., 2021, "Training Data-Efficient Image Transformers and Distillation
+// through Attention". They match MMPreTrain's VisionTransformer and DistilledVisionTransformer.
 #pragma once
 
 #include <memory>
@@ -14,10 +15,11 @@ namespace keel {
 
 class VisionTransformer final : public Backbone {
  public:
-  VisionTransformer(const Options& options, const Context& context);
+  VisionTransformer(const Options& options, const Context& context, bool is_distilled);
 
   std::vector<std::int64_t> out_channels() const override;
-  /// Each output is [N, C, H, W] under `out_type: featmap`, and otherwise [N, C].
+  /// Each output is [N, C, H, W] under `out_type: featmap`, and otherwise [N, C]. A distilled
+  /// model's two tokens are [N, 2, C].
   Features forward(const at::Tensor& images, const ForwardContext& context) const override;
 
   void reset(RandomKey key) override;
@@ -31,7 +33,7 @@ class VisionTransformer final : public Backbone {
 
   void add_blocks(const Options& options, TransformerShape shape, std::int64_t depth);
   void freeze_stages() const;
-  std::int64_t extra_tokens() const { return class_token_.defined() ? 1 : 0; }
+  std::int64_t extra_tokens() const { return std::ssize(tokens_); }
   /// Interpolates the patches' position embeddings from one grid to another.
   at::Tensor resize_positions(const at::Tensor& positions, PatchGrid from, PatchGrid to) const;
   at::Tensor format(const at::Tensor& tokens, PatchGrid grid, const ForwardContext& context) const;
@@ -45,7 +47,8 @@ class VisionTransformer final : public Backbone {
   std::int64_t frozen_stages_ = 0;
   std::vector<std::int64_t> out_indices_;
 
-  at::Tensor class_token_;
+  /// The class token, if there is one, and then the distillation token.
+  std::vector<at::Tensor> tokens_;
   at::Tensor positions_;
   std::shared_ptr<Conv2d> embedding_;
   std::vector<std::shared_ptr<TransformerBlock>> blocks_;
@@ -53,5 +56,7 @@ class VisionTransformer final : public Backbone {
   std::shared_ptr<LayerNorm> final_norm_;
   std::shared_ptr<LayerNorm> mean_norm_;
 };
+
+void register_vision_transformers(Registry& registry);
 
 }  // namespace keel

@@ -139,6 +139,91 @@ class ThreeCrop final : public ClipTransform {
   Size size_;
 };
 
+// TSN's places for a crop, in quarters of the room along x and y: the corners and the middle, and
+// then eight more.
+constexpr std::array<std::array<std::int64_t, 2>, 13> kCropPlaces{{{0, 0},
+                                                                   {4, 0},
+                                                                   {0, 4},
+                                                                   {4, 4},
+                                                                   {2, 2},
+                                                                   {0, 2},
+                                                                   {4, 2},
+                                                                   {2, 4},
+                                                                   {2, 0},
+                                                                   {1, 1},
+                                                                   {3, 1},
+                                                                   {1, 3},
+                                                                   {3, 3}}};
+
+Box crop_at(std::size_t place, Size room, Size size) {
+  return {room.height / 4 * kCropPlaces.at(place)[1], room.width / 4 * kCropPlaces.at(place)[0],
+          size};
+}
+
+// Ten views of each clip: the corners and the middle, each also mirrored.
+class TenCrop final : public ClipTransform {
+ public:
+  explicit TenCrop(const Options& options)
+      : ClipTransform(options), size_(read_size(options, "crop_size", Order::width_first)) {}
+
+  void apply(Sample& sample, Random& /*random*/) const override {
+    const Size room = room_for(size_, sample);
+    if (sample.fields.contains(kKeypoints)) throw InputError("TenCrop cannot move keypoints");
+    std::vector<at::Tensor> views;
+    for (std::size_t place = 0; place < 5; ++place) {
+      Sample view = sample;
+      crop_clip(view, crop_at(place, room, size_));
+      views.insert(views.end(), {frames_of(view), frames_of(view).flip(2)});
+    }
+    frames_of(sample) = at::cat(views);
+  }
+
+ private:
+  Size size_;
+};
+
+// A crop whose sides are two of the `scales` of the frame's shorter side.
+class MultiScaleCrop final : public ClipTransform {
+ public:
+  explicit MultiScaleCrop(const Options& options)
+      : ClipTransform(options),
+        final_size_(read_size(options, "input_size", Order::width_first)),
+        is_anywhere_(options.get_or("random_crop", false)),
+        places_(options.get_or<std::int64_t>("num_fixed_crops", 5)) {
+    if (places_ != 5 && places_ != 13) options.fail("num_fixed_crops", "must be 5 or 13");
+    const auto scales = options.one_or_many<double>("scales", {1}, {0, 1, true});
+    if (scales.empty()) options.fail("scales", "is empty");
+    const auto gap = options.get_or<std::int64_t>("max_wh_scale_gap", 1, kCountOrZero);
+    for (std::int64_t i = 0; i < std::ssize(scales); ++i) {
+      for (std::int64_t j = 0; j < std::ssize(scales); ++j) {
+        if (std::abs(i - j) <= gap) shapes_.emplace_back(scales[i], scales[j]);
+      }
+    }
+  }
+
+  void apply(Sample& sample, Random& random) const override {
+    const Size whole = frame_size(frames_of(sample));
+    // A side that is nearly the final one becomes it.
+    const auto side = [&](double scale, std::int64_t wanted, std::int64_t most) {
+      const auto drawn = static_cast<std::int64_t>(
+          static_cast<double>(std::min(whole.height, whole.width)) * scale);
+      return std::clamp(std::abs(drawn - wanted) < 3 ? wanted : drawn, 1L, most);
+    };
+    const auto [height, width] = shapes_[random.below(std::ssize(shapes_))];
+    const Size size{side(height, final_size_.height, whole.height),
+                    side(width, final_size_.width, whole.width)};
+    crop_clip(sample, is_anywhere_ ? random_box(whole, size, random)
+                                   : crop_at(random.below(places_), room_for(size, sample), size));
+  }
+
+ private:
+  Size final_size_;
+  bool is_anywhere_;
+  std::int64_t places_;
+  /// The scales of the height and the width.
+  std::vector<std::pair<double, double>> shapes_;
+};
+
 class FlipClip final : public ClipTransform {
  public:
   explicit FlipClip(const Options& options)
@@ -166,7 +251,7 @@ class FlipClip final : public ClipTransform {
 class FormatShape final : public Transform {
  public:
   explicit FormatShape(const Options& options) {
-    options.supports_only("input_format", "NCTHW");
+    options.one_of("input_format", {"NCTHW", "NCHW"});
     options.supports_only("collapse", "false");
   }
 
@@ -183,6 +268,8 @@ void keel::register_clip_transforms(Registry& registry) {
   registry.add<Transform, clips::RandomClipCrop>("mmaction.RandomCrop");
   registry.add<Transform, clips::CenterClipCrop>("mmaction.CenterCrop");
   registry.add<Transform, clips::ThreeCrop>("mmaction.ThreeCrop");
+  registry.add<Transform, clips::TenCrop>("mmaction.TenCrop");
+  registry.add<Transform, clips::MultiScaleCrop>("mmaction.MultiScaleCrop");
   registry.add<Transform, clips::FlipClip>("mmaction.Flip");
   registry.add<Transform, clips::ClipColorJitter>("mmaction.ColorJitter");
   registry.add<Transform, clips::FormatShape>("mmaction.FormatShape");

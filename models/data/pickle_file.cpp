@@ -110,11 +110,35 @@ std::vector<std::string> listed_texts(const PickleValue& list, std::size_t max_c
                                       std::size_t max_length) {
   std::vector<std::string> texts;
   for (const PickleValue* item : list.items) {
-    if (item->kind != PickleValue::Kind::text) throw InputError("is not a row of texts");
-    check_texts(list.items.size(), max_count, decode_utf8(item->text).size(), max_length);
-    texts.emplace_back(item->text);
+    check_texts(list.items.size(), max_count, 0, max_length);
+    texts.push_back(text_in(*item, max_length));
   }
   return texts;
+}
+
+// NumPy's texts are in UTF-32, and are padded with zeros to one length.
+std::vector<std::string> padded_texts(const PickleValue& dtype, const std::string& data,
+                                      std::size_t count, std::size_t max_count,
+                                      std::size_t max_length) {
+  const std::string_view type = (*dtype.arguments)[0].text;
+  if (!type.starts_with('U') || (*dtype.state)[1].text == ">")
+    throw InputError("is an array of '{:.20}', not of little-endian texts", type);
+
+  const std::size_t length = data.size() / sizeof(char32_t) / count;
+  if (type != fmt::format("U{}", length) || data.size() != count * length * sizeof(char32_t))
+    throw InputError("is a damaged array");
+  check_texts(count, max_count, length, max_length);
+  std::vector<std::string> texts;
+  std::u32string codes(length, 0);
+  for (std::size_t i = 0; i < count; ++i) {
+    std::memcpy(codes.data(), &data[i * length * sizeof(char32_t)], length * sizeof(char32_t));
+    texts.push_back(encode_utf8(std::u32string_view(codes).substr(0, codes.find(U'\0'))));
+  }
+  return texts;
+}
+
+bool is_numpy_scalar(const PickleValue& value) {
+  return value.module.starts_with("numpy") && value.text == "scalar";
 }
 
 }  // namespace
@@ -131,7 +155,7 @@ bool PickleFile::seems_one(const fs::path& path) {
 }
 
 at::Tensor array_in(const PickleValue& value) {
-  if (value.module.starts_with("numpy") && value.text == "scalar") {
+  if (is_numpy_scalar(value)) {
     return tensor_of(data_in((*value.arguments)[1]), {}, type_in((*value.arguments)[0]));
   }
   const ArrayParts parts(value);
@@ -141,31 +165,25 @@ at::Tensor array_in(const PickleValue& value) {
   return parts.by_columns ? array.permute(axes) : array;
 }
 
+std::string text_in(const PickleValue& value, std::size_t max_length) {
+  if (is_numpy_scalar(value))
+    return padded_texts((*value.arguments)[0], data_in((*value.arguments)[1]), 1, 1, max_length)
+        .front();
+  if (value.kind != PickleValue::Kind::text) throw InputError("holds something other than a text");
+  check_texts(1, 1, decode_utf8(value.text).size(), max_length);
+  return std::string(value.text);
+}
+
 std::vector<std::string> texts_in(const PickleValue& value, std::size_t max_count,
                                   std::size_t max_length) {
   if (value.kind == PickleValue::Kind::list) return listed_texts(value, max_count, max_length);
   const ArrayParts parts(value);
   if (parts.shape.size() != 1) throw InputError("is not a row of texts");
   if (parts.shape[0] == 0) return {};  // NumPy takes an empty list for one of numbers.
-  const std::string_view type = (*parts.dtype->arguments)[0].text;
-  if (type.starts_with('O')) return listed_texts(*parts.data, max_count, max_length);
-  if (!type.starts_with('U') || (*parts.dtype->state)[1].text == ">")
-    throw InputError("is an array of '{:.20}', not of little-endian texts", type);
-
-  // The texts are in UTF-32, and are padded with zeros to one length.
-  const std::string data = data_in(*parts.data);
-  const auto count = static_cast<std::size_t>(parts.shape[0]);
-  const std::size_t length = data.size() / sizeof(char32_t) / count;
-  if (type != fmt::format("U{}", length) || data.size() != count * length * sizeof(char32_t))
-    throw InputError("is a damaged array");
-  check_texts(count, max_count, length, max_length);
-  std::vector<std::string> texts;
-  std::u32string codes(length, 0);
-  for (std::size_t i = 0; i < count; ++i) {
-    std::memcpy(codes.data(), &data[i * length * sizeof(char32_t)], length * sizeof(char32_t));
-    texts.push_back(encode_utf8(std::u32string_view(codes).substr(0, codes.find(U'\0'))));
-  }
-  return texts;
+  if ((*parts.dtype->arguments)[0].text.starts_with('O'))
+    return listed_texts(*parts.data, max_count, max_length);
+  return padded_texts(*parts.dtype, data_in(*parts.data), static_cast<std::size_t>(parts.shape[0]),
+                      max_count, max_length);
 }
 
 }  // namespace keel

@@ -29,6 +29,10 @@ class PickleFile {
 /// A copy of a NumPy array of numbers, or of one such number. Throws InputError for anything else.
 at::Tensor array_in(const PickleValue& value);
 
+/// A text of Python's or of NumPy's. Throws InputError for anything else, and if it takes more than
+/// `max_length` characters.
+std::string text_in(const PickleValue& value, std::size_t max_length);
+
 /// The texts of a list, or of a NumPy array of one dimension. Throws InputError for anything else,
 /// and if there are more than `max_count` or one takes more than `max_length` characters.
 std::vector<std::string> texts_in(const PickleValue& value, std::size_t max_count,

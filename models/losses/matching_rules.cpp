@@ -1,8 +1,16 @@
 #include "models/losses/matching_rules.h"
 
+#include "runtime/config/registry.h"
+
 namespace keel {
+void require_iou_calculator(const Options& assigner, std::string_view type) {
+  const Options calculator = assigner.section("iou_calculator");
+  if (unscoped(calculator.get_or("type", std::string(type))) != type)
+    calculator.fail("type", fmt::format("must be {}", type));
+}
+
 MatchingRules read_matching_rules(const Options& options, std::string_view iou_calculator) {
-  options.supports_only("iou_calculator", iou_calculator);
+  require_iou_calculator(options, iou_calculator);
   options.supports_only("perm_repeat_gt_cfg", "null");
   options.inapplicable({"gpu_assign_thr"});
   const auto share = [&](std::string_view key, double fallback, const Bounds& bounds) {

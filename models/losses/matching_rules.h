@@ -7,8 +7,11 @@
 
 namespace keel {
 
+/// Refuses an `iou_calculator` of another type.
+void require_iou_calculator(const Options& assigner, std::string_view type);
+
 /// Reads the options of MaxIoUAssigner, or of its form for boxes in space. `iou_calculator` is the
-/// one value, in YAML, that the key of that name may have.
+/// one type that the key of that name may have.
 MatchingRules read_matching_rules(const Options& options, std::string_view iou_calculator);
 
 }  // namespace keel

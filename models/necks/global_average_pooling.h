@@ -4,7 +4,7 @@
 
 namespace keel {
 
-/// Averages [N, C, H, W] maps to [N, C]. A transformer's [N, C] features pass unchanged.
+/// Averages [N, C, H, W] maps to [N, C]. A transformer's tokens pass unchanged.
 class GlobalAveragePooling final : public Neck {
  public:
   GlobalAveragePooling(const Options& options, const Context& context)
@@ -16,7 +16,7 @@ class GlobalAveragePooling final : public Neck {
 
   Features forward(Features features, const ForwardContext& context) const override {
     for (at::Tensor& map : features) {
-      if (map.dim() == 2) continue;
+      if (map.dim() < 4) continue;
       map = context.output(*this, at::adaptive_avg_pool2d(map, {1, 1}).flatten(1));
     }
     return features;

@@ -1,6 +1,9 @@
 #include "models/nn/conv2d.h"
 
+#include <algorithm>
 #include <cmath>
+
+#include <ATen/ATen.h>
 
 #include "models/nn/fill.h"
 
@@ -11,6 +14,7 @@ Conv2d::Conv2d(const ConvShape& shape, const ConvStyle& style)
                 shape.padding.value_or(Sides(shape.kernel_size.height / 2 * shape.dilation,
                                              shape.kernel_size.width / 2 * shape.dilation)),
                 shape.dilation, shape.groups},
+      pads_adaptively_(shape.pads_adaptively && shape.stride != 1),
       kaiming_(style.kaiming),
       weight_(register_parameter("weight",
                                  at::empty({shape.out_channels, shape.in_channels / shape.groups,
@@ -29,7 +33,26 @@ void Conv2d::reset(RandomKey key) {
 }
 
 at::Tensor Conv2d::forward(const at::Tensor& input, const ForwardContext& context) const {
+  if (pads_adaptively_) return forward_adaptively(input, context);
   return context.output(*this, conv2d(input, weight_, geometry_, context.compute, epilogue_));
+}
+
+// The convolution itself adds what both ends have in common.
+at::Tensor Conv2d::forward_adaptively(const at::Tensor& input,
+                                      const ForwardContext& context) const {
+  const auto missing = [&](std::int64_t axis, std::int64_t stride) {
+    const std::int64_t last_start = (input.size(axis) - 1) / stride * stride;
+    const std::int64_t reach = (weight_.size(axis) - 1) * geometry_.dilation + 1;
+    return std::max(last_start + reach - input.size(axis), 0L);
+  };
+  const std::int64_t rows = missing(2, geometry_.stride.height);
+  const std::int64_t columns = missing(3, geometry_.stride.width);
+  ConvGeometry geometry = geometry_;
+  geometry.padding = {rows / 2, columns / 2};
+  const at::Tensor padded = rows % 2 + columns % 2 == 0
+                                ? input
+                                : at::constant_pad_nd(input, {0, columns % 2, 0, rows % 2});
+  return context.output(*this, conv2d(padded, weight_, geometry, context.compute, epilogue_));
 }
 
 at::Tensor Conv2d::forward(const JoinedMaps& input, const ForwardContext& context) const {

@@ -17,6 +17,8 @@ struct ConvShape {
   /// The default padding keeps the map's size at stride 1.
   std::optional<Sides> padding{};
   std::int64_t groups = 1;
+  /// TensorFlow's padding: as much as the input's size needs, and the odd pixel at the end.
+  bool pads_adaptively = false;
 };
 
 struct ConvStyle {
@@ -35,7 +37,10 @@ class Conv2d final : public MapLayer {
   at::Tensor forward(const JoinedMaps& input, const ForwardContext& context) const;
 
  private:
+  at::Tensor forward_adaptively(const at::Tensor& input, const ForwardContext& context) const;
+
   ConvGeometry geometry_;
+  bool pads_adaptively_;
   bool kaiming_;
   at::Tensor weight_;
   ConvEpilogue epilogue_;

@@ -9,7 +9,7 @@
 namespace keel {
 
 /// MMCV's ConvModule: a convolution, then a normalisation or else a bias, then an activation.
-class ConvModule final : public MapLayer {
+class ConvModule : public MapLayer {
  public:
   /// `bias`, if given, decides whether there is a bias, with or without a normalisation.
   ConvModule(const ConvShape& shape, const std::optional<NormConfig>& norm, Activation activation,
@@ -23,6 +23,12 @@ class ConvModule final : public MapLayer {
   }
   at::Tensor forward(const JoinedMaps& input, const ForwardContext& context) const {
     return finish(conv_->forward(input, context), context);
+  }
+  /// For a module without an activation: its output plus `residual`.
+  at::Tensor forward_plus(const at::Tensor& input, const at::Tensor& residual,
+                          const ForwardContext& context) const {
+    const at::Tensor output = conv_->forward(input, context);
+    return norm_ ? norm_->forward(output, context, {.residual = residual}) : output + residual;
   }
 
   /// A component's `norm_cfg`, if it has one, and its `conv_cfg`.

@@ -20,23 +20,24 @@ Deformation Deformation::read(const Options& options) {
 DeformableConv::DeformableConv(const ConvShape& shape, const Deformation& deformation)
     : shape_(shape),
       deformation_(deformation),
-      weight_(register_parameter(
-          "weight", at::empty({shape.out_channels, shape.in_channels, shape.kernel_size.height,
-                               shape.kernel_size.width}))) {
-  TORCH_CHECK(shape.groups == 1 && !shape.padding,
-              "a deformable convolution has one group and the usual padding");
+      weight_(register_parameter("weight",
+                                 at::empty({shape.out_channels, shape.in_channels / shape.groups,
+                                            shape.kernel_size.height, shape.kernel_size.width}))) {
+  TORCH_CHECK(!shape.padding, "a deformable convolution has the usual padding");
   if (shape.in_channels % deformation.groups != 0) {
     throw InputError("{}: deform_groups is {}, which does not divide a layer's {} channels",
                      deformation.where, deformation.groups, shape.in_channels);
   }
   ConvShape of_offsets = shape;
+  of_offsets.groups = 1;
   of_offsets.out_channels = deformation.groups * (deformation.is_modulated ? 3 : 2) *
                             shape.kernel_size.height * shape.kernel_size.width;
   offsets_ = add<Conv2d>("conv_offset", of_offsets, ConvStyle{.bias = true});
 }
 
 void DeformableConv::reset(RandomKey key) {
-  const double bound = std::sqrt((deformation_.is_modulated ? 1 : 6) / fan_in(weight_));
+  const double bound = std::sqrt(
+      (deformation_.is_modulated ? 1 / static_cast<double>(shape_.groups) : 6) / fan_in(weight_));
   fill_uniform(weight_, -bound, bound, key);
 }
 
@@ -79,10 +80,14 @@ at::Tensor DeformableConv::forward(const at::Tensor& maps, const ForwardContext&
                                                              .reshape(points)
                                                        : places.new_ones(points);
   const at::Tensor values = maps.permute({0, 2, 3, 1}).flatten(1, 2).unflatten(2, {groups, -1});
-  const at::Tensor columns = sample_deformably(values, map_size(maps), places, weights)
-                                 .view({images, predicted.size(1), predicted.size(2), -1});
+  const at::Tensor columns =
+      sample_deformably(values, map_size(maps), places, weights)
+          .view({images, predicted.size(1), predicted.size(2), taps, shape_.groups, -1})
+          .transpose(3, 4)
+          .flatten(3);
   const at::Tensor kernel = weight_.permute({0, 2, 3, 1}).reshape({weight_.size(0), -1, 1, 1});
-  return context.output(*this, conv2d(columns.permute({0, 3, 1, 2}), kernel, {}, context.compute));
+  return context.output(*this, conv2d(columns.permute({0, 3, 1, 2}), kernel,
+                                      {.groups = shape_.groups}, context.compute));
 }
 
 }  // namespace keel

@@ -33,6 +33,14 @@ std::string NormConfig::abbreviation() const {
   return kind == Kind::group ? "gn" : "ln";
 }
 
+NormConfig read_layer_norm(const Options& component, double default_eps) {
+  const Options options = component.section("norm_cfg");
+  options.one_of("type", {"LN", "LN2d"});
+  options.supports_only("requires_grad", "true");
+  return {.eps = options.get_or("eps", component.has("norm_cfg") ? 1e-5 : default_eps, kPositive),
+          .kind = NormConfig::Kind::layer};
+}
+
 Activation read_activation(const Options& component, Activation fallback) {
   if (component.is_set_to_null("act_cfg")) return Activation::none;
   const Options options = component.section("act_cfg");
@@ -42,7 +50,10 @@ Activation read_activation(const Options& component, Activation fallback) {
                          {"SiLU", Activation::silu},
                          {"Swish", Activation::silu},
                          {"GELU", Activation::gelu},
-                         {"Tanh", Activation::tanh}},
+                         {"Tanh", Activation::tanh},
+                         {"ReLU6", Activation::relu6},
+                         {"HSwish", Activation::hardswish},
+                         {"Sigmoid", Activation::sigmoid}},
                         fallback);
 }
 

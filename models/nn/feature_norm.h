@@ -30,6 +30,9 @@ struct NormConfig {
   std::string abbreviation() const;
 };
 
+/// The `norm_cfg` of a component that takes only LayerNorm. `default_eps` applies if it has none.
+NormConfig read_layer_norm(const Options& component, double default_eps);
+
 /// A component's `act_cfg`. One that is set to null means no activation.
 Activation read_activation(const Options& component, Activation fallback);
 

@@ -18,9 +18,17 @@ class InitConfig {
   /// Reads `component`'s `init_cfg`. If that is absent, `fallback`, in YAML, stands in.
   explicit InitConfig(const Options& component, std::string_view fallback = "null");
   static InitConfig from_yaml(std::string_view rules);
+  /// For components in which an `init_cfg` of null counts as left out.
+  static InitConfig unless_given(const Options& component, std::string_view fallback) {
+    return component.has("init_cfg") ? InitConfig(component) : from_yaml(fallback);
+  }
 
   const std::optional<WeightSource>& pretrained() const { return pretrained_; }
   void set_pretrained(WeightSource source) { pretrained_ = std::move(source); }
+  /// Renames or reshapes the tensors of the file, if there is one, before they are matched.
+  void adapt_pretrained(std::function<TensorMap(const TensorMap&)> adapt) {
+    if (pretrained_) pretrained_->adapt = std::move(adapt);
+  }
 
   /// In MMEngine's order: the rules, the children's own `init_cfg`, and then the file. `adjust`
   /// sets what no rule can, before the file is loaded.

@@ -26,36 +26,34 @@ at::Tensor Attention::drop(const at::Tensor& output, double rate,
                                    : output;
 }
 
-// The weights of PyTorch's MultiheadAttention.
-class MultiheadAttention::Projections final : public Layer {
- public:
-  explicit Projections(std::int64_t width)
-      : weight_(register_parameter("in_proj_weight", at::empty({3 * width, width}))),
-        bias_(register_parameter("in_proj_bias", at::empty({3 * width}))),
-        output_(add<Linear>("out_proj", width, width)) {}
+PackedAttention::PackedAttention(std::int64_t width, std::int64_t heads, bool has_bias)
+    : heads_(heads),
+      weight_(register_parameter("in_proj_weight", at::empty({3 * width, width}))),
+      bias_(has_bias ? register_parameter("in_proj_bias", at::empty({3 * width})) : at::Tensor()),
+      output_(add<Linear>("out_proj", width, width, has_bias)) {}
 
-  void reset(RandomKey key) override { fill_xavier(weight_, key); }
-  void initialize(const InitContext& /*context*/) override { fill_biases(*this, 0); }
+void PackedAttention::reset(RandomKey key) { fill_xavier(weight_, key); }
 
-  /// Projects the queries, keys and values.
-  std::vector<at::Tensor> inputs(std::vector<at::Tensor> tokens,
-                                 const ForwardContext& context) const {
-    const std::vector<at::Tensor> weights = weight_.chunk(3);
-    const std::vector<at::Tensor> biases = bias_.chunk(3);
-    for (std::size_t i = 0; i < 3; ++i)
-      tokens[i] = context.output(*this, at::linear(tokens[i], weights[i], biases[i]));
-    return tokens;
+void PackedAttention::initialize(const InitContext& /*context*/) { fill_biases(*this, 0); }
+
+at::Tensor PackedAttention::forward(std::array<at::Tensor, 3> tokens, const at::Tensor& visible,
+                                    double dropout, const ForwardContext& context) const {
+  const std::vector<at::Tensor> weights = weight_.chunk(3);
+  const std::vector<at::Tensor> biases =
+      bias_.defined() ? bias_.chunk(3) : std::vector<at::Tensor>(3);
+  for (std::size_t i = 0; at::Tensor& part : tokens) {
+    part = context.output(*this, at::linear(part, weights[i], biases[i]));
+    part = part.unflatten(2, {heads_, -1}).transpose(1, 2);
+    ++i;
   }
-  const Linear& output() const { return *output_; }
-
- private:
-  at::Tensor weight_;
-  at::Tensor bias_;
-  std::shared_ptr<Linear> output_;
-};
+  const at::Tensor mixed =
+      attend({tokens[0], tokens[1], tokens[2], {}, visible}, is_training() ? dropout : 0,
+             context.key.fold(path()), context.compute);
+  return output_->forward(context.output(*this, mixed.transpose(1, 2).flatten(2)), context);
+}
 
 MultiheadAttention::MultiheadAttention(const Options& options)
-    : Attention(options), projections_(add<Projections>("attn", width())) {
+    : Attention(options), attention_(add<PackedAttention>("attn", width(), heads())) {
   constexpr Bounds kRate{0, 0.99};
   // `dropout` is the older way to set both rates.
   const double both = options.get_or("dropout", 0.0, kRate);
@@ -67,18 +65,10 @@ MultiheadAttention::MultiheadAttention(const Options& options)
 
 at::Tensor MultiheadAttention::forward(const Queries& queries, const Keys& keys,
                                        const ForwardContext& context) const {
-  std::vector<at::Tensor> parts = projections_->inputs(
-      {queries.tokens + queries.positions, keys.tokens + keys.positions, keys.tokens}, context);
-  for (at::Tensor& part : parts) part = part.unflatten(2, {heads(), -1}).transpose(1, 2);
-  const AttentionArguments arguments{parts[0], parts[1], parts[2], {}, keys.visible};
-  const double rate = is_training() ? weight_dropout_ : 0;
-  const at::Tensor mixed =
-      context.compute.tuned && rate == 0
-          ? attention_fused(arguments)
-          : attention_plain(arguments, rate, context.key.fold(projections_->path()),
-                            dropout_in_parallel);
-  const at::Tensor joined = context.output(*this, mixed.transpose(1, 2).flatten(2));
-  return drop(projections_->output().forward(joined, context), output_dropout_, context);
+  const at::Tensor mixed = attention_->forward(
+      {queries.tokens + queries.positions, keys.tokens + keys.positions, keys.tokens}, keys.visible,
+      weight_dropout_, context);
+  return drop(mixed, output_dropout_, context);
 }
 
 DeformableAttention::DeformableAttention(const Options& options)

@@ -3,6 +3,7 @@
 // Zhu et al., 2021, "Deformable DETR: Deformable Transformers for End-to-End Object Detection".
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -50,6 +51,27 @@ class Attention : public Layer {
   std::int64_t heads_;
 };
 
+/// PyTorch's MultiheadAttention, whose three projections are one matrix.
+class PackedAttention final : public Layer {
+ public:
+  PackedAttention(std::int64_t width, std::int64_t heads, bool has_bias = true);
+
+  void reset(RandomKey key) override;
+  void initialize(const InitContext& context) override;
+  const std::shared_ptr<Linear>& output() const { return output_; }
+
+  /// `tokens` are the queries, keys and values, before their projections. `visible` is as in
+  /// `Keys`, and `dropout` is the rate for the attention weights.
+  at::Tensor forward(std::array<at::Tensor, 3> tokens, const at::Tensor& visible, double dropout,
+                     const ForwardContext& context) const;
+
+ private:
+  std::int64_t heads_;
+  at::Tensor weight_;
+  at::Tensor bias_;
+  std::shared_ptr<Linear> output_;
+};
+
 class MultiheadAttention final : public Attention {
  public:
   explicit MultiheadAttention(const Options& options);
@@ -58,11 +80,9 @@ class MultiheadAttention final : public Attention {
                      const ForwardContext& context) const override;
 
  private:
-  class Projections;
-
   double weight_dropout_;
   double output_dropout_;
-  std::shared_ptr<Projections> projections_;
+  std::shared_ptr<PackedAttention> attention_;
 };
 
 /// Each head of a query reads a few points of each level, at offsets that it predicts.

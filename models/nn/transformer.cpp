@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/nn/branches.h"
 #include "models/nn/scale.h"
 #include "models/ops/attention/attention.h"
 #include "models/ops/random/dropout.h"
@@ -23,22 +24,28 @@ SelfAttention::SelfAttention(const TransformerShape& shape)
       qkv_(add<Linear>("qkv", shape.width, 3 * shape.width, shape.has_qkv_bias)),
       projection_(add<Linear>("proj", shape.width, shape.width)) {}
 
-at::Tensor SelfAttention::forward(const at::Tensor& tokens, PatchGrid grid,
-                                  const ForwardContext& context) const {
+at::Tensor SelfAttention::attend(const at::Tensor& tokens, const at::Tensor& bias,
+                                 const ForwardContext& context) const {
   const std::vector<at::Tensor> parts =
-      project(tokens, context).unflatten(2, {3, shape_.heads, -1}).unbind(2);
-  const AttentionArguments arguments{parts[0].transpose(1, 2), parts[1].transpose(1, 2),
-                                     parts[2].transpose(1, 2), score_bias(grid)};
+      project(tokens, context).unflatten(-1, {3, shape_.heads, -1}).unbind(-3);
+  const AttentionArguments arguments{parts[0].transpose(-3, -2), parts[1].transpose(-3, -2),
+                                     parts[2].transpose(-3, -2), bias};
   const double rate = is_training() ? shape_.attention_dropout : 0;
-  const at::Tensor mixed = context.compute.tuned && rate == 0
+  const at::Tensor mixed = context.compute.tuned && rate == 0 && tokens.dim() == 3
                                ? attention_fused(arguments)
                                : attention_plain(arguments, rate, context.key.fold(qkv_->path()));
   const at::Tensor output =
-      projection_->forward(context.output(*this, mixed.transpose(1, 2).flatten(2)), context);
+      projection_->forward(context.output(*this, mixed.transpose(-3, -2).flatten(-2)), context);
   return drop_outputs(output, *projection_, shape_, context);
 }
 
 FeedForward::FeedForward(const TransformerShape& shape) : shape_(shape) {
+  if (shape.is_gated) {
+    const std::int64_t hidden = (shape.hidden_width * 2 / 3 + 7) / 8 * 8;
+    widen_ = add<Linear>("w12", shape.width, 2 * hidden);
+    narrow_ = add<Linear>("w3", hidden, shape.width);
+    return;
+  }
   const auto layers = add<Layer>("layers");
   widen_ = layers->add<Layer>("0")->add<Linear>("0", shape.width, shape.hidden_width);
   narrow_ = layers->add<Linear>("1", shape.hidden_width, shape.width);
@@ -46,9 +53,12 @@ FeedForward::FeedForward(const TransformerShape& shape) : shape_(shape) {
 
 at::Tensor FeedForward::forward(const at::Tensor& tokens, const ForwardContext& context) const {
   // As a matrix the hidden layer is no view, so an activation in place copies nothing in backward.
-  const at::Tensor hidden =
-      drop_outputs(activate(widen_->forward(tokens.flatten(0, -2), context), shape_.activation),
-                   *widen_, shape_, context);
+  at::Tensor hidden = widen_->forward(tokens.flatten(0, -2), context);
+  if (shape_.is_gated) {
+    const std::vector<at::Tensor> halves = hidden.chunk(2, 1);
+    return narrow_->forward(at::silu(halves[0]) * halves[1], context).view_as(tokens);
+  }
+  hidden = drop_outputs(activate(hidden, shape_.activation), *widen_, shape_, context);
   return drop_outputs(narrow_->forward(hidden, context), *narrow_, shape_, context).view_as(tokens);
 }
 
@@ -79,14 +89,11 @@ void TransformerBlock::reset(RandomKey /*key*/) {
 
 at::Tensor TransformerBlock::forward(at::Tensor tokens, PatchGrid grid,
                                      const ForwardContext& context) const {
-  // A branch is dropped through its scale, which is much the smaller tensor.
-  const auto join = [&](const Layer& branch, at::Tensor scale, const at::Tensor& output) {
-    if (is_training() && shape_.drop_path_rate > 0) {
-      if (!scale.defined()) scale = tokens.new_ones({1});
-      scale = drop_path(scale.expand({tokens.size(0), 1, -1}), shape_.drop_path_rate,
-                        context.key.fold(branch.path()));
-    }
-    tokens = scale.defined() ? at::addcmul(tokens, output, scale) : tokens + output;
+  const auto join = [&](const Layer& branch, const at::Tensor& scale, const at::Tensor& output) {
+    // Upstream never drops a gated feed-forward layer.
+    const double rate =
+        shape_.is_gated && &branch == feed_forward_.get() ? 0 : shape_.drop_path_rate;
+    tokens = add_branch(tokens, {branch, output, rate, scale}, context);
   };
   join(*attention_, scales_[0],
        attention_->forward(attention_norm_->forward(tokens, context), grid, context));

@@ -38,6 +38,8 @@ struct TransformerShape {
   double drop_path_rate = 0;
   Activation activation = Activation::gelu;
   Dropout drop = keel::dropout;
+  /// DINOv2's largest model multiplies half of its hidden layer by the SiLU of the other half.
+  bool is_gated = false;
 };
 
 /// Multi-head self-attention. A subclass may add a bias to its projection or to its scores.
@@ -46,10 +48,17 @@ class SelfAttention : public Layer {
   explicit SelfAttention(const TransformerShape& shape);
 
   /// Maps [N, tokens, width] to the same shape.
-  at::Tensor forward(const at::Tensor& tokens, PatchGrid grid, const ForwardContext& context) const;
+  at::Tensor forward(const at::Tensor& tokens, PatchGrid grid,
+                     const ForwardContext& context) const {
+    return attend(tokens, score_bias(grid), context);
+  }
 
  protected:
   const Linear& qkv() const { return *qkv_; }
+  /// The attention within each sequence of [N, tokens, width] or [N, windows, tokens, width]. The
+  /// `bias` of its scores may be undefined.
+  at::Tensor attend(const at::Tensor& tokens, const at::Tensor& bias,
+                    const ForwardContext& context) const;
 
  private:
   /// The queries, keys and values, side by side.

@@ -14,6 +14,14 @@ at::Tensor activate(const at::Tensor& values, Activation activation) {
       return at::gelu(values);
     case Activation::tanh:
       return values.tanh();
+    case Activation::relu6:
+      return at::relu6(values);
+    case Activation::hardswish:
+      return at::hardswish(values);
+    case Activation::sigmoid:
+      return values.sigmoid();
+    case Activation::hardsigmoid:
+      return ((values + 3) / 6).clamp(0, 1);
     default:
       return values;
   }

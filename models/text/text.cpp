@@ -9,6 +9,7 @@ void register_text(Registry& registry) {
   text::register_folder_datasets(registry);
   text::register_word_datasets(registry);
   text::register_generated_datasets(registry);
+  text::register_condition(registry);
   text::register_transforms(registry);
 }
 

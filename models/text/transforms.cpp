@@ -62,6 +62,34 @@ class LoadImageFromArray final : public Transform {
   bool grey_;
 };
 
+// torchvision's, with mirrored edges.
+class GaussianBlur final : public Transform {
+ public:
+  explicit GaussianBlur(const Options& options)
+      : side_(options.get<std::int64_t>("kernel_size", {1, 255})),
+        sigmas_(options.one_or_many<double>("sigma", {0.1, 2}, {1e-3, 1e3})) {
+    if (side_ % 2 == 0) options.fail("kernel_size", "must be odd");
+    if (sigmas_.empty() || sigmas_.size() > 2) options.fail("sigma", "must be a number or a range");
+  }
+
+  void apply(Sample& sample, Random& random) const override {
+    const double sigma = random.uniform(sigmas_.front(), sigmas_.back());
+    const std::int64_t reach = side_ / 2;
+    const at::Tensor weights =
+        (at::arange(-reach, reach + 1, at::kFloat) / sigma).square().div(-2).softmax(0);
+    at::Tensor& image = image_of(sample);
+    at::Tensor pixels =
+        pad_image(image, {reach, reach, reach, reach}, {.mode = Filling::Mode::reflect})
+            .to(at::kFloat);
+    for (const int axis : {0, 1}) pixels = (pixels.unfold(axis, side_, 1) * weights).sum(3);
+    image = (image.is_floating_point() ? pixels : pixels.round_().to(image.dtype())).contiguous();
+  }
+
+ private:
+  std::int64_t side_;
+  std::vector<double> sigmas_;
+};
+
 }  // namespace
 
 void register_transforms(Registry& registry) {
@@ -69,12 +97,15 @@ void register_transforms(Registry& registry) {
   registry.add<Transform, LoadImageFromArray>("mmocr.LoadImageFromNDArray");
   registry.add<Transform, PackInputs>("mmocr.PackTextDetInputs");
   registry.add<Transform, PackInputs>("mmocr.PackTextRecogInputs");
-  registry.add<Transform>("mmocr.TorchVisionWrapper",
-                          [](const Options& options, const Transform::Context& /*context*/) {
-                            if (!options.has("op")) options.fail_missing("op");
-                            options.one_of("op", {"ColorJitter"});
-                            return std::make_unique<ColorJitter>(options);
-                          });
+  registry.add<Transform>(
+      "mmocr.TorchVisionWrapper",
+      [](const Options& options,
+         const Transform::Context& /*context*/) -> std::unique_ptr<Transform> {
+        if (!options.has("op")) options.fail_missing("op");
+        if (options.one_of("op", {"ColorJitter", "GaussianBlur"}) == "GaussianBlur")
+          return std::make_unique<GaussianBlur>(options);
+        return std::make_unique<ColorJitter>(options);
+      });
 }
 
 }  // namespace keel::text

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include <c10/core/Event.h>
@@ -14,6 +15,7 @@ namespace keel {
 
 /// A batch's fields whose names start with this are for the host to read, and are not uploaded.
 inline constexpr std::string_view kHostField = "host.";
+inline std::string on_host(std::string_view name) { return std::string(kHostField).append(name); }
 
 /// Moves host tensors into page-locked memory, which a device can read while the host goes on.
 /// Loader threads call it.

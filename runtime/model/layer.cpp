@@ -3,13 +3,20 @@
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "runtime/weights/hub.h"
+#include "runtime/weights/hugging_face.h"
 #include "runtime/weights/weights.h"
 
 namespace keel {
 
 void InitContext::load(const TensorMap& target, const WeightSource& source, Match match) const {
   if (!may_download && is_remote(source.path)) {
-    blame(source.where, [&] { cache_path_of(url_of(source.path)); });
+    blame(source.where, [&] {
+      if (HubModel::names_one(source.path)) {
+        const HubModel model(source.path);
+      } else {
+        cache_path_of(url_of(source.path));
+      }
+    });
     return;
   }
   load_weights(target, read_source(source, log), source, {match, log, fitting});

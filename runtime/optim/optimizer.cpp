@@ -9,6 +9,17 @@ Optimizer::Optimizer(const Options& options, const Context& context, double defa
   options.supports_only("maximize", "false");
 }
 
+Optimizer::Tensors Optimizer::Update::open_gradients() const {
+  Tensors result = at::_foreach_add(gradients, values, weight_decay);
+  const at::Tensor is_blocked = blocked.to(at::kBool);
+  for (const at::Tensor& gradient : result) gradient.masked_fill_(is_blocked, 0);
+  return result;
+}
+
+at::Tensor Optimizer::Update::if_open(double open, double otherwise) const {
+  return values[0].new_full({}, open).masked_fill_(blocked.to(at::kBool), otherwise);
+}
+
 void Optimizer::add_slot(std::string_view name) {
   for (const Parameter& parameter : parameters_) {
     slots_[name].push_back(at::zeros_like(parameter.value));

@@ -50,6 +50,11 @@ class Optimizer {
     std::int64_t number;
     /// 0 or 1 in float32, as the fused kernels take it.
     at::Tensor blocked;
+
+    /// A rule without a fused kernel makes a blocked step change nothing through these two. The
+    /// first is the gradients plus the weight decay, or zeros. The second is one of two numbers.
+    Tensors open_gradients() const;
+    at::Tensor if_open(double open, double otherwise) const;
   };
 
   Optimizer(const Options& options, const Context& context, double default_weight_decay);
@@ -64,7 +69,7 @@ class Optimizer {
   std::int64_t updates_ = 0;
 };
 
-/// SGD, Adam, AdamW and Adadelta.
+/// SGD, Adam, AdamW, Adadelta and RMSprop.
 void register_optimizers(Registry& registry);
 
 }  // namespace keel

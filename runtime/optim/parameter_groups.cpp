@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/core/text.h"
+#include "runtime/optim/layer_depths.h"
 
 namespace keel {
 namespace {
@@ -75,46 +76,39 @@ class DefaultRules : public ParameterRules {
   Named<ParameterGroup> custom_;
 };
 
-// A transformer's layers count from 1, and its embedding is 0. What follows the layers has no
-// number.
-std::optional<std::int64_t> layer_number(std::string_view name) {
-  const std::vector<std::string_view> words = split(name, '.');
-  if (words.size() < 2 || words[0] != "backbone") return std::nullopt;
-  for (const std::string_view early : {"cls_token", "mask_token", "pos_embed", "patch_embed"}) {
-    if (words[1] == early) return 0;
-  }
-  if (words[1] != "layers" || words.size() < 3) return std::nullopt;
-  const auto index = parse_number<std::int64_t>(words[2]);
-  return index ? std::optional(*index + 1) : std::nullopt;
-}
-
 // The learning rate shrinks by one factor for each layer down from the head.
 struct LayerDecay {
   LayerDecay(const Options& options, std::string_view key, const std::vector<Parameter>& parameters)
-      : rate(options.get<double>(key, {0, 1, true})) {
-    for (const Parameter& parameter : parameters) {
-      layers = std::max(layers, layer_number(parameter.name).value_or(0));
-    }
-    if (layers == 0) options.fail(key, "needs a transformer, such as BEiT, as the backbone");
+      : rate(options.get<double>(key, {0, 1, true})), depths(parameters), layers(depths.last()) {
+    if (depths.network() == LayerDepths::Network::other)
+      options.fail(key, "needs a transformer or a ConvNeXt as the backbone");
   }
 
   double lr_mult(const Parameter& parameter) const {
-    return std::pow(rate, layers + 1 - layer_number(parameter.name).value_or(layers + 1));
+    const auto depth =
+        by_stage ? LayerDepths::stage_of(parameter.name) : depths.depth_of(parameter.name, layers);
+    return std::pow(rate, layers + 1 - depth.value_or(layers + 1));
   }
 
   double rate;
-  std::int64_t layers = 0;
+  LayerDepths depths;
+  std::int64_t layers;
+  bool by_stage = false;
 };
 
-// MMSegmentation's layer decay, under which vectors have no weight decay.
+// The layer decay of MMSegmentation and MMDetection, under which vectors have no weight decay.
 class SegmentorLayerDecay final : public ParameterRules {
  public:
   SegmentorLayerDecay(const Options& options, const Context& context, std::string_view rate_key)
       : decay_(options, rate_key, context.parameters) {
-    options.one_of("decay_type", {"layer_wise", "layer_wise_vit"});
+    const bool is_convnext = decay_.depths.network() == LayerDepths::Network::convnext;
+    decay_.by_stage = options.one_of("decay_type", {"layer_wise", "layer_wise_vit",
+                                                    "stage_wise"}) == "stage_wise";
+    if (decay_.by_stage && !is_convnext)
+      options.fail("decay_type", "needs a ConvNeXt as the backbone");
     const auto found =
         std::exchange(decay_.layers, options.get<std::int64_t>("num_layers", kCount));
-    if (found == decay_.layers) return;
+    if (found == decay_.layers || is_convnext) return;
     context.log.warn("{}: num_layers is {}, and the backbone has {}", options.where("num_layers"),
                      decay_.layers, found);
   }

@@ -90,14 +90,8 @@ class Adadelta final : public Optimizer {
 
  private:
   void apply(Update& update) const override {
-    // Adadelta has no fused kernel to take `blocked`, so a blocked step zeroes its gradients and
-    // does not decay the running averages.
-    const at::Tensor blocked = update.blocked.to(at::kBool);
-    const at::Tensor memory = update.values[0].new_full({}, rho_).masked_fill_(blocked, 1);
-    const Tensors gradients =
-        at::_foreach_add(update.gradients, update.values, update.weight_decay);
-    for (const at::Tensor& gradient : gradients) gradient.masked_fill_(blocked, 0);
-
+    const at::Tensor memory = update.if_open(rho_, 1);
+    const Tensors gradients = update.open_gradients();
     const Tensors& squares = update.slots.at("square_avg");
     const Tensors& moves = update.slots.at("acc_delta");
     accumulate(squares, gradients, memory);
@@ -125,6 +119,45 @@ class Adadelta final : public Optimizer {
   double eps_;
 };
 
+// Tieleman and Hinton, 2012, "Lecture 6.5: RMSProp". It matches torch.optim.RMSprop.
+class RmsProp final : public Optimizer {
+ public:
+  RmsProp(const Options& options, const Context& context)
+      : Optimizer(options, context, 0),
+        rates_{options.get_or("lr", 1e-2, kNonNegative),
+               options.get_or("momentum", 0.0, kFraction)},
+        alpha_(options.get_or("alpha", 0.99, kFraction)),
+        eps_(options.get_or("eps", 1e-8, kPositive)) {
+    options.supports_only("centered", "false");
+    add_slot("square_avg");
+    if (rates_.momentum != 0) add_slot("momentum_buffer");
+  }
+
+  Rates base_rates() const override { return rates_; }
+
+ private:
+  void apply(Update& update) const override {
+    const Tensors steps = update.open_gradients();
+    const Tensors& squares = update.slots.at("square_avg");
+    at::_foreach_mul_(squares, update.if_open(alpha_, 1));
+    at::_foreach_addcmul_(squares, steps, steps, 1 - alpha_);
+    const Tensors roots = at::_foreach_sqrt(squares);
+    at::_foreach_add_(roots, eps_);
+    at::_foreach_div_(steps, roots);
+    const Tensors* momenta = update.slots.find("momentum_buffer");
+    if (momenta) {
+      at::_foreach_mul_(*momenta, update.if_open(update.rates.momentum, 1));
+      at::_foreach_add_(*momenta, steps);
+    }
+    at::_foreach_sub_(update.values, at::_foreach_mul(momenta ? *momenta : steps,
+                                                      update.if_open(update.rates.lr, 0)));
+  }
+
+  Rates rates_;
+  double alpha_;
+  double eps_;
+};
+
 }  // namespace
 
 void register_optimizers(Registry& registry) {
@@ -132,6 +165,7 @@ void register_optimizers(Registry& registry) {
   registry.add<Optimizer, Adam<false>>("Adam");
   registry.add<Optimizer, Adam<true>>("AdamW");
   registry.add<Optimizer, Adadelta>("Adadelta");
+  registry.add<Optimizer, RmsProp>("RMSprop");
 }
 
 }  // namespace keel

@@ -29,6 +29,18 @@ std::string version_of(CURL* curl) {
   return version;
 }
 
+Named<std::string> headers_of(CURL* curl) {
+  long redirects = 0;
+  curl_easy_getinfo(curl, CURLINFO_REDIRECT_COUNT, &redirects);
+  Named<std::string> headers;
+  for (auto request = static_cast<int>(redirects); request >= 0; --request) {
+    for (curl_header* header = nullptr;
+         (header = curl_easy_nextheader(curl, CURLH_HEADER, request, header));)
+      headers[lower_case(header->name)] = header->value;
+  }
+  return headers;
+}
+
 struct Body {
   CURL* curl;
   const DownloadRequest& request;
@@ -110,6 +122,11 @@ Download download(const DownloadRequest& request, Log& log) {
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason.data());
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
+  curl_easy_setopt(curl, CURLOPT_NOBODY, request.wants_body ? 0L : 1L);
+  if (!request.token.empty()) {
+    curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, request.token.c_str());
+  }
   find_certificates(curl);
   const CURLcode result = curl_easy_perform(curl);
   log.show_status("");
@@ -122,7 +139,7 @@ Download download(const DownloadRequest& request, Log& log) {
     throw InputError("the {} that arrived have the SHA-256 {}, which should start with {}",
                      format_bytes(body.bytes.size()), hash, request.sha256_prefix);
   }
-  return {version_of(curl), std::move(body.bytes)};
+  return {version_of(curl), std::move(body.bytes), headers_of(curl)};
 }
 
 }  // namespace keel

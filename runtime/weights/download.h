@@ -4,6 +4,7 @@
 #include <string>
 
 #include "runtime/core/log.h"
+#include "runtime/core/named.h"
 
 namespace keel {
 
@@ -15,6 +16,9 @@ struct DownloadRequest {
   std::optional<std::string> known_version{};
   /// How long it waits for a connection, or for more of the body.
   long patience_seconds = 30;
+  /// A bearer token, which goes only to the URL's own host.
+  std::string token{};
+  bool wants_body = true;
 };
 
 struct Download {
@@ -22,6 +26,8 @@ struct Download {
   std::string version;
   /// The body, or nothing if `version` is the request's `known_version`.
   std::optional<std::string> bytes;
+  /// The first value that each header had along the redirects, by its name in lower case.
+  Named<std::string> headers{};
 };
 
 /// The body of an HTTP or HTTPS URL, through redirects and the environment's proxy. Throws an

@@ -1,24 +1,15 @@
 #include "runtime/weights/hub.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <random>
-
-#include <fcntl.h>
-#include <sys/file.h>
 
 #include "runtime/core/checksum.h"
 #include "runtime/core/secrets.h"
 #include "runtime/core/text.h"
 #include "runtime/weights/download.h"
+#include "runtime/weights/shared_cache.h"
 
 namespace keel {
 namespace {
-
-std::string variable_or(const char* name, const std::string& fallback) {
-  const char* value = std::getenv(name);
-  return value && *value ? value : fallback;
-}
 
 constexpr std::string_view kPytorchSite = "https://download.pytorch.org/";
 constexpr std::string_view kOpenmmlabSite = "https://download.openmmlab.com/";
@@ -42,20 +33,6 @@ bool is_named_by_content(const std::string& url) {
 }
 
 fs::path version_path_of(const fs::path& copy) { return copy.string() + ".version"; }
-
-// The lock only saves downloads, so a file system without locks does no harm.
-Descriptor wait_for_turn(const fs::path& folder) {
-  Descriptor lock(::open(folder.c_str(), O_RDONLY | O_CLOEXEC));
-  ::flock(lock.number(), LOCK_EX);
-  return lock;
-}
-
-// Machines that share the folder may not share its lock, so each writes under a name of its own.
-void publish(const fs::path& path, std::string_view bytes) {
-  const fs::path own = fmt::format("{}.{:08x}", path.string(), std::random_device()());
-  write_file_atomically(own, bytes);
-  fs::rename(own, path);
-}
 
 // Returns nothing if the cached copy is current, or if the server cannot say.
 std::optional<Download> download_if_changed(const fs::path& path, const std::string& url,

@@ -1,5 +1,4 @@
 #include <array>
-#include <cstdlib>
 
 #include "runtime/core/text.h"
 #include "runtime/weights/hub.h"
@@ -60,6 +59,23 @@ Files openmmlab_files() {
       {"jhu/resnext101_32x4d_gn_ws", "resnext101_32x4d_gn_ws-34ac1a9e.pth"},
       {"jhu/resnext50_32x4d_gn", "resnext50_32x4d_gn-c7e8b754.pth"},
       {"jhu/resnext50_32x4d_gn_ws", "resnext50_32x4d_gn_ws-0d87ac85.pth"},
+      {"contrib/mobilenet_v3_large", "mobilenet_v3_large-bc2c3fd3.pth"},
+      {"contrib/mobilenet_v3_small", "mobilenet_v3_small-47085aa1.pth"},
+      {"mmdet/mobilenet_v2",
+       "mmdetection/v2.0/third_party/mobilenet_v2_batch256_imagenet-ff34753d.pth"},
+      {"msra/hrnetv2_w18", "hrnetv2_w18-00eb2006.pth"},
+      {"msra/hrnetv2_w18_small", "hrnetv2_w18_small-b5a04e21.pth"},
+      {"msra/hrnetv2_w32", "hrnetv2_w32-dc9eeb4f.pth"},
+      {"msra/hrnetv2_w40", "hrnetv2_w40-ed0b031c.pth"},
+      {"msra/hrnetv2_w48", "hrnetv2_w48-d2186c55.pth"},
+      {"regnetx_1.6gf", "regnetx_1.6gf-5791c176.pth"},
+      {"regnetx_12gf", "regnetx_12gf-4c2a3350.pth"},
+      {"regnetx_3.2gf", "regnetx_3.2gf-c2599b0f.pth"},
+      {"regnetx_4.0gf", "regnetx_4.0gf-a88f671e.pth"},
+      {"regnetx_400mf", "regnetx_400mf-a5b10d96.pth"},
+      {"regnetx_6.4gf", "regnetx_6.4gf-006af45d.pth"},
+      {"regnetx_8.0gf", "regnetx_8.0gf-3c68abe7.pth"},
+      {"regnetx_800mf", "regnetx_800mf-1f4be4c7.pth"},
       {"resnet101_caffe", "resnet101_caffe-3ad79236.pth"},
       {"resnet101_v1c", "resnet101_v1c-e67eebb6.pth"},
       {"resnet18_v1c", "resnet18_v1c-b5776b93.pth"},
@@ -95,19 +111,14 @@ std::string url_of(const std::string& location) {
     return "https://download.pytorch.org/models/" + file_of(location, key, torchvision_files());
   }
   if (scheme == "open-mmlab" || scheme == "openmmlab") {
-    return "https://download.openmmlab.com/pretrain/third_party/" +
-           file_of(location, name, openmmlab_files());
-  }
-  if (scheme == "hf") {
-    if (std::ranges::count(name, '/') != 1)
-      throw InputError("{}: a model on Hugging Face is named hf://OWNER/NAME", location);
-    const char* endpoint = std::getenv("HF_ENDPOINT");
-    return fmt::format("{}/{}/resolve/main/model.safetensors",
-                       endpoint && *endpoint ? endpoint : "https://huggingface.co", name);
+    const std::string file = file_of(location, name, openmmlab_files());
+    const bool has_folder = file.find('/') != std::string::npos;
+    return fmt::format("https://download.openmmlab.com/{}{}",
+                       has_folder ? "" : "pretrain/third_party/", file);
   }
   throw InputError(
-      "{}: Keel cannot fetch from {}://\nIt knows http://, https://, hf://, torchvision:// and "
-      "open-mmlab://. Fetch the file, and give its path.",
+      "{}: Keel cannot fetch this from {}://\nIt knows http://, https://, torchvision://, "
+      "open-mmlab:// and, for weights, hf://. Fetch the file, and give its path.",
       location, scheme);
 }
 

@@ -5,6 +5,8 @@
 #include <ATen/ATen.h>
 
 #include "runtime/core/text.h"
+#include "runtime/weights/classifier_names.h"
+#include "runtime/weights/hugging_face.h"
 #include "runtime/weights/stored_classes.h"
 #include "runtime/weights/weights_file.h"
 
@@ -43,6 +45,11 @@ bool differ_only_in_outputs(const at::Tensor& a, const at::Tensor& b) {
   return a.dim() > 0 && b.dim() > 0 && a.sizes().slice(1) == b.sizes().slice(1);
 }
 
+// Some files lack these, and no computation reads them.
+bool is_never_read(std::string_view name) {
+  return name.ends_with("num_batches_tracked") || name.ends_with("w_msa.relative_position_index");
+}
+
 Comparison compare(const TensorMap& target, const TensorMap& offered) {
   Comparison result;
   double total = 0;
@@ -50,8 +57,7 @@ Comparison compare(const TensorMap& target, const TensorMap& offered) {
   double resized = 0;
   for (const auto& [name, tensor] : target) {
     const auto found = offered.find(name);
-    // Files from before PyTorch 0.4.1 lack this counter, which no computation reads.
-    if (found == offered.end() && name.ends_with("num_batches_tracked")) continue;
+    if (found == offered.end() && is_never_read(name)) continue;
     const auto values = static_cast<double>(tensor.numel());
     total += values;
     if (found == offered.end()) {
@@ -137,6 +143,62 @@ void resize_weights(const TensorMap& target, TensorMap& offered, const WeightUse
   }
 }
 
+struct Offer {
+  TensorMap tensors;
+  /// If another library's names were translated: what the backbone's names now start with.
+  std::optional<std::string_view> backbone{};
+};
+
+// The file's tensors under their own names or, if that suits the target better, as the toolboxes
+// name a classifier or its backbone.
+Offer choose_names(const TensorMap& target, const TensorMap& file, const WeightSource& source) {
+  const auto select = [&](const TensorMap& tensors, const std::string& prefix) {
+    const TensorMap selected = under_prefix(tensors, prefix);
+    return source.adapt ? source.adapt(selected) : selected;
+  };
+  const auto fit = [&](const Offer& offer) {
+    return std::ranges::count_if(offer.tensors,
+                                 [&](const auto& own) { return target.contains(own.first); });
+  };
+  Offer own{select(file, source.prefix)};
+  const auto classifier = as_toolbox_classifier(under_prefix(file, ""));
+  if (!classifier) return own;
+  const bool is_whole = std::ranges::any_of(
+      target, [](const auto& entry) { return entry.first.starts_with(kBackbonePrefix); });
+  Offer translated = is_whole ? Offer{select(*classifier, ""), kBackbonePrefix}
+                              : Offer{select(*classifier, std::string(kBackbonePrefix)), ""};
+  const auto least = fit(own) + (HubModel::names_one(source.path) && fit(own) > 0 ? 0 : 1);
+  return fit(translated) >= least ? translated : own;
+}
+
+// Whether `others` has no tensor of the stage that `name` is in, such as "layer4" or "stages.2".
+bool lacks_stage(const TensorMap& others, const std::string& name) {
+  const std::string stage = name.substr(0, name.find('.', name.find_first_of("0123456789")));
+  const auto next = others.lower_bound(stage + '.');
+  return !others.contains(stage) && (next == others.end() || !next->first.starts_with(stage + '.'));
+}
+
+// A backbone that is only partly another library's network would run, and be wrong. It may end
+// early, normalise its outputs, and deform its convolutions.
+void require_same_network(const TensorMap& target, const Offer& offer, Comparison differences,
+                          const WeightSource& source) {
+  const auto is_outside = [&](const std::string& name) {
+    return !name.starts_with(*offer.backbone);
+  };
+  std::erase_if(differences.reshaped, is_outside);
+  std::erase_if(differences.unused, [&](const std::string& name) {
+    return is_outside(name) || is_never_read(name) || lacks_stage(target, name);
+  });
+  std::erase_if(differences.missing, [&](const std::string& name) {
+    return is_outside(name) || name.find(".conv_offset.") != std::string::npos ||
+           (target.at(name).dim() == 1 && lacks_stage(offer.tensors, name));
+  });
+  const std::string found = details(differences);
+  if (found.empty()) return;
+  throw InputError("{}: {} is not the network that the backbone's options describe{}", source.where,
+                   source.path, found);
+}
+
 }  // namespace
 
 Weights read_source(const WeightSource& source, Log& log) {
@@ -149,12 +211,13 @@ Weights read_source(const WeightSource& source, Log& log) {
 
 void load_weights(const TensorMap& target, const Weights& file, const WeightSource& source,
                   const WeightUse& use) {
-  TensorMap offered = under_prefix(file.tensors, source.prefix);
-  if (source.adapt) offered = source.adapt(offered);
+  Offer offer = choose_names(target, file.tensors, source);
+  TensorMap& offered = offer.tensors;
   turn_sparse_kernels(target, offered);
   resize_weights(target, offered, use);
   match_class_rows(offered, target, file, source, use);
   const Comparison comparison = compare(target, offered);
+  if (offer.backbone) require_same_network(target, offer, comparison, source);
   const std::size_t wanted =
       comparison.matched.size() + comparison.missing.size() + comparison.reshaped.size();
   const bool complete = comparison.matched.size() == wanted;

@@ -6,6 +6,7 @@
 #include "runtime/checkpoint/store.h"
 #include "runtime/core/text.h"
 #include "runtime/weights/hub.h"
+#include "runtime/weights/hugging_face.h"
 #include "runtime/weights/old_names.h"
 #include "runtime/weights/transformers_names.h"
 
@@ -68,9 +69,23 @@ Weights with_toolbox_names(Weights weights, const std::function<fs::path()>& fin
   return weights;
 }
 
-Weights read_through_cache(const std::string& url, Log& log) {
-  const auto check = [&](std::string_view bytes) { parse_weights(bytes, "what arrived"); };
-  const fs::path path = fetch_into_cache(url, check, log);
+void check_weights(std::string_view bytes) { parse_weights(bytes, "what arrived"); }
+void check_json(std::string_view text) { parse_json(text, "what arrived"); }
+
+// Older models have only PyTorch's file.
+fs::path fetch_weights(const HubModel& model, Log& log) {
+  try {
+    return model.fetch("model.safetensors", check_weights, log);
+  } catch (const InputError& first) {
+    try {
+      return model.fetch("pytorch_model.bin", check_weights, log);
+    } catch (const InputError&) {
+      throw InputError("{}", first.what());
+    }
+  }
+}
+
+Weights read_cached(const fs::path& path, const std::string& url) {
   try {
     return read_file_of_weights(path);
   } catch (const InputError& error) {
@@ -93,12 +108,16 @@ Weights parse_weights(std::string_view bytes, std::string_view source) {
 }
 
 Weights read_weights(const std::string& location, Log& log) {
+  if (HubModel::names_one(location)) {
+    const HubModel model(location);
+    return with_toolbox_names(read_cached(fetch_weights(model, log), location),
+                              [&] { return model.fetch("config.json", check_json, log); });
+  }
   if (is_remote(location)) {
     const std::string url = url_of(location);
-    return with_toolbox_names(read_through_cache(url, log), [&] {
+    return with_toolbox_names(read_cached(fetch_into_cache(url, check_weights, log), url), [&] {
       const std::string config = url.substr(0, url.rfind('/', url.find('?'))) + "/config.json";
-      return fetch_into_cache(
-          config, [](std::string_view text) { parse_json(text, "what arrived"); }, log);
+      return fetch_into_cache(config, check_json, log);
     });
   }
   fs::path path = expand_home(location);

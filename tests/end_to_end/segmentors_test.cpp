@@ -52,6 +52,41 @@ TEST_P(Segmentor, SizesThatDoNotFitAreRefused) {
 INSTANTIATE_TEST_SUITE_P(Tiny, Segmentor, testing::Values("pspnet", "beit"),
                          [](const auto& entry) { return entry.param; });
 
+class TestTimeViews : public TrainerTest {
+ protected:
+  void SetUp() override {
+    config = source_path("tests/fixtures/tiny_pspnet.yaml");
+    validates_loss = false;
+    ASSERT_THAT(train("run", {"train_cfg.max_epochs=12", "optim_wrapper.optimizer.lr=0.1"}),
+                exits(0));
+  }
+
+  Outcome test(const std::string& more) {
+    const fs::path file =
+        scratch.write("views.yaml", fmt::format("_base_: {}\n{}", config.string(), more));
+    return Child({binary_path("test_trainer"), "test", "--tta", "--config", file, "--checkpoint",
+                  "run", "--work-dir", "tested"},
+                 scratch.path())
+        .wait();
+  }
+
+  double score_with(const std::string& alternatives) {
+    EXPECT_THAT(test("tta_pipeline: [{type: TestTimeAug, transforms: [[" + alternatives +
+                     "], [{type: LoadAnnotations}]]}]"),
+                exits(0));
+    return series("tested", "test", "mIoU").back();
+  }
+};
+
+TEST_F(TestTimeViews, AreAveragedInAnyOrder) {
+  const double plain = series("run", "val", "mIoU").back();
+  EXPECT_EQ(score_with("{type: RandomFlip, prob: 0}, {type: RandomFlip, prob: 0}"), plain);
+  const double both = score_with("{type: RandomFlip, prob: 0}, {type: RandomFlip, prob: 1}");
+  EXPECT_NE(both, plain);
+  EXPECT_EQ(score_with("{type: RandomFlip, prob: 1}, {type: RandomFlip, prob: 0}"), both);
+  EXPECT_THAT(test(""), exits(2, "tta_pipeline", "--tta needs it"));
+}
+
 using BeitWindow = TrainerTest;
 
 TEST_F(BeitWindow, ALargerImageIsRefusedBeforeTheFirstStep) {

@@ -80,6 +80,19 @@ TEST_P(Golden, LossesGradientsAndPredictionsAreUpstreams) {
   if (upstream.contains("outputs")) expect_digests(outputs, upstream.at("outputs"));
 }
 
+// Rounding may swap two candidates of a detector, so only the sum of the losses is held closely.
+TEST_P(Golden, TheTunedPathGivesUpstreamsLossInFloat32) {
+  const fs::path folder = source_path("tests/goldens");
+  const double expected =
+      Json::parse(contents_of(folder / (GetParam() + ".json")))["losses"]["loss"];
+  const GoldenCase golden(folder / (GetParam() + ".yaml"), {});
+  const LossPass pass = forward_loss(*golden.model, golden.batch, golden.context);
+  EXPECT_NEAR(pass.total.item<double>(), expected, 3e-3 * expected);
+  pass.total.backward();
+  for (const auto& [name, gradient] : grouped_gradients(*golden.model))
+    EXPECT_TRUE(gradient.isfinite().all().item<bool>()) << name;
+}
+
 INSTANTIATE_TEST_SUITE_P(Tiny, Golden, testing::ValuesIn(golden_names()),
                          [](const auto& entry) { return entry.param; });
 

@@ -1,7 +1,7 @@
 // The kernels of segmentation against plain forms of them, on the CPU and, where there is one, a
 // GPU.
 
-#include "models/backbones/position_bias.h"
+#include "models/nn/position_bias.h"
 #include "models/ops/attention/attention.h"
 #include "models/ops/conv/joined_convolution.h"
 #include "models/ops/loss/pixel_entropy.h"

@@ -4,6 +4,7 @@
 """
 
 import importlib
+import itertools
 import math
 import re
 
@@ -77,57 +78,96 @@ def follow_mixing(monkeypatch, folder):
     monkeypatch.setattr(torch, "randperm", lambda count: torch.tensor(random.permutation(count)))
 
 
+def key_layers(name, rules):
+    """The layers of Keel's whose keys the toolbox's dropout of that name takes, call by call."""
+    pattern = next(pattern for pattern in rules if re.search(pattern, name))
+    return itertools.cycle([re.sub(pattern, layer, name) for layer in rules[pattern]])
+
+
+OWNER = {r"\.\w+$": [""]}
+HEAD_LAYERS = {"DAHead": [".pam_conv_seg", ".cam_conv_seg", ""], "ANNHead": [".bottleneck", ""]}
+BRANCH_LAYERS = {
+    "BEiTTransformerEncoderLayer": [".attn", ".ffn"],
+    "PoolFormerBlock": [".norm1", ".norm2"],
+    "RIFormerBlock": [".norm1", ".norm2"],
+    "MixingBlock": [".norm1", ".norm2"],
+}
+
+
 def follow_dropouts(folder):
     """Makes each of a runner's dropouts use the key that Keel's layer had in that step."""
 
     def prepare(runner):
         def follow(module, probability, layers, shape):
-            calls = []
-
             def forward(x):
                 if not module.training or probability == 0:
                     return x
-                key = key_of(folder, runner.iter + 1, layers[len(calls) % len(layers)])
-                calls.append(None)
+                key = key_of(folder, runner.iter + 1, next(layers))
                 draws = torch.rand(shape(x), generator=torch.Generator().manual_seed(key))
                 return x * (draws >= probability) / (1 - probability)
 
             module.forward = forward
 
+        def leading(count):
+            return lambda x: (*x.shape[:count], *[1] * (x.dim() - count))
+
         for name, module in runner.model.named_modules():
             owner = name.rpartition(".")[0]
+            kind = type(runner.model.get_submodule(owner)).__name__
+            parts = (HEAD_LAYERS | BRANCH_LAYERS).get(kind, [""])
+            layers = itertools.cycle([owner + part for part in parts])
             if isinstance(module, torch.nn.Dropout2d):
-                follow(module, module.p, [owner], lambda x: (*x.shape[:2], 1, 1))
-            elif isinstance(module, DropPath) and owner.endswith((".attn", ".ffn")):
-                follow(module, module.drop_prob, [owner], lambda x: (len(x), 1, 1))
+                follow(module, module.p, layers, leading(2))
             elif isinstance(module, DropPath):
-                branches = [f"{owner}.attn", f"{owner}.ffn"]
-                follow(module, module.drop_prob, branches, lambda x: (len(x), 1, 1))
+                follow(module, module.drop_prob, layers, leading(1))
+            elif runner.cfg.model.type in PARALLEL_DROPOUTS:
+                continue
             elif name.endswith("attn_drop"):
                 # Upstream's BEiT never hands the rate on to its attention.
                 rate = runner.cfg.model.backbone.get("attn_drop_rate", 0)
-                follow(module, rate, [f"{owner}.qkv"], lambda x: x.shape)
+                follow(module, rate, itertools.repeat(f"{owner}.qkv"), lambda x: x.shape)
             elif isinstance(module, torch.nn.Dropout):
-                follow(module, module.p, [owner], lambda x: x.shape)
+                follow(module, module.p, layers, lambda x: x.shape)
 
     return prepare
 
 
+DETR_LAYERS = {
+    r"ffn\.layers\.2$": ["ffn.layers.1"],
+    r"\.0\.2$": [".0.0"],
+    r"\.dropout(_layer)?$": [""],
+    "$": [""],
+}
+#: The models whose dropouts draw each element's number from its place, and their layers' keys.
+PARALLEL_DROPOUTS = {
+    "DETR": DETR_LAYERS,
+    "DINO": DETR_LAYERS,
+    "SATRN": {r"attention\.dropout$": ["linear_q"]} | OWNER,
+    "SVTR": {
+        "pos_drop$": ["patch_embed.net"],
+        "attn_drop$": ["qkv"],
+        "proj_drop$": ["proj"],
+        r"mlp\.drop$": ["mlp.fc1", "mlp.fc2"],
+    }
+    | OWNER,
+}
+
+
 def follow_parallel_dropouts(monkeypatch, folder, model):
-    """Makes a DETR's dropouts draw what Keel's did in the first step."""
+    """Makes such a model's dropouts draw what Keel's did in the first step."""
     current = []
 
     def dropout(x, p=0.5, training=True, *_):
         if not training or p == 0:
             return x
-        draws = priorities(key_of(folder, 1, current[-1]), torch.arange(x.numel())).view(x.shape)
+        key = key_of(folder, 1, next(current[-1]))
+        draws = priorities(key, torch.arange(x.numel())).view(x.shape)
         return x * (draws >= int(p * 2**31)) / (1 - p)
 
     for name, module in model.named_modules():
-        layer = re.sub(r"\.dropout(_layer)?$", "", name)
-        layer = re.sub(r"ffn\.layers\.2$", "ffn.layers.1", re.sub(r"\.0\.2$", ".0.0", layer))
         if isinstance(module, torch.nn.Dropout | torch.nn.MultiheadAttention):
-            module.register_forward_pre_hook(lambda *_, layer=layer: current.append(layer))
+            layers = key_layers(name, PARALLEL_DROPOUTS[type(model).__name__])
+            module.register_forward_pre_hook(lambda *_, layers=layers: current.append(layers))
     monkeypatch.setattr(torch.nn.functional, "dropout", dropout)
 
 
@@ -175,9 +215,22 @@ def widen_operators(monkeypatch):
     def wide_entropy(logits, targets, *others, **options):
         return entropy(logits, targets.to(logits.dtype), *others, **options)
 
+    widen_psa_mask(monkeypatch)
     monkeypatch.setattr(extension, "nms", ranked_nms)
     monkeypatch.setattr(extension, "softnms", shifted_soft_nms)
     monkeypatch.setattr(torch.nn.functional, "binary_cross_entropy_with_logits", wide_entropy)
+
+
+def widen_psa_mask(monkeypatch):
+    """MMCV's PSAMask has no float64 form. It only moves values, so it is asked where they go."""
+    mask = importlib.import_module("mmcv.ops").PSAMask
+    forward = mask.forward
+
+    def move(layer, scores):
+        places = forward(layer, torch.arange(1.0, scores.numel() + 1).view(scores.shape))
+        return torch.nn.functional.pad(scores.flatten(), (1, 0))[places.long()]
+
+    monkeypatch.setattr(mask, "forward", move)
 
 
 def widen_casts(monkeypatch):
@@ -205,3 +258,13 @@ def widen_lidar(monkeypatch, model, dtype):
     nms = importlib.import_module("mmdet3d.models.layers.box3d_nms")
     rotated = nms.nms_rotated
     monkeypatch.setattr(nms, "nms_rotated", lambda b, s, limit: rotated(b.to(s), s, limit))
+
+
+def mend_focal_loss(monkeypatch):
+    """On a CPU, MMSegmentation's FocalLoss has `target[:, n]` where it means `target[:, :n]`."""
+    one_hot = torch.nn.functional.one_hot
+
+    def in_every_column(labels, num_classes):
+        return one_hot(labels, num_classes)[:, None, :-1].expand(-1, num_classes, -1)
+
+    monkeypatch.setattr(torch.nn.functional, "one_hot", in_every_column)

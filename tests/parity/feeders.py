@@ -141,6 +141,9 @@ class TextDetection(Feeder):
         maps = [self.batch[name].double() for name in names]
         self.model.det_head.module_loss.get_targets = lambda _samples: maps
 
+    def outputs_of(self, network):
+        return {"probabilities": network()}
+
     def annotate(self, sample):
         return structures("mmocr").TextDetDataSample(metainfo=self.shapes_of(sample))
 
@@ -168,8 +171,10 @@ class Video(Feeder):
 
     def data(self):
         blank = structures("mmaction").ActionDataSample
+        clips = self.batch["imgs"].permute(0, 1, 5, 2, 3, 4)
+        sees_frames = self.model.data_preprocessor.format_shape == "NCHW"
         return {
-            "inputs": list(self.batch["imgs"].permute(0, 1, 5, 2, 3, 4)),
+            "inputs": list(clips.transpose(2, 3).flatten(1, 2) if sees_frames else clips),
             "data_samples": [blank().set_gt_label(int(each)) for each in self.batch["gt_label"]],
         }
 
@@ -181,8 +186,10 @@ class Lidar(Feeder):
 
     def data(self):
         data = super().data()
-        points = [sample["points"] for sample in self.samples]
-        return data | {"inputs": {"img": data["inputs"], "points": points}}
+        inputs = {"points": [sample["points"] for sample in self.samples]}
+        if hasattr(self.model, "img_backbone"):
+            inputs["img"] = data["inputs"]
+        return data | {"inputs": inputs}
 
     def annotate(self, sample):
         toolbox = structures("mmdet3d")
@@ -196,7 +203,8 @@ class Lidar(Feeder):
     def fields_of(self, predicted):
         found = [each.pred_instances_3d for each in predicted]
         boxes = [each.bboxes_3d.tensor for each in found]
-        return ranked_fields(found, boxes, "_3d", self.model.test_cfg.pts.max_num)
+        most = self.model.test_cfg.get("pts", self.model.test_cfg).max_num
+        return ranked_fields(found, boxes, "_3d", most)
 
 
 def text_feeder(model, *rest):

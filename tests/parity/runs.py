@@ -117,7 +117,7 @@ def assert_same_distributions(ours, theirs):
     """Two draws of a model's starting weights have the same names, shapes, spreads and means."""
     assert {k: v.shape for k, v in ours.items()} == {k: v.shape for k, v in theirs.items()}
     for key, tensor in theirs.items():
-        if tensor.shape == (1,):  # One draw says nothing.
+        if tensor.numel() == 1 and tensor.dim() > 0:  # One draw says nothing.
             continue
         (spread, mean), (own_spread, own_mean) = (
             map(float, torch.std_mean(each.double(), correction=0)) for each in (tensor, ours[key])

@@ -19,11 +19,12 @@ from peer import BUILD, ROOT, build_runner, read_metrics, resolved_config, with_
 # isort: split
 import mmdet3d
 from draws import widen_lidar
+from mmdet3d.datasets.transforms.dbsampler import BatchSampler
 from mmdet3d.evaluation import kitti_eval
 from mmdet3d.models.layers.fusion_layers import apply_3d_transformation
 from mmdet3d.registry import DATASETS
 from mmdet3d.structures import LiDARInstance3DBoxes, points_cam2img
-from pipelines import load_samples, step
+from pipelines import KeelRandom, load_samples, step
 from runs import (
     EVERY_STEP,
     assert_same_distributions,
@@ -48,6 +49,7 @@ FILTERS = [step(f"{what}RangeFilter", point_cloud_range=RANGE) for what in ("Poi
 def scans(tmp_path_factory):
     root = tmp_path_factory.mktemp("kitti")
     kitti.generate(root, 4, reach=18, beams=12)
+    kitti.write_objects(root, reach=18)
     return root
 
 
@@ -243,6 +245,45 @@ def test_points_boxes_and_their_pixels(listing, flips, scans, tmp_path):
         assert points_cam2img(own, torch.tensor(ours["lidar2img"])).numpy() == pytest.approx(
             pixels, abs=1e-3
         )
+
+
+@pytest.mark.parametrize(
+    ("listing", "on_ground"), [("all.pkl", False), ("all.pkl", True), ("all.txt", True)]
+)
+def test_pasted_objects(listing, on_ground, scans, tmp_path, monkeypatch):
+    sampler = {
+        "data_root": str(scans),
+        "info_path": str(scans / "objects.pkl"),
+        "rate": 1.0,
+        "prepare": {"filter_by_difficulty": [-1], "filter_by_min_points": {"Car": 15}},
+        "classes": CLASSES,
+        "sample_groups": {"Car": 6, "Pedestrian": 5, "Cyclist": 4},
+        "points_loader": LOAD[0],
+    }
+    paste = step("ObjectSample", db_sampler=sampler, use_ground_plane=on_ground)
+    own_dataset = dataset(
+        scans, [*LOAD, step("SeedByName"), paste], ann_file=listing, crop_to_camera=False
+    )
+    samples, _ = load_samples(own_dataset, "mmdet3d", tmp_path)
+    init_default_scope("mmdet3d")
+    upstream = DATASETS.build(Config(dataset(scans, [*LOAD, paste], filter_empty_gt=False)))
+
+    def draw(batches, count):
+        places = {}
+        while len(places) < min(count, batches._example_num):
+            places[random.randint(batches._example_num)] = None
+        return list(places)
+
+    monkeypatch.setattr(BatchSampler, "_sample", draw)
+    for index in range(len(upstream)):
+        random = KeelRandom(index)
+        theirs, ours = upstream[index], samples[f"{index:06}.bin"]
+        known = theirs["gt_labels_3d"] >= 0
+        assert ours["gt_labels_3d"].tolist() == theirs["gt_labels_3d"][known].tolist()
+        assert known.sum() > 6
+        boxes = theirs["gt_bboxes_3d"].numpy()[known]
+        assert ours["gt_bboxes_3d"] == pytest.approx(boxes, abs=1e-3)
+        assert ours["points"] == pytest.approx(theirs["points"].numpy(), abs=1e-3)
 
 
 def annotations(path):

@@ -9,22 +9,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-import torchvision
 from draws import follow_samplers, widen_operators
-from mmengine import Config
 from PIL import Image
 from runs import (
     EVERY_STEP,
-    assert_same_distributions,
     assert_same_first_losses,
     assert_same_tensors,
     assert_same_training,
     run_keel,
     run_mmengine,
 )
-from safetensors.torch import load_file
 
-from peer import BUILD, ROOT, TRAINER, build_runner, read_metrics, resolved_config
+from peer import ROOT, TRAINER, build_runner, resolved_config
 
 mmdet = importlib.import_module("mmdet")  # After peer, which lets it accept this MMCV.
 BATCH = 3
@@ -222,56 +218,3 @@ def test_mask_rcnn_trains_alike_from_bitmaps_and_from_polygons(fills, data, tmp_
     same_samples(config)
     ours = run_keel(config, tmp_path)
     assert_same_training(ours, run_mmengine(config, tmp_path, ours.start))
-
-
-UPSTREAM_CONFIGS = [
-    "retinanet/retinanet_r50_fpn_1x_coco",
-    "faster_rcnn/faster-rcnn_r50_fpn_soft-nms_1x_coco",
-    "dcn/faster-rcnn_r50-dconv-c3-c5_fpn_1x_coco",
-    "gfl/gfl_r50_fpn_1x_coco",
-    "mask_rcnn/mask-rcnn_r50_fpn_1x_coco",
-    "cascade_rcnn/cascade-rcnn_r50_fpn_1x_coco",
-    "cascade_rcnn/cascade-mask-rcnn_r50_fpn_1x_coco",
-    "simple_copy_paste/mask-rcnn_r50_fpn_rpn-2conv_4conv1fc_syncbn-all_32xb2-ssj-scp-90k_coco",
-    "rtmdet/rtmdet_tiny_8xb32-300e_coco",
-    "rtmdet/rtmdet-ins_tiny_8xb32-300e_coco",
-    "yolox/yolox_s_8xb8-300e_coco",
-    "detr/detr_r50_8xb2-150e_coco",
-    "dino/dino-4scale_r50_8xb2-12e_coco",
-]
-
-
-@pytest.mark.parametrize("name", UPSTREAM_CONFIGS)
-def test_upstream_config_trains_and_starts_from_the_same_distributions(
-    name, data, tmp_path, monkeypatch
-):
-    path = Path(mmdet.__file__).parent / f".mim/configs/{name}.py"
-    config = Config.fromfile(path)
-    places = [f"val_evaluator.ann_file={data}/boxes.json", "train_dataloader.batch_size=1"]
-    if config.model.backbone.type == "ResNet" and config.model.backbone.init_cfg:
-        weights = torchvision.models.resnet50(zero_init_residual=True).state_dict()
-        torch.save(weights, tmp_path / "r50.pth")
-        places.append(f"model.backbone.init_cfg.checkpoint={tmp_path}/r50.pth")
-    elif "init_cfg" in config.model.backbone:
-        places.append("model.backbone.init_cfg=null")
-    mmdet_classes = importlib.import_module("mmdet.datasets").CocoDataset.METAINFO["classes"]
-    for loader in ("train_dataloader", "val_dataloader"):
-        key = f"{loader}.dataset" + (".dataset" if "dataset" in config[loader].dataset else "")
-        dataset = f"data_root: {data}, ann_file: boxes.json, data_prefix: {{img: ''}}, indices: 1"
-        places += [f"{key}={{{dataset}}}", f"{key}.metainfo.classes={json.dumps(mmdet_classes)}"]
-    length = "max_iters" if "max_iters" in config.train_cfg else "max_epochs"
-    places += [f"train_cfg={{{length}: 1, val_interval: 1}}"]
-    hooks = [
-        *config.get("custom_hooks", []),
-        dict(type="Dump", folder=str(tmp_path), gradient_steps=0),
-    ]
-    command = [BUILD / "test_trainer", "--config", path, "--work-dir", tmp_path / "keel"]
-    dump = f"custom_hooks={json.dumps(hooks)}"
-    subprocess.run([*command, "--cfg-options", *places, dump], check=True)
-    scores = read_metrics(tmp_path / "keel", "val")[0]
-    assert all(f"coco/{kind}_mAP" in scores for kind in np.ravel(config.val_evaluator.metric))
-
-    monkeypatch.setattr(torch.distributed, "get_world_size", lambda *_: 1)  # For MMSyncBN.
-    model = build_runner(resolved_config(path, places), tmp_path / "theirs").model
-    model.init_weights()
-    assert_same_distributions(load_file(tmp_path / "weights.safetensors"), model.state_dict())

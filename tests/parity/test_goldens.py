@@ -7,11 +7,13 @@ from collections import defaultdict
 import pytest
 import torch
 from draws import (
+    PARALLEL_DROPOUTS,
     follow_denoising,
     follow_dropouts,
     follow_mixing,
     follow_parallel_dropouts,
     follow_samplers,
+    mend_focal_loss,
     widen_casts,
     widen_everything,
     widen_operators,
@@ -48,15 +50,19 @@ def compute_in_toolbox(config, folder, monkeypatch):
     settings = {key: config[key] for key in ("model", "default_scope")}
     runner = build_runner(settings | {"log_level": "ERROR"}, folder / "mmengine")
     model, weights = runner.model.double(), load_file(folder / "dump/weights.safetensors")
+    # Keel computes SVTR's masks of windows, which upstream stores.
+    weights |= {name: mask for name, mask in model.state_dict().items() if name.endswith(".mask")}
     count = config["train_dataloader"]["batch_size"]
     samples = [load_file(folder / f"dump/sample_{i}.safetensors") for i in range(count)]
     batch = load_file(folder / "dump/batch_1_0.safetensors")
     widen_operators(monkeypatch)
     kind = config["model"]["type"]
-    if kind in ("DETR", "DINO"):
+    follow_dropouts(folder)(runner)
+    if kind in PARALLEL_DROPOUTS:
         follow_parallel_dropouts(monkeypatch, folder, model)
-    else:
-        follow_dropouts(folder)(runner)
+    if "FocalLoss" in str(config["model"].get("decode_head")):
+        mend_focal_loss(monkeypatch)
+        widen_casts(monkeypatch)
     if kind == "DINO":
         counts = [len(sample["gt_bboxes"]) for sample in samples]
         follow_denoising(monkeypatch, folder, model.dn_query_generator, counts)

@@ -29,6 +29,8 @@ CASES = [
     (operation("Translate", 0, 0.45, direction="vertical", interpolation="bilinear"), 1),
     (operation("Shear", 0, 0.3, direction="vertical"), 1),
     (operation("Rotate", 0, 30, pad_val=(9, 8, 7), interpolation="bicubic"), 1),
+    (step("EfficientNetCenterCrop", crop_size=40), 1),
+    (step("EfficientNetRandomCrop", scale=40, min_covered=0.3), 1),
     (step("RandomErasing", erase_prob=0.9), 0),
     (step("RandomErasing", erase_prob=0.9, mode="rand"), 0),
     (step("RandomErasing", erase_prob=0.9, mode="rand", fill_std=[50, 60, 70]), 0),

@@ -10,6 +10,7 @@ import scipy.interpolate
 import torch
 from draws import follow_dropouts, widen_operators
 from PIL import Image
+from pipelines import step
 from runs import (
     EVERY_STEP,
     assert_same_distributions,
@@ -48,6 +49,8 @@ def data(tmp_path_factory):
 
 
 NARROW = {
+    "deeplabv3plus_r18": ["optim_wrapper.optimizer.eps=1e-3"],
+    "segformer": ["warm_up=2", "optim_wrapper.optimizer.eps=1e-3"],
     "pspnet_r18": [
         "model.backbone={stem_channels: 8, base_channels: 4, zero_init_residual: false}",
         "model.decode_head={in_channels: 32, channels: 8}",
@@ -128,6 +131,8 @@ CASES = {
         HEAD + ".loss_decode={type: CrossEntropyLoss, use_sigmoid: true}",
         AUXILIARY + ".loss_decode={use_sigmoid: true, avg_non_ignore: true}",
     ),
+    "deeplabv3plus": ("deeplabv3plus_r18",),
+    "segformer": ("segformer",),
     "beit": ("beit_tiny",),
     "beit_norms_and_attention_dropout": (
         "beit_tiny",
@@ -147,13 +152,37 @@ def test_losses_gradients_and_predictions_in_float64(case, data, tmp_path):
     theirs = run_mmengine(config, tmp_path, ours.start, prepare=follow_dropouts(tmp_path))
 
     if case == "binary_entropy":  # Upstream's accuracy of one channel always answers class 0.
-        for step in theirs.train:
-            del step["decode.acc_seg"]
+        for values in theirs.train:
+            del values["decode.acc_seg"]
     assert_same_training(ours, theirs)
     for number in range(6):
         own, other = (Image.open(tmp_path / side / f"{number}.png") for side in ("ours", "theirs"))
         np.testing.assert_array_equal(own, other)
     assert ours.val[0]["mIoU"] == pytest.approx(theirs.val[0]["mIoU"], abs=0.011)
+
+
+def test_flips_and_scales_at_test_time(data, tmp_path):
+    config = small_config("pspnet_r18", data)
+    views = [
+        [step("Resize", scale_factor=factor, interpolation="nearest") for factor in (1.0, 2.0)],
+        [step("RandomFlip", prob=chance, direction="horizontal") for chance in (0.0, 1.0)],
+        [step("LoadAnnotations")],
+        [step("PackSegInputs")],
+    ]
+    pipeline = [step("LoadImageFromFile"), step("TestTimeAug", transforms=views)]
+    config["val_dataloader"]["dataset"]["pipeline"] = pipeline
+    config["val_evaluator"]["output_dir"] = str(tmp_path / "ours")
+    ours = run_keel(config, tmp_path)
+
+    config["val_evaluator"]["output_dir"] = str(tmp_path / "theirs")
+    config |= {f"test_{part}": config[f"val_{part}"] for part in ("dataloader", "evaluator", "cfg")}
+    config["model"] = step("SegTTAModel", module=config["model"])
+    runner = build_runner(config, tmp_path / "mmengine")
+    runner.model.module.double().load_state_dict(ours.weights)
+    runner.test()
+    for number in range(6):
+        own, other = (Image.open(tmp_path / side / f"{number}.png") for side in ("ours", "theirs"))
+        np.testing.assert_array_equal(own, other)
 
 
 @pytest.mark.parametrize("model", NARROW)

@@ -244,6 +244,30 @@ def test_transforms_move_pixels_and_polygons_alike(transform, levels, pages, tmp
             assert polygons.poly_iou(*polygons.polys2shapely(pair)) > 0.999
 
 
+@pytest.mark.parametrize(
+    ("transform", "levels"),
+    [
+        (step("TextRecogGeneralAug"), 1),
+        (step("ReversePixels"), 0),
+        (step("CropHeight"), 0),
+        (step("TorchVisionWrapper", op="GaussianBlur", kernel_size=5, sigma=1), 1),
+    ],
+)
+def test_transforms_of_words(transform, levels, words, tmp_path, monkeypatch):
+    load = step("LoadImageFromFile")
+    dataset = step("OCRDataset", data_root=str(words), ann_file="textrecog_train.json")
+    pipeline = [load, step("SeedByName"), transform]
+    ours, _ = load_samples(dataset | {"pipeline": pipeline}, "mmocr", tmp_path)
+    importlib.import_module("mmocr.utils").register_all_modules()
+    upstream = registry.DATASETS.build(dataset | {"pipeline": [load, transform]})
+    for number in range(12):
+        random = KeelRandom(number)
+        random.replace_numpys(monkeypatch)
+        monkeypatch.setattr("random.randint", lambda a, b, own=random: own.randint(a, b + 1))
+        difference = ours[f"{number}.png"]["img"].astype(int) - upstream[number]["img"]
+        assert np.abs(difference).max() <= levels
+
+
 def score_both(metric, truths, predictions, samples, folder):
     items = [{"img_path": str(i), "instances": truth} for i, truth in enumerate(truths)]
     (folder / "truth.json").write_text(json.dumps({"data_list": items}))

@@ -102,6 +102,8 @@ PARAMWISE = {
         {"optimizer": {"type": "SGD", "lr": 0.01, "momentum": 0.9, "dampening": 0.3}},
         {"optimizer": {"type": "Adam", "lr": 1e-3, "weight_decay": 0.01, "amsgrad": True}},
         {"optimizer": {"type": "AdamW", "lr": 1e-3, "betas": [0.8, 0.95]}},
+        {"optimizer": {"type": "RMSprop", "lr": 1e-3, "eps": 0.03, "momentum": 0.9}},
+        {"optimizer": {"type": "RMSprop", "lr": 1e-3, "eps": 0.03, "weight_decay": 0.01}},
         {"optimizer": {"type": "Adadelta", "lr": 0.1, "weight_decay": 0.01}},
         {"optimizer": {"type": "SGD", "lr": 0.01, "weight_decay": 0.1}, "paramwise_cfg": PARAMWISE},
         {"clip_grad": {"max_norm": 0.5}},

@@ -105,6 +105,25 @@ def several(random, high, size):
 
 
 @pytest.mark.parametrize(
+    "crop",
+    [
+        step("TenCrop", crop_size=30),
+        step("MultiScaleCrop", input_size=40, scales=(1, 0.875, 0.66), num_fixed_crops=13),
+    ],
+)
+def test_crops_of_tsn(crop, videos, tmp_path, monkeypatch):
+    frames = [step("SampleFrames", clip_len=1, num_clips=2, test_mode=True), step("DecordDecode")]
+    dataset = step("VideoDataset", data_root=str(videos), ann_file="train.txt")
+    pipeline = [*frames, step("SeedByName"), crop]
+    ours, _ = load_samples(dataset | {"pipeline": pipeline}, "mmaction", tmp_path)
+    importlib.import_module("mmaction.utils").register_all_modules()
+    upstream = registry.DATASETS.build(dataset | {"pipeline": [step("DecordInit"), *frames, crop]})
+    for number in range(len(LENGTHS)):
+        monkeypatch.setattr("random.choice", KeelRandom(number).choice)
+        np.testing.assert_array_equal(ours[f"{number}.mp4"]["imgs"], upstream[number]["imgs"])
+
+
+@pytest.mark.parametrize(
     "sampling",
     [
         {"clip_len": 8, "frame_interval": 2},

@@ -74,15 +74,15 @@ def root(tmp_path_factory):
 
 
 def read(path, root):
-    """Upstream's config, on the generated frames and without the steps that Keel lacks."""
+    """Upstream's config, on the generated frames and without the steps for single objects."""
     config = mmcv.Config.fromfile(path)._cfg_dict.to_dict()
     data = config["data"]
     data["train"] = data["train"]["dataset"]
     for phase in ("train", "val", "test"):
         own = data[phase]
         own |= {"data_root": str(root), "ann_file": str(root / Path(own["ann_file"]).name)}
-        lacking = ("ObjectSample", "ObjectNoise")
-        own["pipeline"] = [each for each in own["pipeline"] if each["type"] not in lacking]
+        left_out = ("ObjectSample", "ObjectNoise")
+        own["pipeline"] = [each for each in own["pipeline"] if each["type"] not in left_out]
     kept = ("model", "data", "optimizer", "lr_config", "runner", "evaluation")
     return {key: config[key] for key in kept}
 
@@ -319,6 +319,8 @@ def test_every_config_is_translated_as_its_own():
 
 
 def test_what_keel_lacks_is_listed(tmp_path):
-    done = keel("--config", SECOND, "--work-dir", tmp_path)
+    done = keel(
+        "--config", UPSTREAM / "votenet/votenet_8x8_scannet-3d-18class.py", "--work-dir", tmp_path
+    )
     assert done.returncode == 2
-    assert "ObjectSample" in done.stderr and "ObjectNoise" in done.stderr
+    assert "VoteHead" in done.stderr and "ScanNetDataset" in done.stderr

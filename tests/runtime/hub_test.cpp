@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include "runtime/checkpoint/safetensors.h"
+#include "runtime/core/text.h"
 #include "runtime/dist/network.h"
 #include "runtime/weights/download.h"
 #include "runtime/weights/weights_file.h"
@@ -50,6 +51,10 @@ class Server {
     return fmt::format("http://{}:{}{}", kLoopback, port_of(socket_), target);
   }
   int requests() const { return requests_; }
+  std::string last_request() {
+    const std::scoped_lock lock(mutex_);
+    return last_request_;
+  }
   void set_answer(std::string_view target, const std::string& answer) {
     const std::scoped_lock lock(mutex_);
     answers_[target] = answer;
@@ -67,7 +72,8 @@ class Server {
       }
       ++requests_;
       const std::scoped_lock lock(mutex_);
-      const std::string* known = answers_.find(request.substr(4, request.find(' ', 4) - 4));
+      const std::string* known = answers_.find(split(request, ' ').at(1));
+      last_request_ = request;
       const std::string answer = known ? *known : "HTTP/1.0 404 Not Found\r\n\r\n";
       if (answer.empty()) ::recv(client.number(), &byte, 1, 0);
       ::send(client.number(), answer.data(), answer.size(), MSG_NOSIGNAL);
@@ -76,6 +82,7 @@ class Server {
 
   std::mutex mutex_;
   Named<std::string> answers_;
+  std::string last_request_;
   Descriptor socket_ = bind_socket({});
   std::atomic<int> requests_ = 0;
   std::jthread thread_;
@@ -112,14 +119,83 @@ TEST_F(Hub, NamesMeanWhatTheyDoInMMEngine) {
   EXPECT_THAT(url_of("open-mmlab://detectron2/resnet50_caffe"),
               mentions("/third_party/resnet50_msra-5891d200.pth"));
   EXPECT_THAT(refusal([] { url_of("torchvision://resnte50"); }), mentions("mean 'resnet50'"));
-  EXPECT_THAT(refusal([] { url_of("s3://bucket/w.pth"); }), mentions("cannot fetch from s3://"));
+  EXPECT_THAT(refusal([] { url_of("s3://bucket/w.pth"); }),
+              mentions("cannot fetch this from s3://"));
 }
 
-TEST_F(Hub, AModelOnHuggingFaceIsItsSafetensorsFile) {
-  const Variable mirror("HF_ENDPOINT", "http://mirror");
-  EXPECT_EQ(url_of("hf://a/b"), "http://mirror/a/b/resolve/main/model.safetensors");
-  EXPECT_NE(cache_path_of(url_of("hf://a/b")), cache_path_of(url_of("hf://a/c")));
-  EXPECT_THAT(refusal([] { url_of("hf://b"); }), mentions("hf://OWNER/NAME"));
+class HuggingFace : public Hub {
+ protected:
+  // Makes `body` the file of the hub's main branch, whose commit is that digit forty times.
+  void publish(char digit, const std::string& body, const std::string& name = "model.safetensors") {
+    const std::string commit(40, digit);
+    const std::string answer = fmt::format(
+        "HTTP/1.0 200 OK\r\nX-Repo-Commit: {0}\r\nETag: \"{0}\"\r\nContent-Length: {1}\r\n\r\n{2}",
+        commit, body.size(), body);
+    for (const std::string& revision : {std::string("main"), commit})
+      hub.set_answer(fmt::format("/a/b/resolve/{}/{}", revision, name), answer);
+  }
+
+  static std::string file_of(float value) {
+    return pth_bytes({{{"weight", at::full({1}, value)}}});
+  }
+  float read(const std::string& location = "hf://a/b") {
+    return read_weights(location, log).tensors.at("weight").item<float>();
+  }
+
+  Server hub{{}};
+  fs::path folder = scratch / "hf/hub/models--a--b";
+  Variable endpoint{"HF_ENDPOINT", hub.url()};
+  Variable hub_home{"HF_HOME", scratch / "hf"};
+  std::array<Variable, 6> unset{{{"HF_HUB_CACHE", ""},
+                                 {"HUGGINGFACE_HUB_CACHE", ""},
+                                 {"HF_HUB_OFFLINE", ""},
+                                 {"TRANSFORMERS_OFFLINE", ""},
+                                 {"HF_TOKEN", ""},
+                                 {"HF_TOKEN_PATH", ""}}};
+};
+
+TEST_F(HuggingFace, AModelIsKeptAsItsOwnLibrariesKeepIt) {
+  const std::string commit(40, '1');
+  publish('1', file_of(1));
+  EXPECT_EQ(read(), 1);
+  EXPECT_EQ(contents_of(folder / "refs/main"), commit);
+  EXPECT_EQ(fs::read_symlink(folder / "snapshots" / commit / "model.safetensors"),
+            "../../blobs/" + commit);
+  EXPECT_EQ(read(), 1);
+  EXPECT_THAT(hub.last_request(), testing::StartsWith("HEAD "));
+
+  publish('2', file_of(2));
+  EXPECT_EQ(read(), 2);
+  const int requests = hub.requests();
+  EXPECT_EQ(read("hf://a/b@" + commit), 1);
+  const Variable offline("HF_HUB_OFFLINE", "1");
+  EXPECT_EQ(read(), 2);
+  EXPECT_THAT(refusal_of("hf://a/c"), mentions("model.safetensors of a/c", "HF_HUB_OFFLINE"));
+  EXPECT_EQ(hub.requests(), requests);
+}
+
+TEST_F(HuggingFace, TheCachedCopyServesWhileTheHubIsDown) {
+  publish('1', file_of(1), "pytorch_model.bin");
+  EXPECT_EQ(read(), 1);
+  const Variable down("HF_ENDPOINT", dead_end.url());
+  EXPECT_EQ(read(), 1);
+}
+
+TEST_F(HuggingFace, TheTokenIsSentAndNeverShown) {
+  scratch.write("hf/token", "hf_secret\r\n");
+  EXPECT_THAT(refusal_of("hf://a/b"),
+              testing::AllOf(mentions("HF_TOKEN"), testing::Not(mentions("hf_secret"))));
+  EXPECT_THAT(hub.last_request(), mentions("Authorization: Bearer hf_secret\r\n"));
+}
+
+TEST_F(HuggingFace, WhatIsNoModelIsNotKept) {
+  publish('1', "<html>Sign in</html>");
+  EXPECT_THAT(refusal_of("hf://a/b"), mentions("what arrived"));
+  EXPECT_FALSE(fs::exists(folder / "refs/main"));
+  hub.set_answer("/a/b/resolve/main/model.safetensors", ok(file));
+  EXPECT_THAT(refusal_of("hf://a/b"), mentions("Check HF_ENDPOINT"));
+  for (const char* location : {"hf://b", "hf://a/../b", "hf://a/b@../c"})
+    EXPECT_THAT(refusal_of(location), mentions("hf://OWNER/NAME"));
 }
 
 TEST_F(Hub, ADetrOfTransformersGetsTheToolboxsNamesAndItsClasses) {

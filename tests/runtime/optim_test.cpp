@@ -86,6 +86,8 @@ TEST(Optimizer, FollowsItsRule) {
   EXPECT_NEAR(after_two_steps("{type: AdamW, lr: 0.1, weight_decay: 1}"), 0.8 * 0.9 - 0.1, 1e-8);
   EXPECT_NEAR(after_two_steps("{type: Adadelta, rho: 0, eps: 4}"),
               1 - std::numbers::sqrt2 - std::numbers::sqrt3, 1e-12);
+  EXPECT_NEAR(after_two_steps("{type: RMSprop, lr: 0.1, alpha: 0.5, momentum: 0.5}"),
+              1 - 0.15 * std::numbers::sqrt2 - 0.2 / std::numbers::sqrt3, 1e-8);
 }
 
 TEST(ParameterGroups, DecayTheRateByLayer) {

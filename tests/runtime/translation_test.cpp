@@ -62,6 +62,15 @@ class Translation : public testing::Test {
   Scratch scratch;
 };
 
+TEST_F(Translation, KeepsTheMeaningOfNamesThatChanged) {
+  EXPECT_EQ(at(translated({"model.decode_head.loss_decode=[{type: DiceLoss}]"}),
+               "model.decode_head.loss_decode.0.type"),
+            "ClasswiseDiceLoss");
+  EXPECT_EQ(at(translated({"optimizer.constructor=TSMOptimizerConstructor"}),
+               "optim_wrapper.constructor"),
+            "TSMOptimWrapperConstructor");
+}
+
 TEST_F(Translation, MovesEachSectionAndTurnsEachSize) {
   const Node config = translated();
   require_training_components(config, registry);

@@ -107,6 +107,48 @@ TEST_F(LoadWeights, ASparseKernelFromSpconv2IsTurned) {
             outputs_first[5][2][0][1][3].item<float>());
 }
 
+// Two blocks of a ViT, as `transformers` names them, and a backbone with the first.
+class LoadByOtherNames : public LoadWeights {
+ protected:
+  LoadByOtherNames() {
+    target = {{"cls_token", at::zeros({1, 1, 2})}, {"layers.0.attn.qkv.weight", at::zeros({3, 2})}};
+    for (const char* block : {"0", "1"}) {
+      for (float value = 1; const char* part : {"query", "key", "value"})
+        file[fmt::format("vit.encoder.layer.{}.attention.attention.{}.weight", block, part)] =
+            at::full({1, 2}, value++);
+    }
+  }
+
+  TensorMap file{{"vit.embeddings.cls_token", at::ones({1, 1, 2})},
+                 {"classifier.weight", at::ones({5, 2})}};
+};
+
+TEST_F(LoadByOtherNames, ProjectionsAreJoined) {
+  load(file);
+  EXPECT_TRUE(target["layers.0.attn.qkv.weight"].select(1, 0).equal(at::tensor({1.F, 2.F, 3.F})));
+  EXPECT_EQ(target["cls_token"].sum().item<float>(), 2);
+}
+
+TEST_F(LoadByOtherNames, ATensorThatIsLeftOverOrLackingIsNamed) {
+  file["vit.encoder.layer.0.layer_scale1.lambda1"] = at::ones({2});
+  EXPECT_THAT(refusal([&] { load(file); }),
+              mentions("is not the network", "layers.0.attn.gamma1.weight"));
+  target["layers.0.attn.gamma1.weight"] = at::zeros({2});
+  target["layers.0.attn.qkv.bias"] = at::zeros({3});
+  EXPECT_THAT(refusal([&] { load(file); }),
+              mentions("is not the network", "layers.0.attn.qkv.bias"));
+}
+
+TEST_F(LoadWeights, SwinsMergedPatchesAreReordered) {
+  const std::string table = "blocks.0.attn.relative_position_bias_table";
+  target = {{"stages.0.blocks.0.attn.w_msa.relative_position_bias_table", at::zeros({9, 1})},
+            {"stages.0.downsample.norm.weight", at::zeros({8})}};
+  load({{"layers.0." + table, at::ones({9, 1})},
+        {"layers.0.downsample.norm.weight", at::arange(8.F)}});
+  EXPECT_TRUE(target["stages.0.downsample.norm.weight"].equal(
+      at::tensor({0, 4, 2, 6, 1, 5, 3, 7}, at::kFloat)));
+}
+
 TEST_F(LoadWeights, NonFiniteValuesAreRefused) {
   EXPECT_THAT(refusal([&] { load({{"body.weight", at::full({9}, NAN)}}); }),
               mentions("'body.weight' holds NaN"));

@@ -27,7 +27,8 @@ at::Tensor draw_weight(std::string_view name, const at::Tensor& weight) {
 
 }  // namespace
 
-GoldenCase::GoldenCase(const fs::path& config) {
+GoldenCase::GoldenCase(const fs::path& config, const Compute& compute)
+    : context{.compute = compute, .key = RandomKey(1), .step = 1} {
   Registry registry;
   register_runtime(registry);
   register_models(registry);

@@ -11,10 +11,10 @@ namespace keel {
 
 /// The model and the batch of a config in tests/goldens. They are the same on every machine.
 struct GoldenCase {
-  explicit GoldenCase(const fs::path& config);
+  explicit GoldenCase(const fs::path& config,
+                      const Compute& compute = {.dtype = c10::kDouble, .tuned = false});
 
-  ForwardContext context{
-      .compute = {.dtype = c10::kDouble, .tuned = false}, .key = RandomKey(1), .step = 1};
+  ForwardContext context;
   std::vector<Sample> samples;
   std::unique_ptr<Model> model;
   /// The samples as they are collated, and after the batch augmentations of training.

@@ -1,5 +1,8 @@
 // golden_inputs CONFIG FOLDER writes what a toolbox needs to compute a golden, under the names that
 // the Dump hook gives a run's first step.
+//
+// With WEIGHTS as a third argument, it loads those, and also writes the network's outputs on the
+// tuned path in float32.
 
 #include <ATen/ATen.h>
 
@@ -8,7 +11,7 @@
 
 int main(int count, char** arguments) {
   using namespace keel;
-  if (count != 3) return 2;
+  if (count != 3 && count != 4) return 2;
   const auto write = [folder = fs::path(arguments[2])](const std::string& name,
                                                        const auto& tensors) {
     fs::create_directories(folder);
@@ -16,7 +19,15 @@ int main(int count, char** arguments) {
     write_safetensors({tensors.begin(), tensors.end()},
                       [&](std::string_view bytes) { file.write(bytes); });
   };
-  const GoldenCase golden(arguments[1]);
+  const GoldenCase golden = count == 4 ? GoldenCase(arguments[1], {}) : GoldenCase(arguments[1]);
+  if (count == 4) {
+    Log log;
+    InitContext{RandomKey(), log, fitting_of(*golden.model, {})}.load(golden.model->weights(),
+                                                                      {arguments[3]});
+    golden.model->eval();
+    const at::NoGradGuard no_grad;
+    write("outputs", golden.model->raw_outputs(golden.plain_batch, golden.context));
+  }
   write("weights", golden.model->weights());
   write("batch_1_0", golden.batch);
   for (int i = 0; const Sample& sample : golden.samples) {

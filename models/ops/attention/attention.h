@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include "models/ops/random/dropout.h"
+#include "runtime/device/compute.h"
 
 namespace keel {
 
@@ -25,5 +26,13 @@ at::Tensor attention_plain(const AttentionArguments& arguments, double dropout_r
 
 /// Attention that saves no attention weights: backward computes them again.
 at::Tensor attention_fused(const AttentionArguments& arguments);
+
+/// Attention in the form that suits `compute` and the rate of dropout.
+inline at::Tensor attend(const AttentionArguments& arguments, double dropout_rate, RandomKey key,
+                         const Compute& compute) {
+  return compute.tuned && dropout_rate == 0
+             ? attention_fused(arguments)
+             : attention_plain(arguments, dropout_rate, key, dropout_in_parallel);
+}
 
 }  // namespace keel

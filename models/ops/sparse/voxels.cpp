@@ -2,10 +2,28 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include <ATen/ATen.h>
 
 namespace keel {
+namespace {
+
+// The number of points so far in each voxel of one cloud.
+struct Occupancy {
+  const VoxelGrid& grid;
+  std::unordered_map<std::int64_t, std::int64_t> counts{};
+
+  /// Returns the point's rank in its voxel, unless there is no room for it.
+  std::optional<std::int64_t> admit(const Zyx& place) {
+    const std::int64_t key = (place[0] * kMaxGridSide + place[1]) * kMaxGridSide + place[2];
+    if (std::ssize(counts) == grid.most_voxels && !counts.contains(key)) return std::nullopt;
+    std::int64_t& count = counts[key];
+    return count == grid.most_points ? std::nullopt : std::optional(count++);
+  }
+};
+
+}  // namespace
 
 Zyx VoxelGrid::shape() const {
   const auto side = [&](int axis) { return std::lround((high[axis] - low[axis]) / voxel[axis]); };
@@ -28,13 +46,18 @@ Voxelized voxelize(std::span<const at::Tensor> clouds, const VoxelGrid& grid, co
   std::vector<float> kept;
   std::vector<std::int64_t> owners;
   std::vector<Sites::Cell> cells;
+  std::vector<std::int64_t> ranks;
   for (std::int64_t number = 0; number < std::ssize(clouds); ++number) {
     const at::Tensor cloud = clouds[number].contiguous();
     TORCH_CHECK(width >= 3 && cloud.size(1) == width, "a cloud has the shape ", cloud.sizes());
+    Occupancy occupancy{grid};
     for (std::int64_t i = 0; i < cloud.size(0); ++i) {
       const std::span point(cloud.const_data_ptr<float>() + i * width, width);
       const std::optional<Zyx> place = grid.place_of(point.data());
       if (!place || !std::ranges::all_of(point, [](float v) { return std::isfinite(v); })) continue;
+      const std::optional<std::int64_t> rank = occupancy.admit(*place);
+      if (!rank) continue;
+      ranks.push_back(*rank);
       kept.insert(kept.end(), point.begin(), point.end());
       owners.push_back(number);
       cells.push_back({number, *place});
@@ -44,7 +67,7 @@ Voxelized voxelize(std::span<const at::Tensor> clouds, const VoxelGrid& grid, co
   std::vector<std::int64_t> rows(cells.size());
   std::ranges::transform(cells, rows.begin(), [&](const auto& cell) { return sites.row_of(cell); });
   return {at::tensor(kept).view({std::ssize(cells), width}), at::tensor(owners), at::tensor(rows),
-          std::move(sites)};
+          std::move(sites), at::tensor(ranks)};
 }
 
 at::Tensor pool_voxels(const at::Tensor& values, const at::Tensor& voxels, std::int64_t count,

@@ -1,4 +1,4 @@
-// Dynamic voxelisation: every point keeps its row, and is told which voxel it is in.
+// Voxelisation in which every point that is kept has its own row, and is told which voxel it is in.
 #pragma once
 
 #include <array>
@@ -15,6 +15,9 @@ struct VoxelGrid {
   std::array<double, 3> low;
   std::array<double, 3> high;
   std::array<double, 3> voxel;
+  /// Hard voxels keep only the first so many points of each voxel, and voxels of each cloud.
+  std::optional<std::int64_t> most_points{};
+  std::optional<std::int64_t> most_voxels{};
 
   Zyx shape() const;
 
@@ -30,6 +33,8 @@ struct Voxelized {
   at::Tensor clouds;
   at::Tensor voxels;
   Sites sites;
+  /// [P] int64: how many points of its voxel come before each.
+  at::Tensor ranks;
 };
 
 /// Assigns the points of float32 `clouds` [n, D] to voxels, on the host. The sites lie in `room`,

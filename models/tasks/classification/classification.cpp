@@ -1,20 +1,13 @@
 #include "models/tasks/classification/classification.h"
 
-#include "models/backbones/resnet.h"
-#include "models/backbones/vision_transformer.h"
 #include "models/necks/global_average_pooling.h"
+#include "models/necks/hr_necks.h"
 #include "models/tasks/classification/parts.h"
 
 namespace keel {
 
 void register_classification(Registry& registry) {
-  using Variant = ResNet::Variant;
-  ResNet::register_as(registry, ResNet::Toolbox::mmpretrain,
-                      {{"mmpretrain.ResNet", Variant::standard},
-                       {"mmpretrain.ResNet_CIFAR", Variant::cifar},
-                       {"mmpretrain.ResNetV1c", Variant::v1c},
-                       {"mmpretrain.ResNetV1d", Variant::v1d}});
-  registry.add<Backbone, VisionTransformer>("mmpretrain.VisionTransformer");
+  registry.add<Neck, HrFuseScales>("mmpretrain.HRFuseScales");
   registry.add<Neck, GlobalAveragePooling>("mmpretrain.GlobalAveragePooling");
 
   classification::register_file_datasets(registry);

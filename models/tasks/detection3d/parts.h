@@ -11,6 +11,8 @@ void register_kitti_dataset(Registry& registry);
 void register_generated_dataset(Registry& registry);
 void register_loading(Registry& registry);
 void register_augmentations(Registry& registry);
+void register_object_augmentations(Registry& registry);
+void register_pillars(Registry& registry);
 void register_kitti_metric(Registry& registry);
 void register_voxel_encoders(Registry& registry);
 void register_second(Registry& registry);

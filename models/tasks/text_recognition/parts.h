@@ -17,6 +17,11 @@ std::unique_ptr<Task> make_task(const DataInfo& data);
 
 void register_transforms(Registry& registry);
 void register_metrics(Registry& registry);
-void register_crnn(Registry& registry);
+void register_warps(Registry& registry);
+void register_rectifier(Registry& registry);
+void register_svtr_encoder(Registry& registry);
+void register_satrn_encoder(Registry& registry);
+void register_ctc_recognizers(Registry& registry);
+void register_attention_recognizer(Registry& registry);
 
 }  // namespace keel::text_recognition

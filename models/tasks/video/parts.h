@@ -12,6 +12,7 @@ std::unique_ptr<Task> make_task(const DataInfo& data);
 
 void register_datasets(Registry& registry);
 void register_csn(Registry& registry);
+void register_slowfast(Registry& registry);
 void register_recognizer(Registry& registry);
 void register_metric(Registry& registry);
 

@@ -26,6 +26,8 @@ std::unique_ptr<Toolbox> toolbox_of(const Draft& config) {
 
 Draft optimizer_wrapper(Draft optimizer, Draft hook, const Node& fp16) {
   Draft wrapper("OptimWrapper", optimizer.origin());
+  if (optimizer.get_or<std::string>("constructor", "") == "TSMOptimizerConstructor")
+    optimizer.set("constructor", Json("TSMOptimWrapperConstructor"));
   wrapper.set("constructor",
               optimizer.drop_if("constructor", "DefaultOptimizerConstructor").take("constructor"));
   wrapper.set("paramwise_cfg", optimizer.take("paramwise_cfg")).set("optimizer", optimizer);

@@ -73,6 +73,10 @@ void translate_annotations_3d(Draft& step) {
   step.drop({"poly2mask", "seg_3d_dtype"}).set("with_other_classes", Json(true));
 }
 
+void read_from_disk(Draft& reader) {
+  reader.drop_if("file_client_args", "{backend: disk}").edit("points_loader", read_from_disk);
+}
+
 // For a list of n names, the filter keeps the dataset's first n classes, whatever they are called.
 void translate_name_filter(Draft& step, const Node& dataset_classes) {
   const Node* own = step.find("classes");
@@ -118,6 +122,7 @@ class Mmdet3d final : public Toolbox {
       return;
     }
     if (type == "GlobalRotScaleTrans") translate_scene_motion(step, pipeline);
+    if (type == "ObjectSample") step.edit("db_sampler", read_from_disk);
     if (type == "LoadAnnotations3D") translate_annotations_3d(step);
     mmdet_->translate_step(std::move(step), pipeline);
     if (type == "PhotoMetricDistortion") pipeline.steps.back().retype("mmdet." + type);

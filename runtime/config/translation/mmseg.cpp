@@ -4,6 +4,13 @@
 namespace keel::translation {
 namespace {
 
+// Today's DiceLoss is another function.
+void keep_dice_loss(Draft& head) {
+  head.edit("loss_decode", [](Draft& loss) {
+    if (loss.type() == "DiceLoss") loss.retype("ClasswiseDiceLoss");
+  });
+}
+
 class Mmseg final : public Toolbox {
  public:
   std::string_view scope() const override { return "mmseg"; }
@@ -54,6 +61,7 @@ class Mmseg final : public Toolbox {
       preprocessor.set("test_cfg", Draft(*test.pad).drop({"type", "seg_pad_val"}));
     }
     model.set("data_preprocessor", preprocessor);
+    model.edit("decode_head", keep_dice_loss).edit("auxiliary_head", keep_dice_loss);
   }
 
   std::vector<Draft> translate_evaluation(Draft evaluation, const Draft& /*dataset*/) override {

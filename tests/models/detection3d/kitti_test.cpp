@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "models/augment/geometry.h"
+#include "models/ops/boxes/cuboid.h"
 #include "models/tasks/detection3d/data/kitti_files.h"
 #include "models/tasks/detection3d/fields.h"
 #include "models/tasks/detection3d/space.h"
@@ -55,6 +56,40 @@ TEST_F(Kitti, BoxesAreTurnedIntoTheLidarsAxes) {
   EXPECT_TRUE(sample.fields.at(kLabels).equal(at::tensor({1L})));
   EXPECT_TRUE(sample.fields.at(kBoxes)[0].allclose(
       at::tensor({11.0, -2.0, -1.7, 4.0, 1.6, 1.5, -std::numbers::pi / 2}, at::kFloat)));
+}
+
+TEST_F(Kitti, APlaneIsReadWithOrWithoutItsHeader) {
+  for (const char* text : {"# Matrix\nWIDTH 4\nHEIGHT 1\n0 -1 0 1.65 \n",
+                           "# Plane\nWidth 4\nHeight 1\n0 -1 0 1.65e+00\n",
+                           "\xef\xbb\xbf"
+                           "0\t-1 0 1.65\r\n\r\n"})
+    EXPECT_THAT(read_ground(scratch.write("plane.txt", text)),
+                testing::ElementsAre(0, -1, 0, 1.65));
+  for (const char* text : {"", "0 -1 0\n", "0 -1 0 1,65\n", "0 -1 0 1\n0 -1 0 2\n"})
+    EXPECT_THAT(refusal([&] { read_ground(scratch.write("plane.txt", text)); }),
+                mentions("plane.txt"));
+}
+
+TEST_F(Kitti, ObjectNoiseMovesPointsWithTheirBoxAndNeverIntoAnother) {
+  // Two cars side by side with a gap of 0.1 m, a point at the first one's nose, and one elsewhere.
+  add_frame("1", std::string(kCar) + "Car 0 0 0.5 10 2 60 48 1.5 1.6 4 2 1.7 11.7 0\n",
+            {11, -3.5, -1, 0, 30, 0, -1, 0});
+  const auto data =
+      frames("", "{type: ObjectNoise, translation_std: [1, 1, 0.5], rot_range: [-0.7, 0.7]}");
+  for (std::uint64_t seed = 0; seed < 50; ++seed) {
+    const Sample sample = data->load(0, RandomKey(seed));
+    const auto boxes = sample.fields.at(kBoxes).accessor<float, 2>();
+    const auto points = sample.fields.at(kPoints).accessor<float, 2>();
+    const auto solid = [](const auto& row) {
+      return kernels::Cuboid<double>{row[0], row[1], row[2], row[3], row[4], row[5], row[6]};
+    };
+    EXPECT_LT(solid(boxes[0]).overlap(solid(boxes[1])), 1e-5);
+    EXPECT_NE(boxes[0][0], 11);
+    EXPECT_NEAR(points[0][0], boxes[0][0] + 1.5 * std::cos(boxes[0][6]), 1e-5);
+    EXPECT_NEAR(points[0][1], boxes[0][1] + 1.5 * std::sin(boxes[0][6]), 1e-5);
+    EXPECT_NEAR(points[0][2], boxes[0][2] + 0.7, 1e-5);
+    EXPECT_EQ(points[1][0], 30);
+  }
 }
 
 TEST_F(Kitti, PointsThatAreUnseenOrNotFiniteAreDropped) {

@@ -124,7 +124,7 @@ TEST_F(OldKitti, ADamagedColumnIsNamed) {
   EXPECT_THAT(refused("name",
                       "]K\x01"
                       "a"),
-              mentions("name", "not a row of texts"));
+              mentions("name", "other than a text"));
   EXPECT_THAT(refused("name", "]" + text(std::string(101, 'x')) + "a"),
               mentions("more than 100 characters"));
 }

@@ -1,6 +1,6 @@
 #include "models/tasks/text_recognition/metrics/comparing.h"
 #include "models/tasks/text_recognition/networks/ctc_rules.h"
-#include "models/tasks/text_recognition/networks/label_check.h"
+#include "models/tasks/text_recognition/networks/recognizer.h"
 #include "models/text/record.h"
 #include "runtime/core/unicode.h"
 #include "runtime/data/transform.h"
@@ -71,7 +71,27 @@ TEST_F(Recognition, PaddingIsNotCountedAmongTheFrames) {
   EXPECT_THAT(image_of(sample).sizes(), ElementsAre(32, 48, 1));
   build<Transform>("{type: PadToWidth, width: 96}", {registry})->apply(sample, random);
   EXPECT_THAT(image_of(sample).sizes(), ElementsAre(32, 96, 1));
-  EXPECT_EQ(valid_frames(sample, 96), 13);
+  EXPECT_EQ(share_of(sample, 96), 0.5);
+  EXPECT_EQ(within_shares(at::tensor({0.5}), 25).sum().item<std::int64_t>(), 13);
+}
+
+TEST_F(Recognition, AConditionIsEvaluatedAsData) {
+  const auto conditional = [&](const std::string& condition) {
+    return build<Transform>(
+        fmt::format(
+            R"({{type: ConditionApply, condition: "{}", true_transforms: {{type: ReversePixels}}}})",
+            condition),
+        {registry});
+  };
+  const auto reverse_large = conditional("min(results['img_shape']) > 10");
+  Random random{RandomKey()};
+  for (const std::int64_t height : {10, 11}) {
+    Sample sample{"word", {{kImage, at::zeros({height, 33, 1}, at::kByte)}}};
+    reverse_large->apply(sample, random);
+    EXPECT_EQ(image_of(sample).max().item<int>(), height > 10 ? 255 : 0);
+  }
+  for (const char* code : {"__import__('os').getpid()", "results['img']", "1 +"})
+    EXPECT_THAT(refusal([&] { conditional(code); }), mentions("condition", "cannot be evaluated"));
 }
 
 TEST(Comparing, CountsEditsAndMatchingRuns) {

@@ -44,6 +44,77 @@ class RandomResizedCrop final : public Transform {
   Resampling resampling_;
 };
 
+// EfficientNet's view of a whole image: the central square that leaves a margin of `crop_padding`
+// pixels in all, at the final size.
+class EfficientNetCenterCrop : public Transform {
+ public:
+  explicit EfficientNetCenterCrop(const Options& options, std::string_view key = "crop_size")
+      : side_(options.get<std::int64_t>(key, kImageSide)),
+        margin_(options.get_or<std::int64_t>("crop_padding", 32, {0, kImageSide.high})),
+        resampling_(read_resampling(options)) {
+    resampling_.filter = read_filter(options, Resampling::Filter::bicubic);
+  }
+
+  void apply(Sample& sample, Random& random) const override {
+    crop_sample(sample, choose(size_of(image_of(sample)), random));
+    resize_sample(sample, {side_, side_}, resampling_);
+  }
+
+ protected:
+  virtual Box choose(Size whole, Random& /*random*/) const {
+    const double side = static_cast<double>(side_) / static_cast<double>(side_ + margin_) *
+                        static_cast<double>(std::min(whole.height, whole.width));
+    const auto start = [&](std::int64_t length) {
+      return std::lrint((static_cast<double>(length) - side) / 2);
+    };
+    const std::int64_t kept = std::max(static_cast<std::int64_t>(side), 1L);
+    return {start(whole.height), start(whole.width), {kept, kept}};
+  }
+
+ private:
+  std::int64_t side_;
+  std::int64_t margin_;
+  Resampling resampling_;
+};
+
+// TensorFlow's random crop, which draws an aspect ratio and then a height.
+class EfficientNetRandomCrop final : public EfficientNetCenterCrop {
+ public:
+  explicit EfficientNetRandomCrop(const Options& options)
+      : EfficientNetCenterCrop(options, "scale"),
+        area_(read_range(options, "crop_ratio_range", {0.08, 1}, {0, 100})),
+        aspect_(read_range(options, "aspect_ratio_range", {3.0 / 4, 4.0 / 3}, {1e-3, 1e3})),
+        least_share_(std::max(options.get_or("min_covered", 0.1, kFraction), area_.low)),
+        attempts_(options.get_or<std::int64_t>("max_attempts", 10, {0, 10'000})) {}
+
+ private:
+  Box choose(Size whole, Random& random) const override {
+    const auto width = static_cast<double>(whole.width);
+    const double area = width * static_cast<double>(whole.height);
+    for (std::int64_t attempt = 0; attempt < attempts_; ++attempt) {
+      const double aspect = aspect_.draw(random);
+      double highest = std::rint(std::sqrt(area_.high * area / aspect));
+      if (highest * aspect > width) highest = std::floor((width + 0.5 - 1e-7) / aspect);
+      if (highest * aspect > width) --highest;
+      highest = std::min(highest, static_cast<double>(whole.height));
+      const double lowest = std::min(std::rint(std::sqrt(area_.low * area / aspect)), highest);
+      const double height = std::rint(random.uniform(lowest, highest));
+      const Size size{std::lrint(height), std::lrint(height * aspect)};
+      const auto covered = static_cast<double>(size.height * size.width);
+      if (covered > 0 && covered >= least_share_ * area && covered <= area_.high * area &&
+          size.width <= whole.width) {
+        return random_box(whole, size, random);
+      }
+    }
+    return EfficientNetCenterCrop::choose(whole, random);
+  }
+
+  Range area_;
+  Range aspect_;
+  double least_share_;
+  std::int64_t attempts_;
+};
+
 class RandomCrop final : public Transform {
  public:
   explicit RandomCrop(const Options& options)
@@ -103,6 +174,8 @@ class ResizeEdge final : public Transform {
 
 void register_transforms(Registry& registry) {
   registry.add<Transform, RandomResizedCrop>("mmpretrain.RandomResizedCrop");
+  registry.add<Transform, EfficientNetRandomCrop>("mmpretrain.EfficientNetRandomCrop");
+  registry.add<Transform, EfficientNetCenterCrop>("mmpretrain.EfficientNetCenterCrop");
   registry.add<Transform, RandomCrop>("mmpretrain.RandomCrop");
   registry.add<Transform, ResizeEdge>("mmpretrain.ResizeEdge");
   registry.add<Transform, ColorJitter>("mmpretrain.ColorJitter");

@@ -36,12 +36,10 @@ class ImageClassifier final : public Model {
     const Registry& registry = context.registry;
     backbone_ = adopt("backbone", registry.build<Backbone>(options.required_section("backbone"),
                                                            {image_channels(context.data)}));
-    neck_ = adopt("neck", registry.build<Neck>(options.section("neck"), {backbone_->out_channels()},
-                                               "GlobalAveragePooling"));
+    const std::int64_t channels = add_necks(options, registry).back();
     head_ = adopt(
         "head", registry.build<Head>(options.section("head"),
-                                     {registry, neck_->out_channels().back(), context.data.classes},
-                                     "LinearClsHead"));
+                                     {registry, channels, context.data.classes}, "LinearClsHead"));
     if (const auto path = options.find<std::string>("pretrained")) {
       init_.set_pretrained({.path = *path, .where = options.where("pretrained")});
     }
@@ -82,9 +80,25 @@ class ImageClassifier final : public Model {
   }
 
  private:
+  // `neck` is one neck or a list of them. Returns the channels that the last one gives.
+  std::vector<std::int64_t> add_necks(const Options& options, const Registry& registry) {
+    const Node* node = options.take("neck");
+    const auto list = node && node->get_if<Node::List>() ? add<Layer>("neck") : nullptr;
+    std::vector<std::int64_t> channels = backbone_->out_channels();
+    for (const Options& own :
+         list ? options.sections("neck") : std::vector{options.section("neck")}) {
+      auto neck = registry.build<Neck>(own, {channels}, "GlobalAveragePooling");
+      channels = neck->out_channels();
+      necks_.push_back(list ? list->adopt(std::to_string(necks_.size()), std::move(neck))
+                            : adopt("neck", std::move(neck)));
+    }
+    return channels;
+  }
+
   at::Tensor logits(const Fields& batch, const ForwardContext& context) const {
     const at::Tensor images = preprocessor_.forward(batch, context.compute);
-    const Features features = neck_->forward(backbone_->forward(images, context), context);
+    Features features = backbone_->forward(images, context);
+    for (const auto& neck : necks_) features = neck->forward(std::move(features), context);
     return head_->forward(features.back(), context).to(context.compute.weight_dtype());
   }
 
@@ -92,7 +106,7 @@ class ImageClassifier final : public Model {
   RandomBatchAugment batch_augment_;
   InitConfig init_;
   std::shared_ptr<Backbone> backbone_;
-  std::shared_ptr<Neck> neck_;
+  std::vector<std::shared_ptr<Neck>> necks_;
   std::shared_ptr<Head> head_;
 };
 

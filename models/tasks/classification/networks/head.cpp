@@ -29,13 +29,14 @@ class LinearClsHead final : public Head {
   std::shared_ptr<Linear> fc_;
 };
 
-// Hidden layers, each with a ReLU and dropout, before the last.
+// Hidden layers, each with an activation and dropout, before the last.
 class StackedLinearClsHead final : public Head {
  public:
   StackedLinearClsHead(const Options& options, const Context& context)
-      : Head(options, context, "null"), dropout_(options.get_or("dropout_rate", 0.0, {0, 0.99})) {
+      : Head(options, context, "null"),
+        dropout_(options.get_or("dropout_rate", 0.0, {0, 0.99})),
+        activation_(read_activation(options, Activation::relu)) {
     options.supports_only("norm_cfg", "null");
-    options.supports_only("act_cfg", "{type: ReLU}");
     auto widths = options.get<std::vector<std::int64_t>>("mid_channels", kWidth);
     widths.push_back(class_count());
     const auto layers = add<Layer>("layers");
@@ -50,7 +51,7 @@ class StackedLinearClsHead final : public Head {
   at::Tensor forward(const at::Tensor& features, const ForwardContext& context) const override {
     at::Tensor x = features;
     for (const auto& fc : std::span(fcs_).first(fcs_.size() - 1)) {
-      x = fc->forward(x, context).relu();
+      x = activate(fc->forward(x, context), activation_);
       if (is_training() && dropout_ > 0) x = dropout(x, dropout_, context.key.fold(fc->path()));
     }
     return fcs_.back()->forward(x, context);
@@ -58,15 +59,18 @@ class StackedLinearClsHead final : public Head {
 
  private:
   double dropout_;
+  Activation activation_;
   std::vector<std::shared_ptr<Linear>> fcs_;
 };
 
-// One linear layer that starts at zero, after a hidden one if `hidden_dim` is set.
+// One linear layer that starts at zero, after a hidden one if `hidden_dim` is set. DeiT's
+// head has a second one for the distillation token, and averages the two.
+template <bool kIsDistilled>
 class VisionTransformerClsHead final : public Head {
  public:
   VisionTransformerClsHead(const Options& options, const Context& context)
       : Head(options, context, "{type: Constant, layer: Linear, val: 0}") {
-    const auto layers = add<Layer>("layers");
+    const std::shared_ptr<Layer> layers = add<Layer>("layers");
     const auto width = options.find<std::int64_t>("hidden_dim", kWidth);
     if (width) {
       hidden_ = layers->add<Linear>("pre_logits", context.in_channels, *width);
@@ -76,6 +80,9 @@ class VisionTransformerClsHead final : public Head {
     }
     fc_ = layers->add<Linear>("head", width.value_or(context.in_channels), class_count());
     fc_->class_rows = ClassRows{};
+    if (!kIsDistilled) return;
+    second_ = layers->add<Linear>("head_dist", width.value_or(context.in_channels), class_count());
+    second_->class_rows = ClassRows{};
   }
 
   void initialize(const InitContext& context) override {
@@ -88,14 +95,19 @@ class VisionTransformerClsHead final : public Head {
   }
 
   at::Tensor forward(const at::Tensor& features, const ForwardContext& context) const override {
-    return fc_->forward(
-        hidden_ ? activate(hidden_->forward(features, context), activation_) : features, context);
+    if (features.dim() != (kIsDistilled ? 3 : 2))
+      throw InputError("DeiTClsHead and DistilledVisionTransformer's two tokens go only together");
+    const at::Tensor x =
+        hidden_ ? activate(hidden_->forward(features, context), activation_) : features;
+    if (!kIsDistilled) return fc_->forward(x, context);
+    return (fc_->forward(x.select(1, 0), context) + second_->forward(x.select(1, 1), context)) / 2;
   }
 
  private:
   std::shared_ptr<Linear> hidden_;
   Activation activation_ = Activation::none;
   std::shared_ptr<Linear> fc_;
+  std::shared_ptr<Linear> second_;
 };
 
 }  // namespace
@@ -132,7 +144,8 @@ Fields Head::loss(const at::Tensor& logits, const Fields& batch) const {
 void register_heads(Registry& registry) {
   registry.add<Head, LinearClsHead>("mmpretrain.LinearClsHead");
   registry.add<Head, StackedLinearClsHead>("mmpretrain.StackedLinearClsHead");
-  registry.add<Head, VisionTransformerClsHead>("mmpretrain.VisionTransformerClsHead");
+  registry.add<Head, VisionTransformerClsHead<false>>("mmpretrain.VisionTransformerClsHead");
+  registry.add<Head, VisionTransformerClsHead<true>>("mmpretrain.DeiTClsHead");
 }
 
 }  // namespace keel::classification

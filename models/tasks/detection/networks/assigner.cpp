@@ -14,7 +14,7 @@ namespace {
 class MaxIouAssigner final : public Assigner {
  public:
   explicit MaxIouAssigner(const Options& options)
-      : rules_(read_matching_rules(options, "{type: BboxOverlaps2D}")) {}
+      : rules_(read_matching_rules(options, "BboxOverlaps2D")) {}
 
   at::Tensor assign(const Candidates& candidates, const ImageMetas& images) const override {
     return match_boxes(candidates.boxes, candidates.usable, images.objects, images.labels, rules_);

@@ -1,8 +1,8 @@
 #include "models/backbones/csp_backbone.h"
-#include "models/backbones/resnet.h"
 #include "models/necks/channel_mapper.h"
 #include "models/necks/csp_pafpn.h"
 #include "models/necks/fpn.h"
+#include "models/necks/hr_necks.h"
 #include "models/tasks/detection/networks/dense/dense_head.h"
 #include "models/tasks/detection/networks/detector.h"
 #include "models/tasks/detection/parts.h"
@@ -21,14 +21,12 @@ void add_csp_network(Registry& registry, std::string_view name, CspFamily family
 }  // namespace
 
 void register_networks(Registry& registry) {
-  using Variant = ResNet::Variant;
-  ResNet::register_as(registry, ResNet::Toolbox::mmdet,
-                      {{"mmdet.ResNet", Variant::standard}, {"mmdet.ResNetV1d", Variant::v1d}});
   add_csp_network<Backbone, CspBackbone>(registry, "mmdet.CSPDarknet", CspFamily::darknet);
   add_csp_network<Backbone, CspBackbone>(registry, "mmdet.CSPNeXt", CspFamily::next);
   add_csp_network<Neck, CspPafpn>(registry, "mmdet.YOLOXPAFPN", CspFamily::darknet);
   add_csp_network<Neck, CspPafpn>(registry, "mmdet.CSPNeXtPAFPN", CspFamily::next);
   registry.add<Neck, Fpn>("mmdet.FPN");
+  registry.add<Neck, HrFpn>("mmdet.HRFPN");
   registry.add<Neck, ChannelMapper>("mmdet.ChannelMapper");
   registry.add<PriorGenerator, AnchorGenerator>("mmdet.AnchorGenerator");
   registry.add<PriorGenerator>("mmdet.MlvlPointGenerator",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -55,6 +56,10 @@ struct Frame {
   std::vector<Label> labels{};
   /// False for KITTI's test frames.
   bool is_labelled = true;
+  /// The road, if it is known: a, b, c and d of ax + by + cz + d = 0, in the camera's coordinates.
+  std::vector<double> ground{};
+  /// Or else the file that may have those numbers.
+  fs::path ground_path{};
 
   /// Each matrix is [3, 4] or [4, 4]. Throws InputError if they cannot be a calibration.
   void calibrate(const at::Tensor& to_camera, const at::Tensor& to_image);

@@ -28,6 +28,7 @@ struct Folders {
     images = beside("img", "image_2");
     calibrations = beside("calib", "calib");
     labels = beside("label", "label_2");
+    planes = beside("planes", "planes");
   }
 
   // An old pickle knows the folder of its images, unless the config names one.
@@ -50,6 +51,7 @@ struct Folders {
   fs::path images;
   fs::path calibrations;
   fs::path labels;
+  fs::path planes;
 };
 
 class KittiDataset final : public Frames {
@@ -124,6 +126,7 @@ class KittiDataset final : public Frames {
     }
     read_calibration(folders.calibrations / (id + ".txt"), frame);
     if (is_labelled) frame.labels = read_labels(folders.labels / (id + ".txt"));
+    frame.ground_path = folders.planes / (id + ".txt");
     const std::optional<Size> size = peek_image_size(frame.image_path);
     frame.image_size = size.value_or(kUsualImage);
     if (!size) report({frame.image_path, "image that cannot be read, taken to be 1242 x 375"});

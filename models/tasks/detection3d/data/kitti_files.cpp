@@ -105,6 +105,19 @@ void read_calibration(const fs::path& path, Frame& frame) {
   });
 }
 
+std::vector<double> read_ground(const fs::path& path) {
+  std::vector<double> plane;
+  for_each_row(path, [&](std::span<const std::string_view> words) {
+    const std::string first = lower_case(words[0]);
+    if (first.starts_with('#') || first == "width" || first == "height") return;
+    if (words.size() != 4 || !plane.empty())
+      throw InputError("a plane is one line of four numbers");
+    plane = numbers_in(words);
+  });
+  if (plane.empty()) throw InputError("{}: has no plane", path.string());
+  return plane;
+}
+
 std::vector<std::string> read_frame_ids(const fs::path& path) {
   std::vector<std::string> ids;
   for_each_row(path, [&](std::span<const std::string_view> words) {

@@ -27,6 +27,9 @@ std::vector<std::string> read_frame_ids(const fs::path& path);
 /// The points as the file stores them: [n, width] float32.
 at::Tensor read_cloud(const fs::path& path, std::int64_t width);
 
+/// Reads a file of the folder `planes`: a header, and a line with the four numbers of the road.
+std::vector<double> read_ground(const fs::path& path);
+
 /// LoadPointsFromFile's `load_dim` and `use_dim`.
 class PointColumns {
  public:

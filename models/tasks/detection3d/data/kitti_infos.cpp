@@ -5,6 +5,7 @@
 
 #include "models/data/pickle_file.h"
 #include "models/tasks/detection3d/data/kitti_files.h"
+#include "models/tasks/detection3d/data/object_database.h"
 #include "runtime/core/text.h"
 
 namespace keel::detection3d {
@@ -108,6 +109,7 @@ Frame read_info(const PickleValue& info, const std::string& camera, const Catego
       .image_size = {in_pixels(number_at(view, "height")), in_pixels(number_at(view, "width"))},
       .is_labelled = info["instances"].kind != Kind::none};
   frame.calibrate(matrix_at(view, "lidar2cam"), matrix_at(view, "cam2img"));
+  if (info["plane"].kind != Kind::none) frame.ground = numbers_at(info, "plane", 4);
   if (info["instances"].items.size() > kMaxLabels) {
     throw InputError("is past the limit of {} objects", kMaxLabels);
   }
@@ -170,11 +172,41 @@ Frame read_old_info(const PickleValue& info) {
   const PickleValue& matrices = info["calib"];
   frame.calibrate(matrix_at(matrices, "R0_rect").mm(matrix_at(matrices, "Tr_velo_to_cam")),
                   matrix_at(matrices, "P2"));
+  if (info["plane"].kind != Kind::none) frame.ground = numbers_at(info, "plane", 4);
   if (frame.is_labelled) frame.labels = read_old_annotations(info["annos"]);
   return frame;
 }
 
 }  // namespace
+
+Named<std::vector<StoredObject>> read_object_database(const fs::path& path) {
+  constexpr std::size_t kMaxClasses = 1000;
+  const PickleFile file(path);
+  if (file.root().kind != Kind::dict || file.root().entries.size() > kMaxClasses)
+    throw InputError("{}: is no dict of classes\nIt must be a kitti_dbinfos_*.pkl.", path.string());
+  Named<std::vector<StoredObject>> database;
+  std::size_t total = 0;
+  for (const auto& [key, list] : file.root().entries) {
+    // Upstream's converter takes the names from an array, so they may be NumPy's texts.
+    const std::string name =
+        blame(path.string(), [&, own = key] { return printable(text_in(*own, kMaxName)); });
+    total += list->items.size();
+    if (total > kMaxLabelsInAll)
+      throw InputError("{}: is past the limit of {} objects", path.string(), kMaxLabelsInAll);
+    std::vector<StoredObject>& objects = database[name];
+    for (const PickleValue* info : list->items) {
+      blame(fmt::format("{}: {} {}", path.string(), name, objects.size()), [&] {
+        StoredObject object{text_at(*info, "path"),
+                            {},
+                            number_at(*info, "num_points_in_gt"),
+                            number_at(*info, "difficulty")};
+        std::ranges::copy(numbers_at(*info, "box3d_lidar", object.box.size()), object.box.begin());
+        objects.push_back(std::move(object));
+      });
+    }
+  }
+  return database;
+}
 
 Infos read_infos(const fs::path& path, const std::string& camera) {
   const PickleFile file(path);

@@ -99,7 +99,8 @@ void Anchor3dHead::read_train_cfg(const Options& options, const Context& context
                   fmt::format("must be one, or a list of one for each of the {} sizes of anchor",
                               anchors_->size_count()));
   }
-  size_is_class_ = options.get_or("assign_per_class", false);
+  // Upstream reads it only beside a list of assigners. With one class it makes no difference.
+  size_is_class_ = options.get_or("assign_per_class", false) && (by_size || classes_ > 1);
   if (size_is_class_ && (!by_size || anchors_->size_count() != classes_)) {
     options.fail(
         "assign_per_class",

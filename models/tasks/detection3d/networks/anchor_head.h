@@ -23,7 +23,7 @@ struct CuboidAssigner {
   using Context = NoContext;
 
   explicit CuboidAssigner(const Options& options)
-      : rules(read_matching_rules(options, "{type: BboxOverlapsNearest3D}")) {}
+      : rules(read_matching_rules(options, "BboxOverlapsNearest3D")) {}
 
   MatchingRules rules;
 };

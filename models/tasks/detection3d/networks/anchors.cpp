@@ -32,11 +32,13 @@ struct Parts {
 
 }  // namespace
 
-AnchorGrid::AnchorGrid(const Options& options)
-    : sizes_(options.get_or<std::vector<std::vector<double>>>("sizes", {{3.9, 1.6, 1.56}},
+AnchorGrid::AnchorGrid(const Options& options, bool is_centred)
+    : is_centred_(is_centred),
+      sizes_(options.get_or<std::vector<std::vector<double>>>("sizes", {{3.9, 1.6, 1.56}},
                                                               {1e-3, 1e3})),
       ranges_(options.get<std::vector<std::vector<double>>>("ranges", kMetres)),
       rotations_(options.get_or<std::vector<double>>("rotations", {0, 1.5707963}, {-100, 100})) {
+  if (is_centred) options.supports_only("align_corner", "false");
   options.supports_only("scales", "[1]");
   options.supports_only("custom_values", "[]");
   options.inapplicable({"reshape_out", "size_per_range"});
@@ -59,12 +61,14 @@ const at::Tensor& AnchorGrid::over(const at::Tensor& map) const {
   for (std::int64_t i = 0; i < size_count(); ++i) {
     const at::Tensor own = all.select(2, i);
     const auto steps = [&](int axis, std::int64_t count) {
-      return at::linspace(static_cast<float>(ranges_[i][axis]),
-                          static_cast<float>(ranges_[i][axis + 3]), count);
+      const at::Tensor places =
+          at::linspace(static_cast<float>(ranges_[i][axis]),
+                       static_cast<float>(ranges_[i][axis + 3]), count + (is_centred_ ? 1 : 0));
+      return is_centred_ ? places.slice(0, 0, -1) + (places[1] - places[0]) / 2 : places;
     };
     own.select(3, 0).copy_(steps(0, map.size(3)).view({1, -1, 1}));
     own.select(3, 1).copy_(steps(1, map.size(2)).view({-1, 1, 1}));
-    own.select(3, 2).fill_(ranges_[i][2]);
+    own.select(3, 2).fill_(steps(2, 1)[0]);
     own.narrow(3, 3, 3).copy_(at::tensor(sizes_[i]));
     own.select(3, 6).copy_(at::tensor(rotations_));
   }

@@ -16,7 +16,8 @@ class AnchorGrid {
   static constexpr std::string_view kKind = "3D anchor generator";
   using Context = NoContext;
 
-  explicit AnchorGrid(const Options& options);
+  /// AlignedAnchor3DRangeGenerator cuts each range into cells, and puts anchors at their centres.
+  AnchorGrid(const Options& options, bool is_centred);
 
   std::int64_t size_count() const { return std::ssize(sizes_); }
   std::int64_t per_cell() const { return size_count() * std::ssize(rotations_); }
@@ -28,6 +29,7 @@ class AnchorGrid {
   const at::Tensor& over(const at::Tensor& map) const;
 
  private:
+  bool is_centred_;
   std::vector<std::vector<double>> sizes_;
   std::vector<std::vector<double>> ranges_;  // For each size, its first and last position.
   std::vector<double> rotations_;

@@ -6,12 +6,14 @@
 #include "models/ops/boxes/matching_kernel.h"
 #include "models/tasks/detection3d/fields.h"
 #include "models/tasks/detection3d/space.h"
+#include "runtime/device/transfer.h"
 
 namespace keel::detection3d {
 namespace {
 
 constexpr const char* kSamples = "point_samples";
 constexpr const char* kVoxels = "point_voxels";
+constexpr const char* kRanks = "point_ranks";
 constexpr const char* kPlaces = "voxel_places";
 constexpr const char* kPixels = "point_pixels";
 
@@ -39,16 +41,24 @@ at::Tensor find_pixels(std::span<const Sample> samples, const Voxelized& cloud,
 
 }  // namespace
 
-VoxelGrid read_grid(const Options& preprocessor) {
+VoxelGrid read_grid(const Options& preprocessor, bool is_training) {
   preprocessor.supports_only("voxel", "true");
-  // Upstream defaults to hard voxels. A config that means those sets `max_num_points`, which is
-  // refused below.
-  preprocessor.supports_only("voxel_type", "dynamic");
   const Options layer = preprocessor.required_section("voxel_layer");
-  layer.supports_only("max_num_points", "-1");
-  layer.inapplicable({"max_voxels", "deterministic"});
+  layer.inapplicable({"deterministic"});
   const Region range = Region::read(layer, "point_cloud_range");
-  const VoxelGrid grid{range.low, range.high, read_voxel_size(layer)};
+  VoxelGrid grid{range.low, range.high, read_voxel_size(layer)};
+  const auto most_points = layer.get_or<std::int64_t>("max_num_points", -1, {-1, 4096});
+  if (preprocessor.one_of("voxel_type", {"hard", "dynamic"}) == "hard" && most_points != -1) {
+    if (most_points == 0) layer.fail("max_num_points", "cannot be 0");
+    const auto most = layer.one_or_many<std::int64_t>("max_voxels", {20'000}, kCount);
+    if (most.empty() || most.size() > 2)
+      layer.fail("max_voxels", "must be one number, or one for training and one for testing");
+    grid.most_points = most_points;
+    grid.most_voxels = is_training ? most.front() : most.back();
+  } else {
+    layer.supports_only("max_num_points", "-1");
+    layer.inapplicable({"max_voxels"});
+  }
   const Zyx shape = grid.shape();
   if (std::ranges::min(shape) < 1 || std::ranges::max(shape) >= kMaxGridSide) {
     layer.fail("voxel_size",
@@ -82,14 +92,29 @@ Sites Cloud::collate(std::span<const Sample> samples, const VoxelGrid& grid, con
   batch[kPoints] = cloud.points;
   batch[kSamples] = cloud.clouds;
   batch[kVoxels] = cloud.voxels;
+  batch[kRanks] = cloud.ranks;
   batch[kPlaces] = at::tensor(places).view({cloud.sites.size(), 3});
   if (batch.contains(kImage)) batch[kPixels] = find_pixels(samples, cloud, batch.at(kImage));
   return cloud.sites;
 }
 
 Cloud Cloud::of(const Fields& batch) {
-  return {batch.at(kPoints), batch.at(kSamples), batch.at(kVoxels), batch.at(kPlaces),
-          batch.contains(kPixels) ? batch.at(kPixels) : at::Tensor()};
+  return {batch.at(kPoints), batch.at(kSamples),
+          batch.at(kVoxels), batch.at(kRanks),
+          batch.at(kPlaces), batch.contains(kPixels) ? batch.at(kPixels) : at::Tensor()};
+}
+
+at::Tensor Cloud::offsets_from_means(c10::ScalarType dtype) const {
+  const at::Tensor where = points.narrow(1, 0, 3).to(dtype);
+  return where - pool_voxels(where, voxels, places.size(0), Pooling::mean).index_select(0, voxels);
+}
+
+at::Tensor Cloud::offsets_from_centres(const VoxelGrid& grid, c10::ScalarType dtype) const {
+  const auto there = [&](at::ArrayRef<double> values) {
+    return upload(at::tensor(values, dtype), points.device());
+  };
+  const at::Tensor centres = (places.to(dtype) + 0.5) * there(grid.voxel) + there(grid.low);
+  return points.narrow(1, 0, 3).to(dtype) - centres.index_select(0, voxels);
 }
 
 void Objects::collate(std::span<const Sample> samples, Fields& batch) {

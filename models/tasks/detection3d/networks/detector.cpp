@@ -1,5 +1,6 @@
 // Sindagi et al., 2019, "MVX-Net: Multimodal VoxelNet for 3D Object Detection". It matches
-// MMDetection3D's DynamicMVXFasterRCNN, and DynamicVoxelNet for lidar alone.
+// MMDetection3D's DynamicMVXFasterRCNN. For lidar alone it matches DynamicVoxelNet, and VoxelNet,
+// which is SECOND or PointPillars.
 #include "models/augment/preprocessor.h"
 #include "models/image/image.h"
 #include "models/losses/matching_rules.h"
@@ -13,6 +14,8 @@
 
 namespace keel::detection3d {
 namespace {
+
+constexpr const char* kForTraining = "for_training";
 
 // A backbone and an optional neck. It is not a Layer, since upstream's models own both directly.
 class Trunk {
@@ -88,10 +91,14 @@ class VoxelDetector final : public Model {
     head_->check_data(dataset, check);
   }
 
+  // Only training samples pass through here, which is how `collate` knows which limit holds.
+  void add_targets(Sample& sample) const override { sample.fields[kForTraining] = at::ones({}); }
+
   Fields collate(std::span<const Sample> samples) const override {
     for (const Sample& sample : samples) check_fields(sample);
     Fields batch = images_ ? images_->collate(samples) : Fields();
-    middle_encoder_->plan(Cloud::collate(samples, grid_, middle_encoder_->room(), batch),
+    const VoxelGrid& grid = samples.front().fields.contains(kForTraining) ? training_grid_ : grid_;
+    middle_encoder_->plan(Cloud::collate(samples, grid, middle_encoder_->room(), batch),
                           std::ssize(samples), batch);
     Objects::collate(samples, batch);
     return batch;
@@ -126,7 +133,8 @@ class VoxelDetector final : public Model {
     } else {
       model.fail("img_backbone", "needs images\nAdd LoadImageFromFile to the pipelines.");
     }
-    grid_ = read_grid(options);
+    grid_ = read_grid(options, /*is_training=*/false);
+    training_grid_ = read_grid(options, /*is_training=*/true);
   }
 
   void check_fields(const Sample& sample) const {
@@ -152,9 +160,10 @@ class VoxelDetector final : public Model {
   std::int64_t point_width_ = 0;
   std::optional<ImagePreprocessor> images_;
   VoxelGrid grid_{};
+  VoxelGrid training_grid_{};
   std::optional<Trunk> camera_;
   std::shared_ptr<VoxelEncoder> voxel_encoder_;
-  std::shared_ptr<SparseEncoder> middle_encoder_;
+  std::shared_ptr<MiddleEncoder> middle_encoder_;
   std::optional<Trunk> above_;
   std::shared_ptr<Anchor3dHead> head_;
 };
@@ -162,13 +171,20 @@ class VoxelDetector final : public Model {
 }  // namespace
 
 void register_detectors(Registry& registry) {
-  registry.add<SparseEncoder, SparseEncoder>("mmdet3d.SparseEncoder");
-  registry.add<AnchorGrid, AnchorGrid>("mmdet3d.Anchor3DRangeGenerator");
+  registry.add<MiddleEncoder, SparseEncoder>("mmdet3d.SparseEncoder");
+  for (const bool is_centred : {false, true}) {
+    registry.add<AnchorGrid>(
+        is_centred ? "mmdet3d.AlignedAnchor3DRangeGenerator" : "mmdet3d.Anchor3DRangeGenerator",
+        [is_centred](const Options& options, NoContext /*context*/) {
+          return std::make_unique<AnchorGrid>(options, is_centred);
+        });
+  }
   registry.add<CuboidCoder, CuboidCoder>("mmdet3d.DeltaXYZWLHRBBoxCoder");
   registry.add<Anchor3dHead, Anchor3dHead>("mmdet3d.Anchor3DHead");
   registry.add<CuboidAssigner, CuboidAssigner>("mmdet3d.Max3DIoUAssigner");
-  for (const bool is_mvx : {true, false}) {
-    registry.add<Model>(is_mvx ? "mmdet3d.DynamicMVXFasterRCNN" : "mmdet3d.DynamicVoxelNet",
+  for (const std::string_view name : {"DynamicMVXFasterRCNN", "DynamicVoxelNet", "VoxelNet"}) {
+    const bool is_mvx = name == "DynamicMVXFasterRCNN";
+    registry.add<Model>(fmt::format("mmdet3d.{}", name),
                         [is_mvx](const Options& options, const Model::Context& context) {
                           return std::make_unique<VoxelDetector>(options, context, is_mvx);
                         });

@@ -23,11 +23,14 @@ class RowLayer final : public Layer {
   struct Style {
     bool bias;
     bool relu;
+    /// Whether its two layers have names, and not numbers.
+    bool has_names = false;
   };
 
   RowLayer(std::int64_t in_channels, std::int64_t out_channels, const NormConfig& norm, Style style)
-      : linear_(add<Linear>("0", in_channels, out_channels, style.bias)),
-        norm_(add<BatchNorm>("1", out_channels, norm)),
+      : linear_(
+            add<Linear>(style.has_names ? "linear" : "0", in_channels, out_channels, style.bias)),
+        norm_(add<BatchNorm>(style.has_names ? "norm" : "1", out_channels, norm)),
         relu_(style.relu) {}
 
   at::Tensor forward(const at::Tensor& rows, const ForwardContext& context) const {

@@ -14,10 +14,7 @@
 namespace keel::detection3d {
 namespace {
 
-constexpr const char* kCells = "map_cells";
-
 std::string pairs_field(std::size_t wiring) { return fmt::format("index_pairs.{}", wiring); }
-std::string on_host(std::string_view name) { return fmt::format("{}{}", kHostField, name); }
 
 class SparseConv final : public Layer {
  public:
@@ -138,14 +135,7 @@ void SparseEncoder::plan(Sites sites, std::int64_t samples, Fields& batch) const
     batch[on_host(pairs_field(i))] = pairs.counts;
     sites = std::move(outputs);
   }
-  const auto [depth, height, width] = output_grid_;
-  std::vector<std::int64_t> cells(sites.size());
-  for (std::int64_t row = 0; row < sites.size(); ++row) {
-    const auto [sample, place] = sites[row];
-    cells[row] = ((sample * height + place[1]) * width + place[2]) * depth + place[0];
-  }
-  batch[kCells] = at::tensor(cells);
-  batch[on_host(kCells)] = at::tensor(samples * height * width * depth);
+  plan_map(sites, output_grid_, samples, batch);
 }
 
 at::Tensor SparseEncoder::forward(at::Tensor rows, const Fields& batch,
@@ -154,16 +144,7 @@ at::Tensor SparseEncoder::forward(at::Tensor rows, const Fields& batch,
     const IndexPairs pairs{batch.at(pairs_field(wiring)), batch.at(on_host(pairs_field(wiring)))};
     rows = run_block(*block, rows, context, pairs);
   }
-  // Each channel's layers along z become channels of the map.
-  const auto [depth, height, width] = output_grid_;
-  rows = rows.to(context.compute.dtype);
-  const at::Tensor map = rows.new_zeros({batch.at(on_host(kCells)).item<std::int64_t>(), channels_})
-                             .index_add_(0, batch.at(kCells), rows)
-                             .view({-1, height, width, depth, channels_})
-                             .transpose(3, 4)
-                             .flatten(3)
-                             .permute({0, 3, 1, 2});
-  return context.compute.tuned ? map : map.contiguous();
+  return lay_out(rows, output_grid_, batch, context.compute);
 }
 
 }  // namespace keel::detection3d

@@ -4,32 +4,22 @@
 #include <memory>
 #include <vector>
 
-#include "models/ops/sparse/voxels.h"
-#include "runtime/config/registry.h"
-#include "runtime/model/layer.h"
+#include "models/tasks/detection3d/networks/middle_encoder.h"
 
 namespace keel::detection3d {
 
 /// Sparse 3D convolutions, from the voxels to a bird's-eye-view map.
-class SparseEncoder final : public Layer {
+class SparseEncoder final : public MiddleEncoder {
  public:
-  static constexpr std::string_view kKind = "middle encoder";
-  struct Context {
-    const VoxelGrid& grid;
-    std::int64_t in_channels;
-  };
-
   SparseEncoder(const Options& options, const Context& context);
 
-  /// The grid that its input lies in: `sparse_shape`.
-  const Zyx& room() const { return room_; }
-  std::int64_t out_channels() const { return channels_ * output_grid_[0]; }
+  const Zyx& room() const override { return room_; }
+  std::int64_t out_channels() const override { return channels_ * output_grid_[0]; }
 
-  /// Adds the index pairs of all its layers to a batch of that many samples, on the host.
-  void plan(Sites sites, std::int64_t samples, Fields& batch) const;
-
-  /// Turns the voxel features `rows` [V, C] into a map [N, C, y, x].
-  at::Tensor forward(at::Tensor rows, const Fields& batch, const ForwardContext& context) const;
+  /// Adds the index pairs of all its layers.
+  void plan(Sites sites, std::int64_t samples, Fields& batch) const override;
+  at::Tensor forward(at::Tensor rows, const Fields& batch,
+                     const ForwardContext& context) const override;
 
  private:
   class Block;

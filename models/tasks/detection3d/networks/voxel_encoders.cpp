@@ -1,12 +1,11 @@
 // Voxel encoders for the dynamic voxelization of Zhou et al., 2019, "End-to-End Multi-View Fusion
 // for 3D Object Detection in LiDAR Point Clouds". They match MMDetection3D's DynamicSimpleVFE and
-// DynamicVFE.
+// DynamicVFE. The first is also HardSimpleVFE.
 #include <ATen/ATen.h>
 
 #include "models/tasks/detection3d/networks/point_fusion.h"
 #include "models/tasks/detection3d/networks/voxel_encoder.h"
 #include "models/tasks/detection3d/parts.h"
-#include "runtime/device/transfer.h"
 
 namespace keel::detection3d {
 namespace {
@@ -16,10 +15,11 @@ at::Tensor pool(const at::Tensor& rows, const Cloud& cloud, Pooling pooling) {
 }
 
 // The mean of each voxel's points.
-class DynamicSimpleVfe final : public VoxelEncoder {
+class MeanVfe final : public VoxelEncoder {
  public:
-  DynamicSimpleVfe(const Options& options, const Context& context)
-      : channels_(context.in_channels) {
+  MeanVfe(const Options& options, const Context& context)
+      : channels_(options.get_or("num_features", context.in_channels,
+                                 {1, static_cast<double>(context.in_channels)})) {
     require_grid(options, context.grid);
   }
 
@@ -27,7 +27,8 @@ class DynamicSimpleVfe final : public VoxelEncoder {
 
   at::Tensor forward(const Cloud& cloud, const Features& /*maps*/,
                      const ForwardContext& context) const override {
-    return pool(cloud.points.to(context.compute.weight_dtype()), cloud, Pooling::mean);
+    return pool(cloud.points.narrow(1, 0, channels_).to(context.compute.weight_dtype()), cloud,
+                Pooling::mean);
   }
 
  private:
@@ -91,16 +92,8 @@ class DynamicVfe final : public VoxelEncoder {
   at::Tensor describe_points(const Cloud& cloud, c10::ScalarType dtype) const {
     std::vector parts{cloud.points.to(dtype)};
     const at::Tensor where = parts[0].narrow(1, 0, 3);
-    const auto add_offset = [&](const at::Tensor& by_voxel) {
-      parts.push_back(where - by_voxel.index_select(0, cloud.voxels));
-    };
-    if (from_cluster_) add_offset(pool(where, cloud, Pooling::mean));
-    if (from_centre_) {
-      const auto there = [&](at::ArrayRef<double> values) {
-        return upload(at::tensor(values, dtype), where.device());
-      };
-      add_offset((cloud.places.to(dtype) + 0.5) * there(grid_.voxel) + there(grid_.low));
-    }
+    if (from_cluster_) parts.push_back(cloud.offsets_from_means(dtype));
+    if (from_centre_) parts.push_back(cloud.offsets_from_centres(grid_, dtype));
     if (from_lidar_) parts.push_back(where.square().sum(1, true).sqrt());
     return at::cat(parts, 1);
   }
@@ -118,7 +111,8 @@ class DynamicVfe final : public VoxelEncoder {
 }  // namespace
 
 void register_voxel_encoders(Registry& registry) {
-  registry.add<VoxelEncoder, DynamicSimpleVfe>("mmdet3d.DynamicSimpleVFE");
+  registry.add<VoxelEncoder, MeanVfe>("mmdet3d.DynamicSimpleVFE");
+  registry.add<VoxelEncoder, MeanVfe>("mmdet3d.HardSimpleVFE");
   registry.add<VoxelEncoder, DynamicVfe>("mmdet3d.DynamicVFE");
   registry.add<PointFusion, PointFusion>("mmdet3d.PointFusion");
 }

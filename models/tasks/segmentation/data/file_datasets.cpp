@@ -150,6 +150,26 @@ void register_file_datasets(Registry& registry) {
   add("mmseg.CityscapesDataset", cityscapes);
   add("mmseg.PascalVOCDataset", pascal_voc);
   add("mmseg.DUTSDataset", duts);
+
+  // These are as MMSegmentation's converters leave them.
+  const auto add_converted = [&](std::string_view name, const Preset& preset, const char* images,
+                                 const char* masks) {
+    const Layout usual{.image_suffix = images, .mask_suffix = masks};
+    registry.add<Dataset>(name, [=](const Options& options, const Dataset::Context& context) {
+      return std::make_unique<FileDataset>(options, context, preset, usual);
+    });
+  };
+  add_converted("mmseg.PascalContextDataset", pascal_context_preset(true), ".jpg", ".png");
+  add_converted("mmseg.PascalContextDataset59", pascal_context_preset(false), ".jpg", ".png");
+  add_converted("mmseg.COCOStuffDataset", coco_stuff_preset(), ".jpg", "_labelTrainIds.png");
+  add_converted("mmseg.LoveDADataset", loveda_preset(), ".png", ".png");
+  add_converted("mmseg.PotsdamDataset", isprs_preset(), ".png", ".png");
+  add_converted("mmseg.ISPRSDataset", isprs_preset(), ".png", ".png");
+  add_converted("mmseg.iSAIDDataset", isaid_preset(), ".png", "_instance_color_RGB.png");
+  add_converted("mmseg.DRIVEDataset", vessels_preset(), ".png", "_manual1.png");
+  add_converted("mmseg.STAREDataset", vessels_preset(), ".png", ".ah.png");
+  add_converted("mmseg.ChaseDB1Dataset", vessels_preset(), ".png", "_1stHO.png");
+  add_converted("mmseg.HRFDataset", vessels_preset(), ".png", ".png");
 }
 
 }  // namespace keel::segmentation

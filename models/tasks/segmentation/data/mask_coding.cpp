@@ -15,10 +15,26 @@ using Names = std::vector<std::string>;
 
 constexpr std::int64_t kMaxValue = 65535;
 
+bool is_step(const Options& step, std::string_view type) {
+  return unscoped(step.get<std::string>("type")) == type;
+}
+
+// Upstream lists LoadAnnotations among the steps of its test-time views.
+std::vector<Options> steps_with_views(const Options& dataset) {
+  std::vector<Options> steps;
+  for (const Options& step : dataset.sections("pipeline")) {
+    steps.push_back(step);
+    if (!is_step(step, "TestTimeAug")) continue;
+    for (const std::vector<Options>& alternatives : step.section_lists("transforms"))
+      std::ranges::copy(alternatives, std::back_inserter(steps));
+  }
+  return steps;
+}
+
 std::optional<LoadingOptions> find_loading(const Options& dataset) {
   std::optional<LoadingOptions> loading;
-  for (const Options& step : dataset.sections("pipeline")) {
-    if (unscoped(step.get<std::string>("type")) != "LoadAnnotations") continue;
+  for (const Options& step : steps_with_views(dataset)) {
+    if (!is_step(step, "LoadAnnotations")) continue;
     if (loading) step.fail({}, "is the second LoadAnnotations of its pipeline");
     loading.emplace(step);
   }

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "models/nn/branches.h"
 #include "models/nn/head_options.h"
 #include "models/ops/random/dropout.h"
 #include "models/ops/resize/resample.h"
@@ -32,29 +33,36 @@ DecodeHead::DecodeHead(const Options& options, const Context& context, Maps maps
     : maps_(maps),
       init_(options, "{type: Normal, std: 0.01, override: {name: conv_seg}}"),
       rules_(read_label_rules(options, context.classes)),
-      norm_(ConvModule::read_norm(options)),
-      activation_(read_activation(options, Activation::relu)),
+      convs_{ConvModule::read_norm(options), read_activation(options, Activation::relu)},
+      outputs_(options.get_or("out_channels", rules_.class_count)),
       channels_(options.get<std::int64_t>("channels", {1, 16384})),
-      dropout_(options.get_or("dropout_ratio", 0.1, {0, 0.99})) {
-  options.supports_only("sampler", "null");
+      dropout_(options.get_or("dropout_ratio", 0.1, {-1, 0.99})) {
   choose_maps(options, context.in_channels);
-
-  const auto outputs = options.get_or("out_channels", rules_.class_count);
-  if (outputs != rules_.class_count && (outputs != 1 || rules_.class_count != 2)) {
+  if (outputs_ != rules_.class_count && (outputs_ != 1 || rules_.class_count != 2)) {
     options.fail("out_channels", fmt::format("must be {}, the number of classes, or 1 for two",
                                              rules_.class_count));
   }
-  if (outputs > 1) options.inapplicable({"threshold"});
-  classifier_ = add<Conv2d>("conv_seg", ConvShape{channels_, outputs, 1}, ConvStyle{.bias = true});
-  if (outputs > 1) classifier_->class_rows = ClassRows{};
+  if (outputs_ > 1) options.inapplicable({"threshold"});
+  classifier_ = add_classifier("conv_seg");
 
   const std::vector<Options> losses = options.has("loss_decode")
                                           ? options.one_or_many_sections("loss_decode")
                                           : std::vector{options.section("loss_decode")};
   if (losses.empty()) options.fail("loss_decode", "is empty");
   for (const Options& loss : losses) {
-    losses_.push_back(context.registry.build<Loss>(loss, {outputs}, "mmseg.CrossEntropyLoss"));
+    losses_.push_back(context.registry.build<Loss>(loss, {outputs_}, "mmseg.CrossEntropyLoss"));
   }
+  if (!options.has("sampler")) return;
+  const std::shared_ptr<const HardPixels> sampler =
+      context.registry.build<HardPixels>(options.section("sampler"), {});
+  if (losses_.size() > 1 || !losses_.front()->learn_from(sampler))
+    options.fail("sampler", "needs one CrossEntropyLoss, without use_sigmoid, as loss_decode");
+}
+
+std::shared_ptr<Conv2d> DecodeHead::add_classifier(const std::string& name) {
+  auto classifier = add<Conv2d>(name, ConvShape{channels_, outputs_, 1}, ConvStyle{.bias = true});
+  if (outputs_ > 1) classifier->class_rows = ClassRows{};
+  return classifier;
 }
 
 void DecodeHead::choose_maps(const Options& options, const std::vector<std::int64_t>& offered) {
@@ -80,28 +88,46 @@ std::shared_ptr<ConvModule> DecodeHead::add_conv(Layer& owner, const std::string
                                                  std::int64_t in_channels, std::int64_t kernel_size,
                                                  std::int64_t dilation) const {
   return owner.add<ConvModule>(name, ConvShape{in_channels, channels_, kernel_size, 1, dilation},
-                               norm_, activation_);
+                               convs_.norm, convs_.activation);
 }
 
 at::Tensor DecodeHead::resize_like(const at::Tensor& map, const at::Tensor& model,
                                    const ForwardContext& context) const {
+  if (map_size(map) == map_size(model)) return map;
   return resize_bilinear(map, map_size(model), rules_.align_corners, context.compute.tuned);
 }
 
-at::Tensor DecodeHead::forward(const Features& features, const ForwardContext& context) const {
+Features DecodeHead::choose(const Features& features, const ForwardContext& context) const {
   Features maps;
   for (const std::int64_t index : indices_) maps.push_back(features[index]);
   if (maps_ == Maps::one && maps.size() > 1) {
     maps = {JoinedMaps{maps, rules_.align_corners}.join(context.compute.tuned)};
   }
-  at::Tensor map = decode(std::move(maps), context);
-  if (is_training() && dropout_ > 0) map = drop_channels(map, dropout_, context.key.fold(path()));
-  return classifier_->forward(map, context);
+  if (extra_index_) maps.push_back(features[*extra_index_]);
+  if (refines()) maps.push_back(features.back());
+  return maps;
 }
 
-Fields DecodeHead::loss(const Features& features, const at::Tensor& mask,
-                        const ForwardContext& context) const {
-  PixelLogits pixels(forward(features, context), mask, rules_, context.compute.tuned);
+at::Tensor DecodeHead::drop(const Layer& layer, const at::Tensor& map,
+                            const ForwardContext& context) const {
+  return is_training() && dropout_ > 0
+             ? drop_channels(map, dropout_, context.key.fold(layer.path()))
+             : map;
+}
+
+at::Tensor DecodeHead::classify(const at::Tensor& map, const ForwardContext& context) const {
+  return classifier_->forward(drop(*this, map, context), context);
+}
+
+DecodeHead::Result DecodeHead::train_step(const Features& features, const at::Tensor& mask,
+                                          const ForwardContext& context) const {
+  const at::Tensor logits = forward(features, context);
+  return {logits, losses_of(logits, mask, context)};
+}
+
+Fields DecodeHead::losses_of(const at::Tensor& logits, const at::Tensor& mask,
+                             const ForwardContext& context) const {
+  PixelLogits pixels(logits, mask, rules_, context.compute.tuned);
   Fields terms;
   for (const auto& loss : losses_) {
     const at::Tensor value = loss->forward(pixels);
@@ -110,6 +136,12 @@ Fields DecodeHead::loss(const Features& features, const at::Tensor& mask,
   }
   terms["acc_seg"] = pixels.accuracy();
   return terms;
+}
+
+at::Tensor join_channels(Features maps, const ForwardContext& context) {
+  if (!context.compute.tuned) return at::cat(maps, 1);
+  for (at::Tensor& map : maps) map = as_pixels(map);
+  return as_maps(at::cat(maps, 3));
 }
 
 }  // namespace keel::segmentation

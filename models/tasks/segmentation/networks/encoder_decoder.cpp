@@ -3,22 +3,17 @@
 #include "models/ops/resize/resample.h"
 #include "models/tasks/segmentation/data/mask_check.h"
 #include "models/tasks/segmentation/fields.h"
+#include "models/tasks/segmentation/transforms/views.h"
+#include "runtime/device/transfer.h"
 
 namespace keel::segmentation {
 namespace {
 
-Fields blank_predictions(const std::vector<Preprocessor::Group>& groups, bool with_foreground,
-                         c10::Device device) {
-  std::vector<std::int64_t> sides;
-  std::vector<std::int64_t> shape{0, 0, 0};
-  for (const Preprocessor::Group& group : groups) {
-    for (const auto [height, width] : group.original_sizes) {
-      sides.insert(sides.end(), {height, width});
-      shape = {shape[0] + 1, std::max(shape[1], height), std::max(shape[2], width)};
-    }
-  }
+Fields blank_predictions(const at::Tensor& sizes, bool with_foreground, c10::Device device) {
+  const at::Tensor most = sizes.amax(0);
+  const std::array shape{sizes.size(0), most[0].item<std::int64_t>(), most[1].item<std::int64_t>()};
   Fields fields{{kPredicted, at::zeros(shape, at::device(device).dtype(at::kByte))},
-                {kPredictedSizes, at::tensor(sides).view({-1, 2})}};
+                {kPredictedSizes, sizes}};
   if (with_foreground) fields[kForeground] = at::zeros(shape, at::device(device).dtype(at::kFloat));
   return fields;
 }
@@ -55,8 +50,22 @@ void EncoderDecoder::add_heads(const Options& options, const Context& context) {
         head,
         {context.registry, neck_ ? neck_->out_channels() : backbone_->out_channels(), classes});
   };
-  heads_["decode"] = head_ =
-      adopt("decode_head", build(options.required_section("decode_head"), context.data.classes));
+  const Node* main = options.take("decode_head");
+  if (!main) options.fail_missing("decode_head");
+  const auto stages = main->get_if<Node::List>() ? add<Layer>("decode_head") : nullptr;
+  for (const Options& section : options.one_or_many_sections("decode_head")) {
+    auto head = build(section, context.data.classes);
+    if (head->refines() == cascade_.empty()) {
+      section.fail("type",
+                   "does not fit its place\nIn a list of heads, those after the first must refine "
+                   "it, as OCRHead does.");
+    }
+    const std::string number = std::to_string(cascade_.size());
+    cascade_[stages ? "decode_" + number : "decode"] = head_ =
+        stages ? stages->adopt(number, std::move(head)) : adopt("decode_head", std::move(head));
+  }
+  if (!head_) options.fail("decode_head", "is empty");
+  options.supports_only("num_stages", std::to_string(cascade_.size()));
 
   const Node* auxiliary = options.take("auxiliary_head");
   const auto list =
@@ -66,8 +75,9 @@ void EncoderDecoder::add_heads(const Options& options, const Context& context) {
     if (head->rules().class_count != class_count()) {
       section.fail("num_classes", fmt::format("must be {}, as in decode_head", class_count()));
     }
-    const std::string number = std::to_string(heads_.size() - 1);
-    heads_[list ? "aux_" + number : "aux"] =
+    if (head->refines()) section.fail("type", "must follow another head in decode_head");
+    const std::string number = std::to_string(auxiliary_.size());
+    auxiliary_[list ? "aux_" + number : "aux"] =
         list ? list->adopt(number, std::move(head)) : adopt("auxiliary_head", std::move(head));
   }
 }
@@ -85,7 +95,21 @@ Fields EncoderDecoder::collate(std::span<const Sample> samples) const {
   for (const Sample& sample : samples) {
     check_mask(sample, {class_count(), head_->rules().ignore_index});
   }
-  return preprocessor_.collate(samples);
+  Fields batch = preprocessor_.collate(samples);
+  const at::Tensor* flips = samples.front().fields.find(kViewFlips);
+  if (!flips) return batch;
+  std::vector<at::Tensor> all_flips;
+  for (const Sample& sample : samples) all_flips.push_back(sample.fields.at(kViewFlips));
+  batch[on_host(kViewFlips)] = at::stack(all_flips, 1);
+  for (std::int64_t view = 0; view < flips->size(0); ++view) {
+    std::vector<Sample> own(samples.begin(), samples.end());
+    for (Sample& sample : own) {
+      sample.fields[kImage] = fields_of_view(sample.fields, view).at(kImage);
+      sample.fields.erase(kMask);
+    }
+    add_view(batch, view, preprocessor_.collate(own));
+  }
+  return batch;
 }
 
 Features EncoderDecoder::features(const at::Tensor& images, const ForwardContext& context) const {
@@ -93,40 +117,79 @@ Features EncoderDecoder::features(const at::Tensor& images, const ForwardContext
   return neck_ ? neck_->forward(std::move(maps), context) : maps;
 }
 
+at::Tensor EncoderDecoder::logits_of(const at::Tensor& images,
+                                     const ForwardContext& context) const {
+  Features maps = features(images, context);
+  for (const auto& [prefix, head] : cascade_) maps.push_back(head->forward(maps, context));
+  return maps.back();
+}
+
 Fields EncoderDecoder::raw_outputs(const Fields& batch, const ForwardContext& context) const {
-  const at::Tensor images = preprocessor_.images(batch, context.compute);
-  return {{"logits", head_->forward(features(images, context), context)}};
+  return {{"logits", logits_of(preprocessor_.images(batch, context.compute), context)}};
 }
 
 Fields EncoderDecoder::loss(const Fields& batch, const ForwardContext& context) {
   const auto [images, mask] = preprocessor_.for_training(batch, context.compute);
-  const Features maps = features(images, context);
+  Features maps = features(images, context);
   Fields terms;
-  for (const auto& [prefix, head] : heads_) {
-    for (const auto& [name, term] : head->loss(maps, mask, context)) {
-      terms[fmt::format("{}.{}", prefix, name)] = term;
+  for (const auto* heads : {&cascade_, &auxiliary_}) {
+    for (const auto& [prefix, head] : *heads) {
+      const auto [logits, losses] = head->train_step(maps, mask, context);
+      for (const auto& [name, term] : losses) terms[fmt::format("{}.{}", prefix, name)] = term;
+      maps.push_back(logits);
     }
   }
   return terms;
 }
 
-Predictions EncoderDecoder::predict(const Fields& batch, const ForwardContext& context) {
+void EncoderDecoder::for_each_image(const Fields& batch, const ForwardContext& context,
+                                    const std::function<void(const at::Tensor&)>& use) const {
   const Compute& compute = context.compute;
   const auto resize = [&](const at::Tensor& logits, at::IntArrayRef size) {
     return resize_bilinear(logits.to(compute.weight_dtype()), size, head_->rules().align_corners,
                            compute.tuned);
   };
   const auto network = [&](const at::Tensor& images) {
-    return resize(head_->forward(features(images, context), context), map_size(images));
+    return resize(logits_of(images, context), map_size(images));
   };
-  const auto groups = preprocessor_.for_evaluation(batch, compute);
-  const Fields predictions = blank_predictions(groups, class_count() == 2, compute.device);
-  for (std::int64_t image = 0; const auto& [images, size, original_sizes] : groups) {
+  for (const auto& [images, size, original_sizes] : preprocessor_.for_evaluation(batch, compute)) {
     const at::Tensor logits =
         windows_.sweep(images, network).slice(2, 0, size.height).slice(3, 0, size.width);
-    for (std::int64_t i = 0; const auto [height, width] : original_sizes) {
-      decide(resize(logits.narrow(0, i++, 1), {height, width})[0], image++, predictions);
-    }
+    for (std::int64_t i = 0; const auto [height, width] : original_sizes)
+      use(resize(logits.narrow(0, i++, 1), {height, width})[0]);
+  }
+}
+
+std::vector<at::Tensor> EncoderDecoder::average_views(const Fields& batch,
+                                                      const ForwardContext& context) const {
+  const auto flips = batch.at(on_host(kViewFlips)).accessor<bool, 3>();
+  std::vector<at::Tensor> sums(flips.size(1));
+  for (std::int64_t view = 0; view < flips.size(0); ++view) {
+    std::int64_t image = 0;
+    for_each_image(fields_of_view(batch, view), context, [&](const at::Tensor& logits) {
+      at::Tensor shares = logits.size(0) == 1 ? logits.sigmoid() : logits.softmax(0);
+      if (flips[view][image][0]) shares = shares.flip(2);
+      if (flips[view][image][1]) shares = shares.flip(1);
+      at::Tensor& sum = sums[image++];
+      sum = sum.defined() ? sum.add_(shares) : shares;
+    });
+  }
+  for (at::Tensor& sum : sums) {
+    sum.div_(flips.size(0));
+    sum = sum.size(0) == 1 ? sum.logit_() : sum.log_();
+  }
+  return sums;
+}
+
+Predictions EncoderDecoder::predict(const Fields& batch, const ForwardContext& context) {
+  const Fields predictions = blank_predictions(Preprocessor::original_sizes(batch),
+                                               class_count() == 2, context.compute.device);
+  std::int64_t image = 0;
+  const auto use = [&](const at::Tensor& logits) { decide(logits, image++, predictions); };
+  if (batch.contains(on_host(kViewFlips))) {
+    std::ranges::for_each(average_views(batch, context), use);
+  } else {
+    for_each_image(batch, context, use);
   }
   return {predictions};
 }

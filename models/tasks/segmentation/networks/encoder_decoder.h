@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -13,7 +14,8 @@
 
 namespace keel::segmentation {
 
-/// A backbone, perhaps a neck, a head that predicts, and auxiliary heads that only add losses.
+/// A backbone, perhaps a neck, a head or a cascade of heads that predicts, and auxiliary heads that
+/// only add losses.
 class EncoderDecoder final : public Model {
  public:
   EncoderDecoder(const Options& options, const Context& context);
@@ -33,6 +35,12 @@ class EncoderDecoder final : public Model {
  private:
   void add_heads(const Options& options, const Context& context);
   Features features(const at::Tensor& images, const ForwardContext& context) const;
+  at::Tensor logits_of(const at::Tensor& images, const ForwardContext& context) const;
+  /// Calls `use` with each image's [C, H, W] logits, at its file's size.
+  void for_each_image(const Fields& batch, const ForwardContext& context,
+                      const std::function<void(const at::Tensor&)>& use) const;
+  /// For each image, the logits of its views' mean probabilities.
+  std::vector<at::Tensor> average_views(const Fields& batch, const ForwardContext& context) const;
   /// Turns one image's [C, H, W] logits into its entry in `predictions`.
   void decide(const at::Tensor& logits, std::int64_t image, const Fields& predictions) const;
 
@@ -41,9 +49,10 @@ class EncoderDecoder final : public Model {
   InitConfig init_;
   std::shared_ptr<Backbone> backbone_;
   std::shared_ptr<Neck> neck_;
+  /// The heads, by the prefixes of their losses. The last of the cascade gives the answer.
+  Named<std::shared_ptr<DecodeHead>> cascade_;
+  Named<std::shared_ptr<DecodeHead>> auxiliary_;
   std::shared_ptr<DecodeHead> head_;
-  /// The main and auxiliary heads, by the prefixes of their losses.
-  Named<std::shared_ptr<DecodeHead>> heads_;
 };
 
 }  // namespace keel::segmentation

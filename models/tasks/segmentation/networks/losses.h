@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
-#include "models/tasks/segmentation/networks/pixel_logits.h"
+#include "models/tasks/segmentation/networks/hard_pixels.h"
 #include "runtime/config/registry.h"
 
 namespace keel::segmentation {
@@ -22,9 +23,12 @@ class Loss {
   /// Losses of one name are logged as their sum.
   const std::string& name() const { return name_; }
   at::Tensor forward(PixelLogits& pixels) const { return weight_ * unweighted(pixels); }
+  /// Returns false if this loss cannot be limited to the pixels that a sampler chooses.
+  virtual bool learn_from(const std::shared_ptr<const HardPixels>& /*sampler*/) { return false; }
 
  protected:
-  Loss(const Options& options, std::string default_name);
+  /// Upstream makes a loss that is one number anyway say `reduction: none`.
+  Loss(const Options& options, std::string default_name, bool may_be_unreduced = false);
   bool is_mean() const { return is_mean_; }
 
  private:
@@ -35,6 +39,7 @@ class Loss {
   bool is_mean_;
 };
 
+void register_lovasz_loss(Registry& registry);
 void register_losses(Registry& registry);
 
 }  // namespace keel::segmentation

@@ -30,10 +30,11 @@ at::Tensor PixelLogits::targets() const {
   return (labels_.unsqueeze(3) == classes).permute({0, 3, 1, 2}).to(coarse_.dtype());
 }
 
-at::Tensor PixelLogits::entropy(const at::Tensor& class_weights) {
+at::Tensor PixelLogits::entropy(const at::Tensor& class_weights, const at::Tensor& chosen) {
   const auto form = tuned_ ? pixel_entropy_fused : pixel_entropy_plain;
-  const PixelEntropySums sums = form({coarse_, labels_, class_weights, rules_.align_corners});
-  correct_ = sums.correct;
+  const at::Tensor labels = chosen.defined() ? labels_.masked_fill(~chosen, kVoid) : labels_;
+  const PixelEntropySums sums = form({coarse_, labels, class_weights, rules_.align_corners});
+  if (!chosen.defined()) correct_ = sums.correct;
   return sums.loss;
 }
 

@@ -34,8 +34,9 @@ class PixelLogits {
   const at::Tensor& logits();
   /// One-hot targets in the shape of `logits`. A single channel stands for class 1.
   at::Tensor targets() const;
-  /// The sum of the pixels' cross-entropies, computed without calling `logits`.
-  at::Tensor entropy(const at::Tensor& class_weights);
+  /// The sum of the pixels' cross-entropies, computed without calling `logits`. If `chosen` is
+  /// defined, only the pixels that are true in it count.
+  at::Tensor entropy(const at::Tensor& class_weights, const at::Tensor& chosen);
   /// The percentage of counted pixels that are classified correctly.
   at::Tensor accuracy();
 

@@ -95,6 +95,10 @@ Preprocessor::SegmentationBatch Preprocessor::for_training(const Fields& batch,
           training_.apply(*mask, static_cast<double>(padding_label_))};
 }
 
+at::Tensor Preprocessor::original_sizes(const Fields& batch) {
+  return batch.at(kImageSizes).cpu().select(1, 1).contiguous();
+}
+
 std::vector<Preprocessor::Group> Preprocessor::for_evaluation(const Fields& batch,
                                                               const Compute& compute) const {
   const at::Tensor images = images_.forward(batch, compute);

@@ -37,6 +37,8 @@ class Preprocessor {
   at::Tensor images(const Fields& batch, const Compute& compute) const {
     return evaluation_.apply(images_.forward(batch, compute), padding_value_);
   }
+  /// [N, 2] int64, on the host: the height and width of each image's file.
+  static at::Tensor original_sizes(const Fields& batch);
   /// Splits the batch into groups. This waits for the device.
   std::vector<Group> for_evaluation(const Fields& batch, const Compute& compute) const;
 

@@ -60,9 +60,24 @@ Augmenter read_resize(const Options& options) {
   };
 }
 
+// A pixel's channels all get the same noise.
+Augmenter read_noise(const Options& options) {
+  return [deviations = read_spread(options, "scale", 0, {0, 255})](Sample& sample, Random& random) {
+    const double deviation = deviations.draw(random);
+    at::Tensor& image = image_of(sample);
+    const at::Tensor noise = at::empty({image.size(0), image.size(1), 1});
+    for (float& value : std::span(noise.data_ptr<float>(), noise.numel()))
+      value = static_cast<float>(random.normal(0, deviation));
+    image = image.is_floating_point() ? image + noise
+                                      : (image + noise.round_()).clamp_(0, 255).to(image.dtype());
+  };
+}
+
 Augmenter read_augmenter(const Options& options, const Filling& filling) {
   if (!options.has("cls")) options.fail_missing("cls");
-  const std::string name = options.one_of("cls", {"Fliplr", "Flipud", "Affine", "Resize"});
+  const std::string name =
+      options.one_of("cls", {"Fliplr", "Flipud", "Affine", "Resize", "AdditiveGaussianNoise"});
+  if (name == "AdditiveGaussianNoise") return read_noise(options);
   if (name == "Affine") return read_affine(options, filling);
   if (name == "Resize") return read_resize(options);
   return read_flip(options, {name == "Fliplr", name == "Flipud"});

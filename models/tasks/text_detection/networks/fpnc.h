@@ -19,10 +19,14 @@ class Fpnc final : public Neck {
   Features forward(Features features, const ForwardContext& context) const override;
 
  private:
+  class ScaleAttention;
+
   InitConfig init_;
   std::int64_t joined_channels_;
   std::vector<std::shared_ptr<ConvModule>> laterals_;
   std::vector<std::shared_ptr<ConvModule>> smoothers_;
+  std::shared_ptr<ConvModule> before_attention_;
+  std::shared_ptr<ScaleAttention> attention_;
   std::shared_ptr<ConvModule> last_;
 };
 

@@ -66,11 +66,62 @@ class PadToWidth final : public Transform {
   Filling filling_;
 };
 
+// Cuts a few rows off the top or the bottom.
+class CropHeight final : public Transform {
+ public:
+  explicit CropHeight(const Options& options)
+      : least_(options.get_or<std::int64_t>("min_pixels", 1, {0, kImageSide.high})),
+        most_(options.get_or<std::int64_t>("max_pixels", 8, kImageSide)) {
+    if (most_ < least_) options.fail("max_pixels", "is less than min_pixels");
+  }
+
+  void apply(Sample& sample, Random& random) const override {
+    const Size size = size_of(image_of(sample));
+    const std::int64_t rows = std::min(least_ + random.below(most_ - least_ + 1), size.height - 1);
+    crop_sample(sample, {random.below(2) * rows, 0, {size.height - rows, size.width}});
+  }
+
+ private:
+  std::int64_t least_;
+  std::int64_t most_;
+};
+
+// Slides the image down and to the right over itself, by up to a hundredth of its shorter side.
+class ImageContentJitter final : public Transform {
+ public:
+  explicit ImageContentJitter(const Options& /*options*/) {}
+
+  void apply(Sample& sample, Random& random) const override {
+    at::Tensor& image = image_of(sample);
+    const auto [height, width] = size_of(image);
+    const auto shorter = static_cast<double>(std::min(height, width));
+    const auto slides =
+        shorter > 10 ? static_cast<std::int64_t>(random.uniform() * shorter / 100) : 0;
+    for (std::int64_t i = 1; i < slides; ++i) {
+      const at::Tensor before = std::exchange(image, image.clone());
+      crop(image, {i, i, {height - i, width - i}})
+          .copy_(crop(before, {0, 0, {height - i, width - i}}));
+    }
+  }
+};
+
+class ReversePixels final : public Transform {
+ public:
+  explicit ReversePixels(const Options& /*options*/) {}
+
+  void apply(Sample& sample, Random& /*random*/) const override {
+    image_of(sample) = 255 - image_of(sample);
+  }
+};
+
 }  // namespace
 
 void register_transforms(Registry& registry) {
   registry.add<Transform, RescaleToHeight>("mmocr.RescaleToHeight");
   registry.add<Transform, PadToWidth>("mmocr.PadToWidth");
+  registry.add<Transform, CropHeight>("mmocr.CropHeight");
+  registry.add<Transform, ImageContentJitter>("mmocr.ImageContentJitter");
+  registry.add<Transform, ReversePixels>("mmocr.ReversePixels");
 }
 
 }  // namespace keel::text_recognition

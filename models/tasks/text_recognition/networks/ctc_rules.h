@@ -3,27 +3,22 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include <ATen/core/Tensor.h>
 
-#include "models/tasks/text_recognition/networks/dictionary.h"
+#include "models/tasks/text_recognition/networks/spelling.h"
 #include "runtime/config/registry.h"
 
 namespace keel::text_recognition {
 
 /// CTCModuleLoss: from a text to a label, and from a label to a loss.
-class CtcModuleLoss {
+class CtcModuleLoss : public Spelling {
  public:
   static constexpr std::string_view kKind = "text recognition loss";
   using Context = Dictionary;
 
   CtcModuleLoss(const Options& options, const Dictionary& dictionary);
 
-  std::vector<std::int64_t> encode(const std::string& text) const;
-  /// The characters of a label, in the letter case that training uses.
-  std::u32string characters_of(const std::string& text) const;
-  const Dictionary& dictionary() const { return dictionary_; }
   /// Whether the frames of a sample's padding count as its own, as with upstream's `flatten`.
   bool reads_padding() const { return reads_padding_; }
   /// Whether a sample whose label is too long stays in its batch with no loss, or is replaced.
@@ -34,8 +29,6 @@ class CtcModuleLoss {
                         const at::Tensor& lengths) const;
 
  private:
-  const Dictionary& dictionary_;
-  std::string letter_case_;
   std::string reduction_;
   bool reads_padding_;
   bool keeps_long_labels_;
@@ -50,8 +43,8 @@ class CtcReader {
   at::Tensor operator()(const at::Tensor& logits, const at::Tensor& lengths) const;
 
  private:
-  const Dictionary& dictionary_;
-  std::vector<bool> silent_;
+  std::int64_t blank_;
+  Transcriber transcriber_;
 };
 
 }  // namespace keel::text_recognition

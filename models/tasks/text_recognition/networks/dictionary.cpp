@@ -32,11 +32,11 @@ Dictionary::Dictionary(const Options& options) : where_(options.where()) {
   const std::string end = token("end_token", "<EOS>");
   const std::string both = token("start_end_token", "<BOS/EOS>");
   const bool same = options.get_or("same_start_end", false) && with_start && with_end;
-  if (with_start && !same) add_token(start);
-  if (with_end) end_ = add_token(same ? both : end);
+  if (with_start) start_ = add_token(same ? both : start);
+  if (with_end) end_ = same ? *start_ : add_token(end);
 
   if (!options.get_or("with_padding", false)) {
-    options.fail("with_padding", "must be true, since CTC takes the padding token for its blank");
+    options.fail("with_padding", "must be true, since that token pads labels, and is CTC's blank");
   }
   if (!is_blank_first) blank_ = add_token(token("padding_token", "<PAD>"));
 
@@ -94,6 +94,7 @@ std::int64_t Dictionary::add_token(const std::string& token) {
 
 std::optional<std::int64_t> Dictionary::find(const std::string& name) const {
   if (name == "padding") return blank_;
+  if (name == "start") return start_;
   if (name == "end") return end_;
   if (name == "unknown") return unknown_;
   const std::u32string codes = decode_utf8(name);

@@ -20,7 +20,8 @@ class Dictionary {
 
   std::int64_t size() const { return std::ssize(tokens_); }
   const std::u32string& token(std::int64_t index) const { return tokens_[index]; }
-  /// The index of a character, or of the "padding", "end" or "unknown" token, if there is one.
+  /// The index of a character, or of the "padding", "start", "end" or "unknown" token, if there is
+  /// one.
   std::optional<std::int64_t> find(const std::string& name) const;
   /// CTC's blank, which is the padding token.
   std::int64_t blank() const { return blank_; }
@@ -46,6 +47,7 @@ class Dictionary {
   std::vector<std::u32string> tokens_;
   std::unordered_map<char32_t, std::int64_t> indices_;
   std::int64_t blank_ = 0;
+  std::optional<std::int64_t> start_;
   std::optional<std::int64_t> end_;
   std::optional<std::int64_t> unknown_;
   bool drops_unknown_ = false;

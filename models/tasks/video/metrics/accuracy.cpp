@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 
 #include "models/clips/clip.h"
-#include "models/tasks/video/networks/i3d_head.h"
+#include "models/tasks/video/networks/action_head.h"
 #include "models/tasks/video/parts.h"
 #include "runtime/core/text.h"
 #include "runtime/engine/metric.h"

@@ -1,14 +1,12 @@
 // Tran et al., 2019, "Video Classification with Channel-Separated Convolutional Networks": a 3D
 // ResNet whose 3 x 3 x 3 convolutions are depthwise. It matches MMAction2's ResNet3dCSN.
 
-#include <algorithm>
 #include <map>
 
 #include <ATen/ATen.h>
 
-#include "models/backbones/backbone.h"
-#include "models/nn/conv3d.h"
 #include "models/nn/init_config.h"
+#include "models/tasks/video/networks/clip_backbone.h"
 #include "models/tasks/video/parts.h"
 #include "runtime/model/recompute.h"
 
@@ -62,30 +60,7 @@ class CsnBlock final : public Layer {
   std::optional<Conv3dNorm> shortcut_;
 };
 
-class CsnStem final : public Layer {
- public:
-  CsnStem(const Options& options, const Conv3dShape& shape, const NormConfig& norm)
-      : conv_(*this, shape, norm),
-        pools_(options.get_or("with_pool1", true)),
-        pool_stride_(read_stride(options, "pool1")) {}
-
-  static Triple read_stride(const Options& options, const std::string& layer) {
-    const auto spatial = options.get_or<std::int64_t>(layer + "_stride_s", 2, {1, 8});
-    return {options.get_or<std::int64_t>(layer + "_stride_t", 1, {1, 8}), spatial, spatial};
-  }
-
-  at::Tensor forward(const at::Tensor& clips, const ForwardContext& context) const {
-    const at::Tensor maps = conv_.forward(clips, context);
-    return pools_ ? max_pool3d(maps, {1, 3, 3}, pool_stride_) : maps;
-  }
-
- private:
-  Conv3dNorm conv_;
-  bool pools_;
-  Triple pool_stride_;
-};
-
-class Csn final : public Backbone {
+class Csn final : public ClipBackbone {
  public:
   Csn(const Options& options, const Context& context)
       : init_(options, "{type: Kaiming, layer: Conv3d}"),
@@ -105,16 +80,7 @@ class Csn final : public Backbone {
                           : NormConfig{.eps = 1e-3};
     if (options.get_or("bn_frozen", false) && norm_eval_) norm.requires_grad = false;
 
-    const auto kernel = options.tuple<std::int64_t>("conv1_kernel", {3, 7, 7}, {1, 15});
-    if (std::ranges::any_of(kernel, [](auto side) { return side % 2 == 0; })) {
-      options.fail("conv1_kernel", "must be odd numbers");
-    }
-    stem_ = add<CsnStem>("conv1", options,
-                         Conv3dShape{context.in_channels,
-                                     channels_,
-                                     {kernel[0], kernel[1], kernel[2]},
-                                     CsnStem::read_stride(options, "conv1")},
-                         norm);
+    stem_ = add<ClipStem>("conv1", options, context.in_channels, channels_, norm);
     add_stages(options, norm);
     const auto frozen = options.get_or<std::int64_t>("frozen_stages", -1,
                                                      {-1, static_cast<double>(stages_.size())});
@@ -190,7 +156,7 @@ class Csn final : public Backbone {
   bool norm_eval_;
   bool zero_init_residual_;
   bool with_cp_;
-  std::shared_ptr<CsnStem> stem_;
+  std::shared_ptr<ClipStem> stem_;
   std::vector<std::vector<std::shared_ptr<CsnBlock>>> stages_;
   std::vector<std::shared_ptr<Layer>> frozen_;
 };

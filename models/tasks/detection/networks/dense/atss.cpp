@@ -2,6 +2,7 @@
 // Training Sample Selection". It matches MMDetection's ATSSHead and ATSSAssigner.
 #include <limits>
 
+#include "models/losses/matching_rules.h"
 #include "models/ops/boxes/measures.h"
 #include "models/tasks/detection/networks/dense/centerness_head.h"
 #include "models/tasks/detection/networks/detector.h"
@@ -18,7 +19,7 @@ class AtssAssigner final : public Assigner {
       : nearest_(options.get<std::int64_t>("topk", {1, 1024})),
         alpha_(options.find<double>("alpha", kFraction)),
         ignored_above_(options.get_or("ignore_iof_thr", -1.0, {-1, 1})) {
-    options.supports_only("iou_calculator", "{type: BboxOverlaps2D}");
+    require_iou_calculator(options, "BboxOverlaps2D");
     if (context.for_proposals)
       options.fail("type", "needs the levels of a dense head, and this head has proposals");
   }

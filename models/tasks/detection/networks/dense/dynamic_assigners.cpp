@@ -6,6 +6,7 @@
 #include <limits>
 #include <numbers>
 
+#include "models/losses/matching_rules.h"
 #include "models/ops/boxes/boxes.h"
 #include "models/ops/boxes/measures.h"
 #include "models/tasks/detection/networks/assigner.h"
@@ -102,7 +103,7 @@ class DynamicKAssigner : public Assigner {
 
   DynamicKAssigner(const Options& options, const Context& context, std::int64_t most)
       : most_(most), overlap_weight_(options.get_or("iou_weight", 3.0, kNonNegative)) {
-    options.supports_only("iou_calculator", "{type: BboxOverlaps2D}");
+    require_iou_calculator(options, "BboxOverlaps2D");
     if (context.for_proposals)
       options.fail("type", "needs the levels of a dense head, and this head has proposals");
   }

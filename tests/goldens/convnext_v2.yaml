@@ -1,0 +1,3 @@
+_base_: convnext.yaml
+model:
+  backbone: {use_grn: true, layer_scale_init_value: 0}

@@ -1,0 +1,4 @@
+_base_: vit.yaml
+model:
+  backbone: {type: DistilledVisionTransformer}
+  head: {type: DeiTClsHead}

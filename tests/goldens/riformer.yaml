@@ -1,0 +1,3 @@
+_base_: poolformer.yaml
+model:
+  backbone: {type: RIFormer}
