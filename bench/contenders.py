@@ -81,6 +81,9 @@ DETECTORS = ("retinanet", "faster_rcnn")
 REAL_TIME = ("rtmdet", "yolox")
 OTHER_DETECTORS = ("mask_rcnn", "dino", *REAL_TIME)
 SEGMENTORS = ("pspnet", "beit")
+CLASSIFIERS = ("swin", "convnext", "vit")
+#: The workloads beside the headline's that have a stock and a tuned peer.
+OTHERS = (*OTHER_DETECTORS, *CLASSIFIERS, "deeplabv3plus", "segformer", "mvxnet")
 #: The workloads that the geometric means are taken over.
 HEADLINE = ("resnet50", *DETECTORS, *SEGMENTORS, "dbnet", "crnn", "csn")
 COMPARISONS = {
@@ -91,7 +94,7 @@ COMPARISONS = {
     "ddp": Comparison("resnet50", "stock", processes=2),
     **{
         f"{workload}-{peer}": Comparison(workload, peer)
-        for workload in (*HEADLINE[1:], *OTHER_DETECTORS, "mvxnet")
+        for workload in (*HEADLINE[1:], *OTHERS)
         for peer in ("stock", "tuned", "compiled")
     },
     **{f"{name}-shipped": Comparison(name, "stock", as_shipped=True) for name in HEADLINE[1:]},
@@ -160,6 +163,8 @@ def set_up(case: Comparison, device: Device, scratch: Path, overrides: list[str]
     own = [f"train_dataloader.num_workers={device.workers}"]
     if case.workload == "resnet50":
         own += [f"train_dataloader.batch_size={device.classifier_batch // case.processes}"]
+    elif case.workload in CLASSIFIERS:
+        own += [f"train_dataloader.batch_size={device.classifier_batch // 2}"]
     elif case.workload in (*DETECTORS, *OTHER_DETECTORS):
         own += [f"metainfo.classes={json.dumps([f'class_{i}' for i in range(80)])}"]
         if case.workload in REAL_TIME:
@@ -168,7 +173,7 @@ def set_up(case: Comparison, device: Device, scratch: Path, overrides: list[str]
             own += [f"border={[-side // 2] * 2}"] if case.workload == "yolox" else []
         else:
             own += [f"scale={device.detector_scale}"]
-    elif case.workload in SEGMENTORS and (crop := device.segmentor_crop):
+    elif case.workload in (*SEGMENTORS, "deeplabv3plus") and (crop := device.segmentor_crop):
         own += [f"crop={[crop, crop]}", f"scale={[4 * crop, crop]}"]
     elif case.workload == "dbnet":
         own += [f"train_dataloader.batch_size={device.dbnet_batch}"]

@@ -16,10 +16,11 @@ import costs
 import images
 import kitti
 from contenders import (
+    CLASSIFIERS,
     COMPARISONS,
     DEVICES,
     HEADLINE,
-    OTHER_DETECTORS,
+    OTHERS,
     REAL_TIME,
     ROOT,
     Setup,
@@ -39,7 +40,7 @@ PIPELINES = (
 GRAPHED = ("stock", "retinanet-stock", "faster_rcnn-stock")
 SIMULATED = (
     "stock",
-    *(f"{name}-stock" for name in (*HEADLINE[1:], *OTHER_DETECTORS, "mvxnet")),
+    *(f"{name}-stock" for name in (*HEADLINE[1:], *OTHERS)),
     "two_stream-tuned",
 )
 
@@ -140,7 +141,7 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=5, help="interleaved pairs of runs")
     parser.add_argument("--steps", type=int, help="steps a run, with the untimed first ones")
     parser.add_argument("--only", choices=parts, action="append", help="only this part")
-    parser.add_argument("--data", type=Path, help="class folders of JPEGs for ResNet-50")
+    parser.add_argument("--data", type=Path, help="class folders of JPEGs for the classifiers")
     arguments = parser.parse_args()
     device = DEVICES[arguments.device]
     steps = arguments.steps or device.steps
@@ -168,9 +169,10 @@ def main() -> None:
 
         def setup_of(name: str) -> Setup:
             case = COMPARISONS[name]
-            data = arguments.data if arguments.data and case.workload == "resnet50" else generated
+            classifies = case.workload in ("resnet50", *CLASSIFIERS)
+            data = arguments.data if arguments.data and classifies else generated
             overrides = [f"steps={steps}", f"data_root={json.dumps(str(data))}"]
-            if case.workload == "resnet50":
+            if classifies:
                 labels = images.list_labels(data, scratch / "labels.txt")
                 overrides += [f"train_dataloader.dataset.ann_file={json.dumps(str(labels))}"]
             return set_up(case, device, scratch, overrides)

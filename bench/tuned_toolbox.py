@@ -1,4 +1,4 @@
-"""The tuned peer for all but classifiers: the toolbox's model and loader in a bare loop, with
+"""The tuned peer for all but ResNet-50: the toolbox's model and loader in a bare loop, with
 channels-last, bf16 autocast and a fused optimiser.
 
 It is called like tuned.py.

@@ -1,0 +1,5 @@
+_base_: swin.yaml
+
+model:
+  backbone: {type: ConvNeXt, drop_path_rate: 0.1}
+  neck: null
