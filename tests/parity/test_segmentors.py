@@ -133,6 +133,20 @@ CASES = {
     ),
     "deeplabv3plus": ("deeplabv3plus_r18",),
     "segformer": ("segformer",),
+    **{
+        f"convnext_{decay}": (
+            "pspnet_r18",
+            "model.backbone={_delete_: true, type: mmpretrain.ConvNeXt, out_indices: [2, 3],"
+            " arch: {depths: [1, 1, 4, 1], channels: [4, 8, 16, 32]}, gap_before_final_norm: false,"
+            " layer_scale_init_value: 1.0}",
+            "optim_wrapper={constructor: LearningRateDecayOptimizerConstructor,"
+            f" paramwise_cfg: {{decay_rate: 0.8, num_layers: 6, decay_type: {decay}}}}}",
+            "optim_wrapper.optimizer.weight_decay=0.05",
+            "model={decode_head: {in_index: 1}, auxiliary_head: {in_index: 0}}",
+            "preprocessor.pad_val=1",
+        )
+        for decay in ("layer_wise", "stage_wise")
+    },
     "beit": ("beit_tiny",),
     "beit_norms_and_attention_dropout": (
         "beit_tiny",

@@ -119,6 +119,34 @@ def test_optimizers(config, tmp_path, wrapper):
 
 
 @pytest.mark.parametrize(
+    "backbone",
+    [
+        {"type": "ConvNeXt", "arch": {"depths": [1, 2, 4, 1], "channels": [4, 8, 16, 32]}},
+        {
+            "type": "SwinTransformer",
+            "arch": {"embed_dims": 4, "depths": [2, 1, 2, 1], "num_heads": [1, 1, 2, 2]},
+            "img_size": 64,
+            "window_size": 2,
+            "drop_path_rate": 0,
+        },
+    ],
+    ids=lambda backbone: backbone["type"],
+)
+def test_rates_that_decay_by_layer(config, tmp_path, backbone):
+    config["model"] |= {"backbone": backbone} | (
+        {"neck": None} if "img_size" not in backbone else {}
+    )
+    config["optim_wrapper"] |= {
+        "constructor": "LearningRateDecayOptimWrapperConstructor",
+        "paramwise_cfg": {"layer_decay_rate": 0.7, "norm_decay_mult": 0, "bias_decay_mult": 0},
+    }
+    config["optim_wrapper"]["optimizer"]["weight_decay"] = 0.05
+    config["train_cfg"]["max_epochs"] = 1
+    ours, theirs = run_both(config, tmp_path)
+    assert_same_tensors(ours.weights, theirs.weights, 1e-9)
+
+
+@pytest.mark.parametrize(
     "hook",
     [
         {"momentum": 0.1},
