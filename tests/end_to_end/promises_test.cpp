@@ -120,7 +120,7 @@ INSTANTIATE_TEST_SUITE_P(
         TinyModel{"gfl", "coco/bbox_mAP", "backbone.layer1.1.conv2"},
         TinyModel{"yolox", "coco/bbox_mAP", "neck.top_down_blocks.0.final_conv.bn"},
         TinyModel{"rtmdet_ins", "coco/segm_mAP", "bbox_head.mask_head.projection"},
-        TinyModel{"detr", "coco/bbox_mAP", "decoder.layers.1.cross_attn"},
+        TinyModel{"detr", "coco/bbox_mAP", "decoder.layers.1.cross_attn.attn"},
         TinyModel{"dino", "coco/bbox_mAP", "encoder.layers.0.self_attn.value_proj"},
         TinyModel{"pspnet", "mIoU", "decode_head.psp_modules.0.1.conv"},
         TinyModel{"beit", "mIoU", "backbone.layers.1.attn.qkv"},
