@@ -44,29 +44,59 @@ double cubic_weight(double distance) {
                        : kSlope * (((distance - 5) * distance + 8) * distance - 4);
 }
 
-std::vector<resize_simd::Taps> taps_along(const at::Tensor& image, int axis, std::int64_t count,
-                                          bool cubic) {
+// Where the middle of new line `i` is among the old lines. OpenCV divides twice, too.
+double old_place(std::int64_t i, std::int64_t length, std::int64_t count) {
+  return (static_cast<double>(i) + 0.5) *
+             (1 / (static_cast<double>(count) / static_cast<double>(length))) -
+         0.5;
+}
+
+std::vector<resize_simd::CubicTaps> cubic_taps(const at::Tensor& image, int axis,
+                                               std::int64_t count) {
   const std::int64_t length = image.size(axis);
-  const std::int64_t stride = image.stride(axis);
-  const double step = static_cast<double>(length) / static_cast<double>(count);
-  std::vector<resize_simd::Taps> all(count);
+  std::vector<resize_simd::CubicTaps> all(count);
   for (std::int64_t i = 0; i < count; ++i) {
-    const double place = (static_cast<double>(i) + 0.5) * step - 0.5;
-    const std::int64_t first = static_cast<std::int64_t>(std::floor(place)) - (cubic ? 1 : 0);
-    for (int tap = 0; tap < (cubic ? 4 : 2); ++tap) {
-      const double distance = std::abs(place - static_cast<double>(first + tap));
-      all[i].offsets[tap] = std::clamp(first + tap, 0L, length - 1) * stride;
-      all[i].weights[tap] = static_cast<float>(cubic ? cubic_weight(distance) : 1 - distance);
+    const double place = old_place(i, length, count);
+    const std::int64_t first = static_cast<std::int64_t>(std::floor(place)) - 1;
+    for (int tap = 0; tap < 4; ++tap) {
+      all[i].offsets[tap] = std::clamp(first + tap, 0L, length - 1) * image.stride(axis);
+      all[i].weights[tap] =
+          static_cast<float>(cubic_weight(std::abs(place - static_cast<double>(first + tap))));
     }
   }
   return all;
 }
 
-at::Tensor interpolate_bytes(const at::Tensor& image, Size size, bool cubic) {
+std::vector<resize_simd::LinearTaps> linear_taps(const at::Tensor& image, int axis,
+                                                 std::int64_t count) {
+  const std::int64_t length = image.size(axis);
+  const auto offset = [&](float line) {
+    return std::clamp(static_cast<std::int64_t>(line), 0L, length - 1) * image.stride(axis);
+  };
+  const auto weight = [](float share) {
+    return static_cast<std::int16_t>(std::lrint(share * resize_simd::kLinearOne));
+  };
+  std::vector<resize_simd::LinearTaps> all(count);
+  for (std::int64_t i = 0; i < count; ++i) {
+    auto place = static_cast<float>(old_place(i, length, count));
+    // OpenCV moves a column that is outside the image to the edge, and blends a row with itself.
+    if (axis == 1) place = std::clamp(place, 0.0F, static_cast<float>(length - 1));
+    const float first = std::floor(place);
+    all[i] = {{offset(first), offset(first + 1)},
+              {weight(1 - (place - first)), weight(place - first)}};
+  }
+  return all;
+}
+
+template <typename Taps>
+at::Tensor interpolate_bytes(const at::Tensor& image, Size size,
+                             std::vector<Taps> (*taps_along)(const at::Tensor&, int,
+                                                             std::int64_t)) {
   at::Tensor result = allocate_image(size, image.size(2));
   resize_simd::interpolate(
-      {image.const_data_ptr<std::uint8_t>(), image.size(1) * image.size(2), image.size(2), cubic,
-       taps_along(image, 0, size.height, cubic), taps_along(image, 1, size.width, cubic)},
+      resize_simd::Task<Taps>{image.const_data_ptr<std::uint8_t>(), image.size(1) * image.size(2),
+                              image.size(2), taps_along(image, 0, size.height),
+                              taps_along(image, 1, size.width)},
       result.data_ptr<std::uint8_t>());
   return result;
 }
@@ -141,8 +171,9 @@ at::Tensor resize(const at::Tensor& image, Size size, const Resampling& resampli
     return pick_nearest(image.contiguous(), size, resampling.like_pillow);
   }
   if (image.scalar_type() == at::kByte && !resampling.like_pillow) {
-    return interpolate_bytes(with_dense_rows(image), size,
-                             resampling.filter == Resampling::Filter::bicubic);
+    return resampling.filter == Resampling::Filter::bicubic
+               ? interpolate_bytes(with_dense_rows(image), size, cubic_taps)
+               : interpolate_bytes(with_dense_rows(image), size, linear_taps);
   }
   // ATen's vectorised kernel wants a dense channels-last batch.
   const at::Tensor batch = image.contiguous().unsqueeze(0).permute({0, 3, 1, 2});

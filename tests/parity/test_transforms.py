@@ -23,10 +23,13 @@ CASES = [
     ({"type": "CenterCrop", "crop_size": 40}, 0),
     ({"type": "RandomFlip", "prob": 1.0, "direction": "diagonal"}, 0),
     ({"type": "RandomCrop", "crop_size": [77, 107], "padding": (3, 1), "pad_val": (9, 8, 7)}, 0),
-    ({"type": "Resize", "scale": (50, 40), "keep_ratio": True}, 1),
-    ({"type": "RandomResizedCrop", "scale": 32, "max_attempts": 0}, 1),
+    ({"type": "Resize", "scale": (50, 40), "keep_ratio": True}, 0),
+    ({"type": "RandomResizedCrop", "scale": 32, "max_attempts": 0}, 0),
     *(
-        (resized(backend, interpolation, scale), 1 if backend == "cv2" else 2)
+        (
+            resized(backend, interpolation, scale),
+            int(interpolation == "bicubic") if backend == "cv2" else 2,
+        )
         for backend in ("cv2", "pillow")
         for interpolation in ("bilinear", "bicubic")
         for scale in (32, 100)
