@@ -51,7 +51,7 @@ function(keel_add_sources target)
       # A processor with one of these instruction sets takes the code for the one below it.
       set_source_files_properties(${source} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
         "KEEL_SKIPPED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL);HWY_DISABLED_TARGETS=KEEL_SKIPPED_TARGETS")
-    elseif(NOT source MATCHES "(cuda|nccl|download|torchscript)\\.cpp$")
+    elseif(NOT source MATCHES "(cuda|nccl|download|request|torchscript|onnx)\\.cpp$")
       get_property(grouped TARGET ${target} PROPERTY KEEL_GROUPED)
       list(LENGTH grouped count)
       math(EXPR group "${count} / 24")

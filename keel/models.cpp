@@ -34,6 +34,16 @@ void register_models(Registry& registry) {
   register_detection3d(registry);
 }
 
+std::vector<DataLayout> find_layouts(const DataFolder& folder) {
+  std::vector<std::optional<DataLayout>> tried = find_box_layouts(folder);
+  tried.insert(tried.end(), {find_mask_folders(folder), find_class_folders(folder)});
+  std::vector<DataLayout> found;
+  for (const std::optional<DataLayout>& layout : tried) {
+    if (layout) found.push_back(*layout);
+  }
+  return found;
+}
+
 void add_detection_samples(Registry& registry, std::string_view type, Samples samples) {
   detection::add_samples(registry, type, std::move(samples));
 }

@@ -1,7 +1,7 @@
 #include "keel/predictor.h"
 
 #include "keel/detail/boundary.h"
-#include "runtime/commands/inference.h"
+#include "runtime/commands/prediction_stream.h"
 #include "runtime/config/load.h"
 #include "runtime/device/trials.h"
 
@@ -18,13 +18,24 @@ struct Predictor::Parts {
         log(nullptr, listener_for(environment)),
         inference(std::move(config), weights, environment.registry, log) {}
 
-  Prediction predict(Sample sample, const PredictOptions& options) {
-    const Task& task = inference.task();
-    const Showing showing{.min_score = options.min_score};
-    const Fields fields = inference.predict(sample);
+  void predict(std::int64_t count, const std::function<Sample(std::int64_t)>& open,
+               const PredictOptions& options,
+               const std::function<void(std::size_t, Prediction)>& take) {
+    const StreamOptions stream{
+        {.min_score = options.min_score,
+         .thresholds = inference.thresholds(options.thresholds, options.min_score)},
+        options.batch_size,
+        options.tile_size,
+        options.tile_overlap};
+    const auto finish = [&](Predicted& input) {
+      describe_prediction(inference.task(), stream.showing, options.draws, input);
+    };
+    const auto deliver = [&](Predicted& input) {
+      if (input.error) throw InputError(*input.error);
+      take(input.number, {input.fields, input.summary, input.picture, input.label_image});
+    };
+    predict_stream(inference, count, stream, {open, finish, deliver});
     for (const std::string& failure : take_failed_trials()) log.warn("{}", failure);
-    return {fields, task.describe(fields, showing),
-            options.draws ? task.draw(sample, fields, showing) : "", task.encode_labels(fields)};
   }
 
   Environment environment;
@@ -47,13 +58,29 @@ Predictor& Predictor::operator=(Predictor&&) noexcept = default;
 Predictor::~Predictor() = default;
 
 Prediction Predictor::predict(const fs::path& input, const PredictOptions& options) const {
-  const auto open = [&] { return parts_->inference.task().open(input); };
-  return enter([&] { return parts_->predict(blame(input.string(), open), options); });
+  Prediction result;
+  predict_all({input}, options,
+              [&](std::size_t /*place*/, Prediction own) { result = std::move(own); });
+  return result;
 }
 
 Prediction Predictor::predict(Fields input, const PredictOptions& options) const {
-  return enter(
-      [&] { return parts_->predict(parts_->inference.task().adopt(std::move(input)), options); });
+  Prediction result;
+  enter([&] {
+    parts_->predict(
+        1,
+        [&](std::int64_t /*number*/) { return parts_->inference.task().adopt(std::move(input)); },
+        options, [&](std::size_t /*place*/, Prediction own) { result = std::move(own); });
+  });
+  return result;
+}
+
+void Predictor::predict_all(const std::vector<std::string>& inputs, const PredictOptions& options,
+                            const std::function<void(std::size_t, Prediction)>& take) const {
+  const auto open = [&](std::int64_t i) {
+    return blame(inputs[i], [&] { return parts_->inference.task().open(inputs[i]); });
+  };
+  enter([&] { parts_->predict(std::ssize(inputs), open, options, take); });
 }
 
 std::vector<std::string> Predictor::find_inputs(const fs::path& folder) const {

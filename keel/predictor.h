@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -15,6 +16,14 @@ struct PredictOptions {
   /// The summary and the picture leave out detections with a lower score.
   double min_score = 0.3;
   bool draws = false;
+  /// A file with each class's own least score, or "best" for those of the checkpoint's validation.
+  std::string thresholds{};
+  /// The most inputs in a batch. With 0, their size and the device decide.
+  std::int64_t batch_size = 0;
+  /// If it is positive, a detector or segmentor sees a larger image in square tiles of that side,
+  /// of which neighbours share at least `tile_overlap`.
+  std::int64_t tile_size = 0;
+  double tile_overlap = 0.2;
 };
 
 struct Prediction {
@@ -47,6 +56,10 @@ class Predictor {
   /// Predicts on a sample's fields as its dataset would give them, without annotations. An image is
   /// `img`: [height, width, channels] uint8, in BGR order.
   Prediction predict(Fields input, const PredictOptions& options = {}) const;
+  /// Predicts on many files, in batches and on all of ATen's threads. `take` gets each one's place
+  /// and prediction, in order and on this thread. The first file that fails ends it.
+  void predict_all(const std::vector<std::string>& inputs, const PredictOptions& options,
+                   const std::function<void(std::size_t, Prediction)>& take) const;
 
   /// The inputs in a folder, at any depth, that `predict` accepts.
   std::vector<std::string> find_inputs(const std::filesystem::path& folder) const;

@@ -10,10 +10,11 @@ namespace {
 using Command = Arguments::Command;
 
 constexpr const char* kFooter = R"(Examples:
-  trainer --config configs/quickstart.yaml
+  trainer init my_data --out run.yaml
   trainer --config run.yaml --resume --cfg-options train_cfg.max_epochs=20
-  trainer test --config run.yaml --checkpoint work_dirs/run/checkpoints/best
+  trainer test --checkpoint work_dirs/run/checkpoints/best
   trainer predict --checkpoint work_dirs/run photo.jpg
+  trainer export --checkpoint work_dirs/run --out model.onnx
 
 Exit status: 0 done; 2 bad config, data or usage; 3 halted by a numerical guard;
 4 device, memory or disk; 5 lost a peer; 1 internal error; 128+N stopped by signal N.)";
@@ -58,7 +59,7 @@ class Parser {
     test.add_flag("--tta", arguments_.augments_test,
                   "Average over the views that the config's tta_pipeline makes of each image");
     test.add_option("--checkpoint", arguments_.subject,
-                    "A checkpoint, work folder, file of weights or URL")
+                    "A checkpoint or a work folder; with --config, also a file of weights or a URL")
         ->required()
         ->type_name("PATH");
 
@@ -80,6 +81,8 @@ class Parser {
         .add_option("path", arguments_.subject, "A checkpoint or a work folder")
         ->required();
 
+    add_init();
+    add_report();
     add_score();
     add_predict();
     add_export();
@@ -126,13 +129,10 @@ class Parser {
             option->get_name(), app_.get_subcommands().front()->get_name());
       }
     }
-    const bool needs_config = command == Command::train || command == Command::test ||
-                              command == Command::check || command == Command::config;
+    const bool needs_config =
+        command == Command::train || command == Command::check || command == Command::config;
     if (needs_config && arguments_.config.empty()) {
       throw InputError("--config is required\nSee trainer --help.");
-    }
-    if (command == Command::export_weights && arguments_.config.empty() && !assignments_.empty()) {
-      throw InputError("--cfg-options needs --config\nSee trainer --help.");
     }
   }
 
@@ -142,12 +142,48 @@ class Parser {
     });
   }
 
+  void add_init() {
+    CLI::App& app = add_command("init", Command::init, "Write a config for a folder of data");
+    app.add_option("data", arguments_.subject, "The folder, or one file of annotations in it")
+        ->required();
+    app.add_option("--out", arguments_.out, "The YAML file to write")
+        ->required()
+        ->type_name("FILE");
+    app.add_option("--layout", arguments_.layout,
+                   "Which labels to take, if there are several kinds")
+        ->check(CLI::IsMember({"classes", "coco", "yolo", "voc", "masks"}));
+    app.add_flag("--boxes-only", arguments_.wants_boxes_only,
+                 "Detect boxes, although the objects have masks");
+    app.add_option("--test-share", arguments_.test_share,
+                   "Hold this share of the images out as a test set")
+        ->check(within(0.0, 0.5))
+        ->type_name("X");
+    app.add_flag("--force", arguments_.force, "Replace the file if it exists");
+    add_setting<std::string>(app, "--device", "runtime.device",
+                             "What the model is to be trained on")
+        ->type_name("auto|cpu|cuda");
+  }
+
+  void add_report() {
+    CLI::App& app = add_command("report", Command::report, "Compare runs on one page");
+    app.add_option("run", arguments_.inputs, "Work folders")->required();
+    app.add_option("--out", arguments_.out, "The page to write (default: comparison.html)")
+        ->type_name("FILE");
+  }
+
+  void add_thresholds(CLI::App& app) {
+    app.add_option("--thresholds", arguments_.thresholds,
+                   "Each class's own least score: the validation's best, or a file of them")
+        ->type_name("best|FILE");
+  }
+
   void add_score() {
     CLI::App& app = add_command("score", Command::score, "Score saved predictions");
     add_config_options(app);
     add_plugins(app);
     app.get_option("--config")->required();
-    app.add_option("--predictions", arguments_.subject, "A COCO result file, or a folder of masks")
+    app.add_option("--predictions", arguments_.subject,
+                   "What `predict` wrote, a COCO result file, or a folder of masks")
         ->required()
         ->type_name("PATH");
     add_setting<std::string>(app, "--work-dir", "work_dir",
@@ -165,12 +201,35 @@ class Parser {
         ->required();
     app.add_option("--out", arguments_.out, "The folder for the results (default: predictions)")
         ->type_name("DIR");
-    app.add_option("--min-score", arguments_.prediction.min_score, "Leave out weaker detections")
+    app.add_option("--min-score", arguments_.prediction.showing.min_score,
+                   "Leave out weaker detections")
         ->check(within(0.0, 1.0))
         ->type_name("X")
         ->capture_default_str();
-    app.add_flag_callback(
-        "--no-pictures", [this] { arguments_.prediction.draws = false; }, "Draw nothing");
+    app.add_flag_callback("--no-pictures", [this] { arguments_.draws = false; }, "Draw nothing");
+    add_thresholds(app);
+    StreamOptions& stream = arguments_.prediction;
+    app.add_option("--batch-size", stream.batch_size,
+                   "The most inputs in a batch (default: by their size)")
+        ->check(within(1, 4096))
+        ->type_name("N");
+    CLI::Option* tiles =
+        app.add_option("--tile", stream.tile_size, "See larger images in square tiles of this side")
+            ->check(within(32, 16384))
+            ->type_name("PIXELS");
+    app.add_option("--overlap", stream.tile_overlap,
+                   "The share of a tile that its neighbour has too")
+        ->check(within(0.0, 0.9))
+        ->needs(tiles)
+        ->type_name("X")
+        ->capture_default_str();
+    CLI::Option* labels = app.add_option("--labels", arguments_.labels,
+                                         "Also write the detections as labels to correct")
+                              ->check(CLI::IsMember({"coco", "yolo"}));
+    app.add_flag("--force", arguments_.force, "Replace labels that exist")->needs(labels);
+    app.add_option("--coco-results", arguments_.coco_results,
+                   "Also write COCO's results, with the ids of these annotations")
+        ->type_name("FILE");
     add_config_options(app);
     add_device(app);
     add_own_code(app);
@@ -189,12 +248,13 @@ class Parser {
   }
 
   void add_export() {
-    CLI::App& app = add_command("export", Command::export_weights, "Write weights for PyTorch");
+    CLI::App& app =
+        add_command("export", Command::export_model, "Write an ONNX file, or weights for PyTorch");
     app.add_option("--checkpoint", arguments_.subject,
                    "A checkpoint, work folder, file of weights or URL")
         ->required()
         ->type_name("PATH");
-    app.add_option("--out", arguments_.out, "The file to write: .pth or .safetensors")
+    app.add_option("--out", arguments_.out, "The file to write: .onnx, .pth or .safetensors")
         ->required()
         ->type_name("FILE");
     app.add_option("--classes", arguments_.classes,
@@ -202,6 +262,13 @@ class Parser {
                    "with one on each line")
         ->type_name("NAME");
     app.add_flag("--force", arguments_.force, "Replace the file if it exists");
+    add_thresholds(app);
+    app.add_flag("--raw", arguments_.is_raw, "ONNX: leave out normalisation and post-processing")
+        ->excludes("--thresholds");
+    app.add_option("--size", arguments_.size, "ONNX: take only images of this width and height")
+        ->expected(2)
+        ->check(within(1, 16384))
+        ->type_name("N");
     add_config_options(app);
     add_own_code(app);
   }

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "keel/predictor.h"
 #include "launch/launchers.h"
+#include "runtime/commands/prediction_stream.h"
 #include "runtime/config/overrides.h"
 #include "runtime/session/resume.h"
 
@@ -24,7 +24,9 @@ struct Arguments {
     inspect,
     replay,
     doctor,
-    export_weights
+    export_model,
+    init,
+    report
   };
 
   Command command = Command::train;
@@ -43,15 +45,33 @@ struct Arguments {
   LaunchOptions launch;
   /// What `torch.distributed.launch` passes in place of the variable LOCAL_RANK.
   std::optional<int> local_rank;
-  /// The checkpoint, predictions, incident or kind of component that the command is about.
+  /// The checkpoint, data, predictions, incident or kind of component that the command is about.
   std::string subject;
-  /// The file that `export` writes, and whether it may replace one; or the folder of `predict`.
+  /// The file or folder that the command writes, and whether it may replace what is there.
   std::string out;
   bool force = false;
   /// The names that `export` gives the weights' classes.
   std::vector<std::string> classes;
+  /// For an ONNX file: whether it is the network alone, and the width and height that it is fixed
+  /// to.
+  bool is_raw = false;
+  std::vector<std::int64_t> size;
+  /// For `predict` and `export`: a file of thresholds, or "best".
+  std::string thresholds;
+
+  /// What `predict` is given, or the runs that `report` compares.
   std::vector<std::string> inputs;
-  PredictOptions prediction{.draws = true};
+  StreamOptions prediction;
+  bool draws = true;
+  /// The format of labels to write, and the annotations that COCO's results take their ids from.
+  std::string labels;
+  std::string coco_results;
+
+  /// For `init`.
+  std::string layout;
+  bool wants_boxes_only = false;
+  double test_share = 0;
+
   std::vector<std::string> plugins;
   bool allows_code = false;
 

@@ -5,10 +5,13 @@
 #include <set>
 
 #include "runtime/commands/checking.h"
+#include "runtime/commands/comparing.h"
 #include "runtime/commands/replay.h"
 #include "runtime/commands/scoring.h"
+#include "runtime/commands/stored_model.h"
 #include "runtime/commands/testing.h"
 #include "runtime/config/load.h"
+#include "runtime/config/sections.h"
 #include "runtime/config/writer.h"
 #include "runtime/core/text.h"
 
@@ -25,9 +28,32 @@ void augment_test(Node& config, const Node& whole) {
   apply_overrides(config, {{fmt::format("{}_dataloader.dataset.pipeline", loader), *pipeline}});
 }
 
+// The config that a checkpoint holds, in the work folder that the run is in now.
+LoadedConfig config_of_run(const fs::path& run, const std::vector<Override>& overrides) {
+  require_own_config(run);
+  for (const auto& [path, value] : overrides) {
+    if (is_section(path.substr(0, path.find('.')))) continue;
+    throw InputError(
+        "{}: a run's own config has no variables, so {} would change nothing\nName the config with "
+        "--config, or set a key such as val_dataloader.dataset.data_root.",
+        value.origin.text(), path);
+  }
+  const fs::path checkpoint = locate_checkpoint(run);
+  const fs::path store = fs::absolute(checkpoint).lexically_normal().parent_path();
+  Node config = portable_config(read_checkpoint(checkpoint, Checkpoint::kModel), checkpoint);
+  if (store.filename() == "checkpoints") {
+    apply_overrides(config,
+                    {{"work_dir", {fs::proximate(store.parent_path()).string(), config.origin}}});
+  }
+  apply_overrides(config, overrides);
+  return {std::move(config), {}};
+}
+
 // The config with what the command line adds to it after variables are expanded.
 Node load_for_run(const Arguments& arguments) {
-  const LoadedConfig loaded = load_config_file(arguments.config, arguments.overrides);
+  const LoadedConfig loaded = arguments.config.empty()
+                                  ? config_of_run(arguments.subject, arguments.overrides)
+                                  : load_config_file(arguments.config, arguments.overrides);
   Node config = loaded.settings();
   if (arguments.augments_test) augment_test(config, loaded.tree);
   const auto text_at = [&](std::string_view path) {
@@ -93,7 +119,7 @@ int run_command(const Arguments& arguments, const Host& host) {
       score_predictions(load_for_run(arguments), arguments.subject, host);
       break;
     case Arguments::Command::predict:
-      return predict(arguments, host.registry);
+      return predict(arguments, host);
     case Arguments::Command::config:
       print_config(arguments);
       break;
@@ -103,8 +129,15 @@ int run_command(const Arguments& arguments, const Host& host) {
     case Arguments::Command::inspect:
       inspect(arguments.subject);
       break;
-    case Arguments::Command::export_weights:
-      export_weights(arguments, host);
+    case Arguments::Command::init:
+      write_starter(arguments, host);
+      break;
+    case Arguments::Command::report:
+      compare_runs(arguments.inputs, arguments.out.empty() ? "comparison.html" : arguments.out,
+                   host.log);
+      break;
+    case Arguments::Command::export_model:
+      export_model(arguments, host);
       break;
     case Arguments::Command::doctor: {
       Node settings{Node::Map{}};

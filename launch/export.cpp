@@ -52,10 +52,30 @@ Weights weights_of_model(Weights file, const Arguments& arguments, const Host& h
   return weights;
 }
 
-void check_destination(const fs::path& out, bool replace) {
-  if (out.extension() != ".pth" && out.extension() != ".pt" && out.extension() != ".safetensors") {
-    throw InputError("--out {}: the name must end in .pth, .pt or .safetensors", out.string());
+std::string weights_file_for(const Arguments& arguments, const Host& host) {
+  if (arguments.is_raw || !arguments.size.empty() || !arguments.thresholds.empty()) {
+    throw InputError("--raw, --size and --thresholds are for an .onnx file");
   }
+  if (arguments.config.empty() && !arguments.overrides.empty()) {
+    throw InputError("--cfg-options needs --config\nSee trainer --help.");
+  }
+  Log& log = host.log;
+  const std::string& source = arguments.subject;
+  Weights weights = fs::is_directory(source) || is_checkpoint_file(source)
+                        ? weights_of_checkpoint(choose_checkpoint(source, log), log)
+                        : read_weights(source, log);
+  if (!arguments.classes.empty()) name_classes(weights, arguments.classes);
+  if (!arguments.config.empty()) weights = weights_of_model(std::move(weights), arguments, host);
+  for (auto& [name, tensor] : weights.tensors) {
+    if (tensor.is_floating_point()) tensor = tensor.to(at::kFloat);
+  }
+  log.info("The file has {} tensors", weights.tensors.size());
+  return arguments.out.ends_with(".safetensors") ? safetensors_bytes(weights) : pth_bytes(weights);
+}
+
+}  // namespace
+
+void require_free_name(const fs::path& out, bool replace) {
   if (!fs::exists(out)) return;
   if (!fs::is_regular_file(out) || is_checkpoint_file(out)) {
     throw InputError("--out {}: that is a folder or part of a checkpoint\nChoose another name.",
@@ -67,27 +87,20 @@ void check_destination(const fs::path& out, bool replace) {
   }
 }
 
-}  // namespace
-
-void export_weights(const Arguments& arguments, const Host& host) {
-  Log& log = host.log;
-  const std::string& source = arguments.subject;
+void export_model(const Arguments& arguments, const Host& host) {
   const fs::path out = arguments.out;
-  check_destination(out, arguments.force);
-  Weights weights = fs::is_directory(source) || is_checkpoint_file(source)
-                        ? weights_of_checkpoint(choose_checkpoint(source, log), log)
-                        : read_weights(source, log);
-  if (!arguments.classes.empty()) name_classes(weights, arguments.classes);
-  if (!arguments.config.empty()) weights = weights_of_model(std::move(weights), arguments, host);
-  for (auto& [name, tensor] : weights.tensors) {
-    if (tensor.is_floating_point()) tensor = tensor.to(at::kFloat);
+  const bool is_onnx = out.extension() == ".onnx";
+  if (!is_onnx && out.extension() != ".pth" && out.extension() != ".pt" &&
+      out.extension() != ".safetensors") {
+    throw InputError("--out {}: the name must end in .onnx, .pth, .pt or .safetensors",
+                     out.string());
   }
+  require_free_name(out, arguments.force);
   const std::string bytes =
-      out.extension() == ".safetensors" ? safetensors_bytes(weights) : pth_bytes(weights);
+      is_onnx ? onnx_file_for(arguments, host) : weights_file_for(arguments, host);
   fs::create_directories(fs::absolute(out).parent_path());
   write_file_atomically(out, bytes);
-  log.info("Wrote {} tensors to {} ({})", weights.tensors.size(), out.string(),
-           format_bytes(bytes.size()));
+  host.log.info("Wrote {} ({})", out.string(), format_bytes(bytes.size()));
 }
 
 }  // namespace keel

@@ -1,145 +1,181 @@
-#include <algorithm>
-#include <fstream>
-#include <set>
-
 #include "launch/commands.h"
-#include "runtime/core/folders.h"
+#include "launch/prediction_files.h"
+#include "runtime/config/load.h"
+#include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
+#include "runtime/device/trials.h"
 
 namespace keel {
 namespace {
 
-// No input is likely to have this ending, so none is overwritten.
-constexpr std::string_view kPictureEnding = ".prediction.png";
-constexpr std::string_view kLabelsEnding = ".labels.png";
-
-Environment lend(const Registry& registry) {
-  Environment environment;
-  environment.registry = registry;
-  environment.logger = [](LogLevel level, std::string_view message) {
-    fmt::print(stderr, "{}{}\n", level >= LogLevel::warning ? "warning: " : "", message);
-  };
-  return environment;
-}
-
-bool is_result(const std::string& name) {
-  return name.ends_with(kPictureEnding) || name.ends_with(kLabelsEnding);
-}
-
-void count_other_files(const fs::path& folder, const std::vector<std::string>& inputs) {
-  const std::set<fs::path> taken(inputs.begin(), inputs.end());
-  std::vector<std::string> others = find_files(folder);
-  std::erase_if(others, [&](const fs::path& file) {
-    return taken.contains(file) || taken.contains(file.parent_path()) || is_result(file);
-  });
-  if (others.empty()) return;
-  fmt::print(stderr, "warning: {} files in {} are not of a kind that this model reads: {}\n",
-             others.size(), printable(folder.string()), printable(abridged(others, 3)));
-}
-
-std::vector<std::string> expand_inputs(const std::vector<std::string>& given,
-                                       const Predictor& predictor) {
-  std::vector<std::string> all;
-  for (const std::string& path : given) {
-    if (!fs::exists(path)) throw InputError("{}: no such file or folder", path);
-    std::vector<std::string> own{path};
-    if (fs::is_directory(path)) {
-      own = predictor.find_inputs(path);
-      std::erase_if(own, is_result);
-      count_other_files(path, own);
-    }
-    if (own.empty()) throw InputError("{}: has nothing that this model reads", path);
-    all.insert(all.end(), own.begin(), own.end());
-  }
-  return all;
-}
-
-// A folder with predictions.jsonl, and each input's pictures.
-class Results {
+// A status line on a terminal, and otherwise a line in the log now and then.
+class Pace {
  public:
-  explicit Results(const fs::path& folder)
-      : folder_(folder), partial_(prepare(folder)), lines_(partial_) {}
+  Pace(std::int64_t total, std::string things, Log& log)
+      : total_(total), things_(std::move(things)), log_(log) {}
 
-  // Replaces the predictions.jsonl of an earlier command. If this command failed, the earlier lines
-  // stay for the inputs that have no new line.
-  void finish(bool has_failed) {
-    const fs::path file = folder_ / "predictions.jsonl";
-    if (inputs_.empty()) {
-      fs::remove(partial_);
-      return;
-    }
-    std::ifstream earlier(file);
-    for (std::string text; has_failed && std::getline(earlier, text);) {
-      const Json line = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-      if (!line.contains("input") || !inputs_.contains(line["input"])) lines_.write(text + "\n");
-    }
-    fs::rename(partial_, file);
-  }
-
-  // Returns the input's line in predictions.jsonl.
-  std::string add(const std::string& input, const Prediction& prediction) {
-    Json line = prediction.summary;
-    line["input"] = input;
-    inputs_.emplace(input);
-    const std::string stem = unused_stem(input);
-    const auto save = [&](const char* key, std::string_view ending, const std::string& png) {
-      if (png.empty()) return;
-      const fs::path file = folder_ / fmt::format("{}{}", stem, ending);
-      OutputFile(file).write(png);
-      line[key] = file.string();
-    };
-    save("picture", kPictureEnding, prediction.picture);
-    save("label_image", kLabelsEnding, prediction.label_image);
-    const std::string text = json_text(line) + "\n";
-    lines_.write(text);
-    return text;
+  void advance() {
+    constexpr double kSecondsBetweenLines = 10;
+    const double rate = static_cast<double>(++done_) / clock_.seconds();
+    const std::string text =
+        fmt::format("{} of {} {}, {:.1f} a second, {} left", done_, total_, things_, rate,
+                    format_duration(static_cast<double>(total_ - done_) / rate));
+    log_.show_status(done_ < total_ ? text : "");
+    if (log_.on_terminal() || since_line_.seconds() < kSecondsBetweenLines) return;
+    log_.info("{}", text);
+    since_line_.restart();
   }
 
  private:
-  static fs::path prepare(const fs::path& folder) {
-    fs::create_directories(folder);
-    return folder / "predictions.jsonl.partial";
+  std::int64_t total_;
+  std::string things_;
+  Log& log_;
+  std::int64_t done_ = 0;
+  Stopwatch clock_;
+  Stopwatch since_line_;
+};
+
+class PredictCommand {
+ public:
+  PredictCommand(const Arguments& arguments, const Inference& inference, Log& log)
+      : arguments_(arguments),
+        inference_(inference),
+        task_(inference.task()),
+        log_(log),
+        options_(arguments.prediction),
+        folder_(arguments.out.empty() ? "predictions" : arguments.out),
+        inputs_(expand_inputs(arguments.inputs, task_, log)),
+        files_(folder_) {
+    options_.showing.thresholds =
+        inference.thresholds(arguments.thresholds, options_.showing.min_score);
+    using Format = ResultRequest::Format;
+    if (!arguments.coco_results.empty()) add_writer(Format::coco_results, "--coco-results");
+    if (!arguments.labels.empty())
+      add_writer(arguments.labels == "coco" ? Format::coco_labels : Format::yolo_labels,
+                 "--labels");
   }
 
-  // Inputs from different folders may have the same name.
-  std::string unused_stem(const fs::path& input) {
-    const std::string own = fs::weakly_canonical(input).stem().string().substr(0, 200);
-    std::string stem = own;
-    for (int number = 2; !stems_.insert(stem).second; ++number) {
-      stem = fmt::format("{}-{}", own, number);
+  int run() {
+    std::vector<std::string> stills;
+    for (const std::string& input : inputs_) {
+      attempt([&] {
+        blame(input, [&] {
+          const std::unique_ptr<Movie> movie = task_.open_movie(input);
+          movie ? predict_movie(input, *movie) : stills.push_back(input);
+        });
+      });
     }
-    return stem;
+    predict_stills(stills);
+    for (const std::string& failure : take_failed_trials()) log_.warn("{}", failure);
+    files_.finish(failures_ > 0);
+    for (const auto& writer : writers_) log_.info("Wrote {}", writer->finish().string());
+    log_.info("The results for {} of {} inputs are in {}", inputs_.size() - failures_,
+              inputs_.size(), folder_.string());
+    return failures_ == 0 ? 0 : static_cast<int>(Fault::input);
   }
 
+ private:
+  void add_writer(ResultRequest::Format format, std::string_view flag) {
+    writers_.push_back(task_.open_writer({format, folder_, common_root(arguments_.inputs),
+                                          arguments_.coco_results, arguments_.force}));
+    if (!writers_.back()) throw InputError("{} is for detectors, and this model is none", flag);
+  }
+
+  void attempt(const std::function<void()>& action) {
+    try {
+      action();
+    } catch (const InputError& error) {
+      log_.error("{}", error.what());
+      ++failures_;
+    }
+  }
+
+  void emit(const Json& line) {
+    log_.show_status("");
+    fmt::print("{}", files_.write_line(line));
+    std::fflush(stdout);
+  }
+
+  void predict_stills(const std::vector<std::string>& paths) {
+    Pace pace(std::ssize(paths), "inputs", log_);
+    const auto deliver = [&](const Predicted& input) {
+      attempt([&] {
+        if (input.error) throw InputError(*input.error);
+        for (const auto& writer : writers_)
+          writer->add(input.sample, input.fields, options_.showing);
+        emit(files_.add(paths[input.number], input));
+      });
+      pace.advance();
+    };
+    predict_stream(
+        inference_, std::ssize(paths), options_,
+        {[&](std::int64_t i) { return blame(paths[i], [&] { return task_.open(paths[i]); }); },
+         [&](Predicted& input) {
+           describe_prediction(task_, options_.showing, arguments_.draws, input);
+         },
+         deliver});
+  }
+
+  void predict_movie(const std::string& path, Movie& movie) {
+    if (!writers_.empty())
+      throw InputError("is a video, and --labels and --coco-results are for images");
+    const fs::path output = files_.video_for(path);
+    movie.start_writing(output);
+    Pace pace(movie.frame_count(), "frames", log_);
+    const auto finish = [&](Predicted& frame) {
+      frame.summary = task_.describe(frame.fields, options_.showing);
+      if (arguments_.draws)
+        frame.painted = movie.paint(frame.sample, frame.fields, options_.showing);
+    };
+    const auto deliver = [&](Predicted& frame) {
+      if (frame.error) throw InputError(*frame.error);
+      frame.summary.update(
+          {{"input", path}, {"frame", frame.number}, {"seconds", movie.seconds_at(frame.number)}});
+      if (arguments_.draws) {
+        movie.write(frame.number, frame.painted);
+        frame.summary["video"] = output.string();
+      }
+      emit(frame.summary);
+      pace.advance();
+    };
+    predict_stream(inference_, movie.frame_count(), options_,
+                   {[&](std::int64_t i) { return task_.adopt(movie.read(i)); }, finish, deliver,
+                    /*opens_in_order=*/true});
+    if (arguments_.draws) movie.finish_writing();
+  }
+
+  const Arguments& arguments_;
+  const Inference& inference_;
+  const Task& task_;
+  Log& log_;
+  StreamOptions options_;
   fs::path folder_;
-  fs::path partial_;
-  OutputFile lines_;
-  std::set<Json> inputs_;
-  std::set<std::string> stems_;
+  std::vector<std::string> inputs_;
+  PredictionFiles files_;
+  std::vector<std::unique_ptr<ResultWriter>> writers_;
+  std::size_t failures_ = 0;
 };
 
 }  // namespace
 
-int predict(const Arguments& arguments, const Registry& registry) {
-  const Predictor predictor(arguments.subject, lend(registry),
-                            Config(arguments.overrides, arguments.config));
-  const std::vector<std::string> inputs = expand_inputs(arguments.inputs, predictor);
-  const fs::path folder = arguments.out.empty() ? "predictions" : arguments.out;
-  Results results(folder);
-  std::size_t failures = 0;
-  for (const std::string& input : inputs) {
-    try {
-      fmt::print("{}", results.add(input, predictor.predict(input, arguments.prediction)));
-      std::fflush(stdout);
-    } catch (const InputError& error) {
-      fmt::print(stderr, "error: {}\n", printable_message(error.what()));
-      ++failures;
-    }
-  }
-  results.finish(failures > 0);
-  fmt::print(stderr, "The results for {} of {} inputs are in {}\n", inputs.size() - failures,
-             inputs.size(), printable(folder.string()));
-  return failures == 0 ? 0 : static_cast<int>(Fault::input);
+std::unique_ptr<Inference> open_inference(const Arguments& arguments,
+                                          const std::vector<Override>& overrides,
+                                          const Registry& registry, Log& log) {
+  if (arguments.config.empty())
+    return std::make_unique<Inference>(arguments.subject, overrides, registry, log);
+  return std::make_unique<Inference>(load_config_file(arguments.config, overrides).settings(),
+                                     arguments.subject, registry, log);
+}
+
+int predict(const Arguments& arguments, const Host& host) {
+  // Standard output is for the predictions.
+  Log log(stderr);
+  log.set_pattern("%v");
+  const Process::Claim claim =
+      host.process.claim({.threads = host.process.default_threads(1), .caching_allocator = true});
+  const std::unique_ptr<Inference> inference =
+      open_inference(arguments, arguments.overrides, host.registry, log);
+  return PredictCommand(arguments, *inference, log).run();
 }
 
 }  // namespace keel

@@ -23,7 +23,7 @@ else()
 endif()
 
 # What any task may use.
-keel_sources(toolkit ops nn backbones necks losses image augment data)
+keel_sources(toolkit ops nn backbones necks losses image augment data layouts)
 list(FILTER toolkit EXCLUDE REGEX "(_kernel|onednn|opencv)\\.cpp$")
 keel_library(keel_toolkit ${toolkit} LINK keel_runtime hwy::hwy JPEG::JPEG PNG::PNG
   libexif::library simdjson::simdjson ZLIB::ZLIB)
@@ -34,7 +34,8 @@ if(dnnl_FOUND)
 else()
   keel_add_sources(keel_toolkit ops/conv/convolution_no_onednn.cpp)
 endif()
-keel_optional(keel_toolkit image/opencv.cpp opencv_core opencv_imgcodecs opencv_imgproc)
+keel_optional(keel_toolkit image/opencv.cpp opencv_core opencv_imgcodecs opencv_imgproc
+  $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
 
 # What the two tasks of text share.
 keel_sources(text text)
@@ -43,11 +44,14 @@ keel_library(keel_text ${text} LINK keel_toolkit)
 keel_optional(keel_text text/geos.cpp GEOS::geos_c)
 keel_optional(keel_text text/lmdb.cpp LMDB::library)
 
-# What video and sign recognition share.
+# Videos: what action and sign recognition share, and predicting on their frames.
 keel_sources(clips clips)
 list(FILTER clips EXCLUDE REGEX "ffmpeg\\.cpp$")
 keel_library(keel_clips ${clips} LINK keel_toolkit libzip::library)
 keel_optional(keel_clips clips/ffmpeg.cpp FFmpeg::libraries)
+if(TARGET FFmpeg::libraries)
+  keel_add_sources(keel_clips clips/writing_ffmpeg.cpp)
+endif()
 
 # keel_task(name LIBRARIES...) makes a library of tasks/name. No task links another.
 set(tasks)
@@ -59,11 +63,11 @@ macro(keel_task name)
 endmacro()
 
 keel_task(classification keel_toolkit)
-keel_task(detection keel_toolkit pugixml::pugixml)
+keel_task(detection keel_clips pugixml::pugixml)
 keel_task(detection3d keel_toolkit)
-keel_task(segmentation keel_toolkit)
+keel_task(segmentation keel_clips)
 keel_task(sign keel_clips)
-keel_task(text_detection keel_text)
+keel_task(text_detection keel_text keel_clips)
 keel_optional(keel_text_detection tasks/text_detection/networks/contours.cpp opencv_imgproc
   $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
 keel_task(text_recognition keel_text ICU::i18n ICU::uc)

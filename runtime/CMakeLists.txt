@@ -8,9 +8,9 @@ else()
   list(FILTER sources EXCLUDE REGEX "/(cuda|nccl)\\.cpp$")
 endif()
 if(KEEL_WITH_CURL)
-  list(FILTER sources EXCLUDE REGEX "/no_download\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/no_(download|request)\\.cpp$")
 else()
-  list(FILTER sources EXCLUDE REGEX "/download\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(download|request)\\.cpp$")
 endif()
 keel_shared(runtime ${sources}
   LINK yaml-cpp::yaml-cpp xxHash::library libzip::library LibArchive::LibArchive ICU::uc ICU::data

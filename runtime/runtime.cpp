@@ -22,6 +22,7 @@ void register_runtime(Registry& registry) {
   register_logger_hook(registry);
   register_checkpoint_hook(registry);
   register_report_hook(registry);
+  register_mlflow_hook(registry);
   register_profiler_hook(registry);
   register_ema_hook(registry);
   register_weight_averages(registry);

@@ -12,7 +12,7 @@ keel_configure(test_plugin support/test_plugin.cpp LINK keel_runtime)
 # simulated accelerator.
 keel_executable(test_trainer support/test_trainer.cpp support/saboteur.cpp support/witnesses.cpp
   support/simulator.cpp support/simulator_kernels.cpp support/simulator_link.cpp
-  LINK keel_launch keel_models)
+  LINK keel_launch keel_deploy)
 
 # For the parity tests.
 keel_executable(print_configs support/print_configs.cpp LINK keel_runtime)
@@ -30,15 +30,18 @@ keel_precompile(keel_precompiled_tests <gmock/gmock.h>)
 target_link_libraries(keel_precompiled_tests PRIVATE GTest::gmock)
 
 keel_library(keel_test_support support/scratch.cpp support/child.cpp support/trainer_test.cpp
-  support/mask_png.cpp LINK keel_runtime GTest::gmock_main PNG::PNG)
+  support/mask_png.cpp support/labelled_folder.cpp LINK keel_runtime GTest::gmock_main PNG::PNG)
 set_source_files_properties(support/trainer_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "KEEL_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";KEEL_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
 
-file(GLOB_RECURSE units CONFIGURE_DEPENDS keel/*.cpp runtime/*.cpp models/*.cpp launch/*.cpp)
+file(GLOB_RECURSE units CONFIGURE_DEPENDS keel/*.cpp runtime/*.cpp models/*.cpp deploy/*.cpp launch/*.cpp)
 if(NOT TARGET FFmpeg::libraries)
   list(FILTER units EXCLUDE REGEX "/video_test\\.cpp$")
 endif()
-keel_executable(unit_tests ${units} support/golden_case.cpp LINK keel_test_support keel_launch keel_models)
+if(NOT TARGET ONNX::libraries)
+  list(FILTER units EXCLUDE REGEX "/tests/deploy/")
+endif()
+keel_executable(unit_tests ${units} support/golden_case.cpp LINK keel_test_support keel_launch keel_deploy)
 target_include_directories(unit_tests SYSTEM PRIVATE ${GLOO_INCLUDE_DIR})
 target_link_libraries(unit_tests PRIVATE JPEG::JPEG hwy::hwy libzip::library simdjson::simdjson
   $<TARGET_NAME_IF_EXISTS:LMDB::library> $<TARGET_NAME_IF_EXISTS:FFmpeg::libraries>)

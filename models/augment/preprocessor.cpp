@@ -17,6 +17,8 @@ constexpr const char* kMixPartners = "mix_partners";
 constexpr const char* kMixShares = "mix_shares";
 // [H, W, 0]. The size is in the shape, which the host can read without waiting for the device.
 constexpr const char* kResizedShape = "resized_shape";
+// [N, C, H, W]: the network's input, in a batch that has it already.
+constexpr const char* kNetworkInput = "network_input";
 constexpr std::int64_t kLevels = 256;
 
 }  // namespace
@@ -109,7 +111,32 @@ Fields ImagePreprocessor::collate(std::span<const Sample> samples) const {
   return batch;
 }
 
+Fields ImagePreprocessor::adopt(const at::Tensor& images) const {
+  if (images.is_floating_point()) return {{kNetworkInput, images}};
+  const at::Tensor input = forward({{kImage, images}}, {.tuned = false});
+  const std::int64_t divisor = settings_.pad_size_divisor;
+  if (divisor == 1) return {{kNetworkInput, input}};
+  const auto margin = [&](int axis) { return (divisor - input.size(axis) % divisor) % divisor; };
+  return {{kNetworkInput, at::constant_pad_nd(input, {0, margin(3), 0, margin(2)}, pad_value())}};
+}
+
+Deployment ImagePreprocessor::deployment(std::string task, const DeploymentOptions& options) const {
+  Deployment made{
+      .task = std::move(task),
+      .run = {},
+      .normalize = [this](const at::Tensor& images) { return adopt(images).at(kNetworkInput); },
+      .size_divisor = settings_.pad_size_divisor};
+  if (options.is_raw) {
+    made.notes["normalization"] = {{"mean", settings_.mean},
+                                   {"std", settings_.std},
+                                   {"swaps_channels", settings_.swap_red_and_blue},
+                                   {"pad_value", settings_.pad_value}};
+  }
+  return made;
+}
+
 Size ImagePreprocessor::input_size(const Fields& batch) {
+  if (const at::Tensor* input = batch.find(kNetworkInput)) return {input->size(2), input->size(3)};
   const at::Tensor* shape = batch.find(kResizedShape);
   return size_of(shape ? *shape : batch.at(kImage).select(0, 0));
 }
@@ -143,6 +170,7 @@ void ImagePreprocessor::pad_to(Fields& batch, Size least) {
 }
 
 at::Tensor ImagePreprocessor::forward(const Fields& batch, const Compute& compute) const {
+  if (const at::Tensor* ready = batch.find(kNetworkInput)) return *ready;
   const at::Tensor& pixels = batch.at(kImage);
   at::Tensor input;
   if (compute.tuned && pixels.is_cpu() && pixels.scalar_type() == at::kByte) {

@@ -45,6 +45,11 @@ class ImagePreprocessor {
   /// The height and width that `forward` will give a batch.
   static Size input_size(const Fields& batch);
 
+  /// The batch that stands for the `images` of an exported file, raw or not.
+  Fields adopt(const at::Tensor& images) const;
+  /// A deployment of that task, with what the preprocessor has to say.
+  Deployment deployment(std::string task, const DeploymentOptions& options) const;
+
   /// Batch augmentations call these two on the host, and `forward` does the work. In a mix, each
   /// image keeps the `shares` [H, W] of its own pixels, and takes the rest from its entry of
   /// `partners` [N].

@@ -9,6 +9,7 @@
 #include "models/nn/fill.h"
 #include "models/nn/patch_embedding.h"
 #include "models/nn/window_attention.h"
+#include "runtime/model/tracing.h"
 
 namespace keel {
 namespace {
@@ -37,6 +38,7 @@ class SwinBlock final : public MapLayer {
   at::Tensor forward(const at::Tensor& maps, const ForwardContext& context) const override {
     at::Tensor x = as_pixels(maps);
     const bool is_small = std::min(x.size(1), x.size(2)) <= windows_.side;
+    if (!windows_.shifts_small_maps) note_choice_by_size();
     const bool shifts = shifts_ && (windows_.shifts_small_maps || !is_small);
     const at::Tensor mixed = attention_->forward(attention_norm_->forward(x, context),
                                                  shifts ? windows_.side / 2 : 0, context);

@@ -11,6 +11,7 @@
 #include "models/ops/random/dropout.h"
 #include "runtime/core/timeline.h"
 #include "runtime/model/recompute.h"
+#include "runtime/model/tracing.h"
 
 namespace keel {
 
@@ -176,8 +177,9 @@ Features VisionTransformer::forward(const at::Tensor& images, const ForwardConte
                        divide_up(images.size(3), patch_size_)};
   const std::int64_t bottom = grid.rows * patch_size_ - images.size(2);
   const std::int64_t right = grid.columns * patch_size_ - images.size(3);
-  const at::Tensor padded =
-      bottom + right == 0 ? images : at::constant_pad_nd(images, {0, right, 0, bottom});
+  const at::Tensor padded = bottom + right == 0 && !is_traced()
+                                ? images
+                                : at::constant_pad_nd(images, {0, right, 0, bottom});
   at::Tensor tokens = embedding_->forward(padded, context)
                           .permute({0, 2, 3, 1})
                           .flatten(1, 2)

@@ -6,6 +6,7 @@
 
 #include "models/clips/clip.h"
 #include "models/clips/frame_store.h"
+#include "models/clips/movie.h"
 #include "models/image/image_files.h"
 
 namespace keel::clips {
@@ -38,9 +39,7 @@ Sample sample_of(std::string name, std::shared_ptr<FrameSource> source) {
 }  // namespace
 
 std::vector<std::string> ClipTask::find_inputs(const fs::path& folder) const {
-  std::vector<std::string> videos =
-      find_files(folder, {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv",
-                          ".flv", ".ogv", ".y4m", ".3gp", ".ts", ".mts", ".h264", ".h265"});
+  std::vector<std::string> videos = find_files(folder, video_extensions());
   if (!videos.empty()) return videos;
   std::set<std::string> folders;
   for (const fs::path frame : find_images(folder)) {

@@ -5,14 +5,12 @@
 #include <vector>
 
 extern "C" {
-#include <libavcodec/avcodec.h>
-#include <libavformat/avformat.h>
 #include <libavutil/display.h>
-#include <libswscale/swscale.h>
 }
 
 #include <ATen/ATen.h>
 
+#include "models/clips/ffmpeg_handles.h"
 #include "models/clips/frame_source.h"
 #include "models/image/image.h"
 #include "runtime/core/files.h"
@@ -31,15 +29,10 @@ constexpr double kPatienceSeconds = 60;
 // A decoder may give this many fewer frames than the container lists, as with packed B-frames.
 constexpr std::int64_t kMostSwallowed = 2;
 
-template <class T, void (*kFree)(T**)>
-using Owned = std::unique_ptr<T, decltype([](T* object) { kFree(&object); })>;
-
 void check(int status, std::string_view problem) {
   if (status >= 0) return;
   if (status == AVERROR_EXIT) throw InputError("reading it took over {} seconds", kPatienceSeconds);
-  std::array<char, AV_ERROR_MAX_STRING_SIZE> reason{};
-  av_strerror(status, reason.data(), reason.size());
-  throw InputError("{} ({})", problem, reason.data());
+  throw InputError("{} ({})", problem, reason_for(status));
 }
 
 // A file's packets of video, and the frames that they decode to, in order from some keyframe on.
@@ -110,6 +103,14 @@ class Decoder {
     }
   }
 
+  double seconds_in(std::int64_t time) const {
+    return static_cast<double>(time) * av_q2d(stream_->time_base);
+  }
+  double frames_a_second() const {
+    const AVRational rate = av_guess_frame_rate(file_.get(), stream_, nullptr);
+    return rate.num > 0 && rate.den > 0 ? av_q2d(rate) : kUsualFrameRate;
+  }
+
   // How often a player would turn the frames by a quarter, anticlockwise.
   std::int64_t quarter_turns() const {
     const AVCodecParameters& about = *stream_->codecpar;
@@ -150,11 +151,15 @@ class Video final : public FrameSource {
     if (times_.empty()) throw InputError("the video has no frames");
     std::ranges::sort(times_);
     std::ranges::sort(keyframes_);
-    can_seek_ =
+    can_seek_ = has_times_ =
         times_.front() != AV_NOPTS_VALUE && std::ranges::adjacent_find(times_) == times_.end();
   }
 
   std::int64_t count() const override { return std::ssize(times_); }
+  double seconds_at(std::int64_t frame) const override {
+    return has_times_ ? decoder_->seconds_in(times_[frame] - times_.front())
+                      : static_cast<double>(frame) / decoder_->frames_a_second();
+  }
 
  private:
   at::Tensor read_next(std::span<const std::int64_t> later) override {
@@ -225,11 +230,12 @@ class Video final : public FrameSource {
   std::optional<Decoder> decoder_;
   std::vector<std::int64_t> times_;
   std::vector<std::int64_t> keyframes_;
+  bool has_times_ = false;
   bool can_seek_ = false;
   // The frame that the decoder gives next. Listing the packets leaves it past the end.
   std::int64_t next_ = kMaxFrames;
   at::Tensor latest_;
-  std::unique_ptr<SwsContext, decltype(&sws_freeContext)> scaler_{nullptr, sws_freeContext};
+  Scaler scaler_{nullptr, sws_freeContext};
   std::pair<AVColorSpace, AVColorRange> colours_{AVCOL_SPC_UNSPECIFIED, AVCOL_RANGE_UNSPECIFIED};
 };
 

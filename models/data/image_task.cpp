@@ -93,19 +93,30 @@ Picture ImageTask::canvas(const Sample& sample, const Showing& showing) const {
   return {original, data().classes.names, showing.longest_side};
 }
 
-Json describe_class(const Task& task, std::int64_t label, const at::Tensor& score) {
-  return {{"label", label}, {"class", task.class_name(label)}, {"score", tensor_to_json(score)}};
+Json describe_class(const Task& task, std::int64_t label, float score) {
+  return {{"label", label}, {"class", task.class_name(label)}, {"score", float_to_json(score)}};
 }
 
 Json describe_ranking(const Task& task, const at::Tensor& scores) {
   const auto [best, labels] = scores.topk(std::min<std::int64_t>(scores.size(0), 5));
   Json top = Json::array();
   for (std::int64_t i = 0; i < best.size(0); ++i) {
-    top.push_back(describe_class(task, labels[i].item<std::int64_t>(), best[i]));
+    top.push_back(describe_class(task, labels[i].item<std::int64_t>(), best[i].item<float>()));
   }
   Json summary = top.front();
   summary["top"] = top;
   return summary;
+}
+
+double review_ranking(const at::Tensor& scores, std::int64_t label, Review& review) {
+  const at::Tensor as_doubles = scores.to(at::kDouble).contiguous();
+  const std::span all(as_doubles.const_data_ptr<double>(), as_doubles.numel());
+  ++review.confusions[{label, std::ranges::max_element(all) - all.begin()}];
+  ++review.scores[label].annotated;
+  for (std::int64_t other = 0; other < std::ssize(all); ++other) {
+    if (all[other] * ScoreCounts::kSteps >= 1) review.scores[other].add(all[other], other == label);
+  }
+  return 1 - all[label];
 }
 
 at::Tensor checked_image(const Fields& fields) {

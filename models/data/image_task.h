@@ -17,6 +17,13 @@ class ImageTask : public Task {
   Sample open(const fs::path& input) const final;
   Sample adopt(Fields input) const override;
 
+  std::string draw(const Sample& sample, const Fields& prediction,
+                   const Showing& showing) const final {
+    return paint(sample, prediction, showing).to_png();
+  }
+  virtual Picture paint(const Sample& sample, const Fields& prediction,
+                        const Showing& showing) const = 0;
+
  protected:
   /// Whether the model was trained on images that are files.
   bool reads_files() const { return reads_files_; }
@@ -29,9 +36,12 @@ class ImageTask : public Task {
 };
 
 /// The label, class name and score of one image, clip or detection, as JSON.
-Json describe_class(const Task& task, std::int64_t label, const at::Tensor& score);
+Json describe_class(const Task& task, std::int64_t label, float score);
 /// The best class of `scores` [classes], and the best five.
 Json describe_ranking(const Task& task, const at::Tensor& scores);
+/// Adds `scores` [classes] for a sample of the class `label` to `review`. Returns how far the score
+/// of that class is from 1.
+double review_ranking(const at::Tensor& scores, std::int64_t label, Review& review);
 
 /// The `img` of a host program's sample, contiguous. Throws InputError unless it is [height, width,
 /// channels] uint8.

@@ -23,6 +23,10 @@ at::Tensor warp_image(const at::Tensor& /*image*/, const Affine& /*motion*/, Siz
   throw InternalError("internal error: this build of Keel has no OpenCV to warp an image with");
 }
 
+Outlines trace_pieces(const RunMask& /*mask*/) {
+  throw InputError("this build of Keel has no OpenCV to turn masks into polygons with");
+}
+
 at::Tensor render_text(const std::string& /*text*/) { return at::zeros({0, 0, 1}, at::kByte); }
 
 }  // namespace keel

@@ -6,6 +6,9 @@
 #include <opencv2/core/utils/logger.hpp>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
+#if CV_VERSION_MAJOR >= 5
+#include <opencv2/geometry.hpp>
+#endif
 
 #include <ATen/ATen.h>
 
@@ -111,6 +114,32 @@ at::Tensor warp_image(const at::Tensor& image, const Affine& motion, Size size,
                  kFilters[static_cast<int>(filter)], cv::BORDER_CONSTANT,
                  {colour.front(), colour[colour.size() / 2], colour.back()});
   return result;
+}
+
+// OpenCV's outlines go through the centres of the outer pixels. On a mask at twice the size, that
+// is within a quarter of a pixel of the edge.
+Outlines trace_pieces(const RunMask& mask) {
+  if (mask.empty()) return {};
+  set_up_opencv();
+  const Box bounds = mask.bounds();
+  const at::Tensor doubled =
+      mask.bitmap(bounds).repeat_interleave(2, 0).repeat_interleave(2, 1).unsqueeze(2).contiguous();
+  std::vector<std::vector<cv::Point>> contours;
+  cv::findContours(view_of(doubled), contours, cv::RETR_EXTERNAL, cv::CHAIN_APPROX_SIMPLE);
+  std::ranges::stable_sort(contours, std::greater(),
+                           [](const auto& own) { return cv::contourArea(own); });
+  Outlines outlines;
+  for (const std::vector<cv::Point>& contour : contours) {
+    std::vector<cv::Point> corners;
+    cv::approxPolyDP(contour, corners, /*epsilon=*/1.5, /*closed=*/true);
+    if (corners.size() < 3) continue;
+    Outline& outline = outlines.emplace_back();
+    for (const cv::Point corner : corners) {
+      outline.push_back({static_cast<double>(bounds.left) + (corner.x + 0.5) / 2,
+                         static_cast<double>(bounds.top) + (corner.y + 0.5) / 2});
+    }
+  }
+  return outlines;
 }
 
 at::Tensor render_text(const std::string& text) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "models/image/image.h"
+#include "models/image/outlines.h"
 
 namespace keel {
 
@@ -25,6 +26,10 @@ using Affine = std::array<double, 6>;
 /// level, or one for each channel. Only a build with OpenCV can call it.
 at::Tensor warp_image(const at::Tensor& image, const Affine& motion, Size size,
                       Resampling::Filter filter, const std::vector<double>& colour);
+
+/// The outer outlines of a mask's pieces, the largest first, within a pixel. Throws InputError in a
+/// build without OpenCV.
+Outlines trace_pieces(const RunMask& mask);
 
 /// A line of ASCII as [height, width, 1] bytes, which say how much ink each pixel has. Without
 /// OpenCV it has no width.

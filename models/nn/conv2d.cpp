@@ -6,6 +6,7 @@
 #include <ATen/ATen.h>
 
 #include "models/nn/fill.h"
+#include "runtime/model/tracing.h"
 
 namespace keel {
 
@@ -48,10 +49,12 @@ at::Tensor Conv2d::forward_adaptively(const at::Tensor& input,
   const std::int64_t rows = missing(2, geometry_.stride.height);
   const std::int64_t columns = missing(3, geometry_.stride.width);
   ConvGeometry geometry = geometry_;
-  geometry.padding = {rows / 2, columns / 2};
-  const at::Tensor padded = rows % 2 + columns % 2 == 0
-                                ? input
-                                : at::constant_pad_nd(input, {0, columns % 2, 0, rows % 2});
+  geometry.padding = is_traced() ? Sides(0) : Sides(rows / 2, columns / 2);
+  const auto [down, across] = geometry.padding;
+  const std::array rest{columns / 2 - across, columns - columns / 2 - across, rows / 2 - down,
+                        rows - rows / 2 - down};
+  const at::Tensor padded =
+      std::ranges::max(rest) == 0 && !is_traced() ? input : at::constant_pad_nd(input, rest);
   return context.output(*this, conv2d(padded, weight_, geometry, context.compute, epilogue_));
 }
 

@@ -8,6 +8,7 @@
 #include "models/nn/branches.h"
 #include "models/nn/conv2d.h"
 #include "models/nn/feature_norm.h"
+#include "runtime/model/tracing.h"
 
 namespace keel {
 
@@ -15,7 +16,10 @@ namespace keel {
 inline at::Tensor pad_to_multiple(const at::Tensor& pixels, std::int64_t side) {
   const std::int64_t bottom = (side - pixels.size(1) % side) % side;
   const std::int64_t right = (side - pixels.size(2) % side) % side;
-  return bottom + right == 0 ? pixels : at::constant_pad_nd(pixels, {0, 0, 0, right, 0, bottom});
+  if (side == 1) return pixels;
+  return bottom + right == 0 && !is_traced()
+             ? pixels
+             : at::constant_pad_nd(pixels, {0, 0, 0, right, 0, bottom});
 }
 
 /// MMCV's PatchEmbed: a strided convolution, and perhaps a LayerNorm. Its maps have the weights'

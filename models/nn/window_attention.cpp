@@ -74,7 +74,7 @@ at::Tensor WindowAttention::forward(const at::Tensor& pixels, std::int64_t shift
           .transpose(2, 3)
           .reshape(padded.sizes());
   if (shift > 0) mixed = mixed.roll({shift, shift}, {1, 2});
-  if (mixed.is_same_size(pixels)) return mixed;
+  if (mixed.is_same_size(pixels) && !is_traced()) return mixed;
   return mixed.narrow(1, 0, pixels.size(1)).narrow(2, 0, pixels.size(2));
 }
 

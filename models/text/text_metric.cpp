@@ -6,6 +6,7 @@
 #include <ATen/ATen.h>
 
 #include "models/text/reading.h"
+#include "runtime/engine/saved_predictions.h"
 
 namespace keel::text {
 namespace {
@@ -82,6 +83,22 @@ void TextMetric::process(const Batch& batch, const Fields& predictions) {
   for (std::int64_t i = 0; i < batch.size(); ++i) {
     add(text_image_of(batch.records[i]), {batch.names[i], {}, found_in(predictions, i)}, sums_);
   }
+}
+
+void TextMetric::process_saved(const SavedPrediction& saved) {
+  TextImage found{saved.dataset->name(saved.index)};
+  if (saved.line.contains("text")) {
+    found.regions.push_back({.text = saved.line["text"]});
+  } else {
+    for (const Json& entry : saved.line.at("texts")) {
+      Region& region = found.regions.emplace_back(Region{.score = entry.at("score")});
+      for (const Json& corner : entry.at("polygon"))
+        region.polygon.push_back({corner.at(0), corner.at(1)});
+      if (region.polygon.size() < 3)
+        throw InputError("{}: a predicted polygon has under 3 corners", found.name);
+    }
+  }
+  add(text_image_of(saved.dataset->record(saved.index)), found, sums_);
 }
 
 Scalars TextMetric::compute(ProcessGroup& group) {

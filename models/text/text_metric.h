@@ -15,6 +15,7 @@ class TextMetric : public Metric {
   std::vector<std::string> names() const final;
   void clear() final { sums_.assign(sum_count(), 0); }
   void process(const Batch& batch, const Fields& predictions) final;
+  void process_saved(const SavedPrediction& saved) final;
   Scalars compute(ProcessGroup& group) final;
   /// Scores a JSON list with an object for each image: its `img_path`, and its `text`, or its
   /// `polygons` and their `scores`.

@@ -2,37 +2,13 @@
 
 #include "runtime/checkpoint/store.h"
 #include "runtime/commands/stored_model.h"
-#include "runtime/config/json_reader.h"
-#include "runtime/config/load.h"
 #include "runtime/config/missing_components.h"
+#include "runtime/config/writer.h"
 #include "runtime/device/preflight.h"
-#include "runtime/weights/hub.h"
+#include "runtime/session/thresholds.h"
 
 namespace keel {
 namespace {
-
-// The saved config, without the settings that tied it to the machine that it was trained on.
-Node portable_config(const Checkpoint& checkpoint, const std::string& source) {
-  Node config = parse_resolved_config(checkpoint.config, source);
-  const Origin origin(source);
-  std::vector<Override> changes{{"runtime.device", {{}, origin}}};
-  const Json inlined = checkpoint.part(Checkpoint::kModel).values.value("inlined", Json::object());
-  for (const auto& [path, value] : inlined.items()) {
-    changes.push_back({path, parse_json_config(json_text(value), origin)});
-  }
-  apply_overrides(config, changes);
-  return config;
-}
-
-void require_own_config(const fs::path& checkpoint) {
-  const bool is_bare =
-      fs::is_regular_file(checkpoint) && !fs::exists(checkpoint.parent_path() / "manifest.json");
-  if (!is_bare && !is_remote(checkpoint.string())) return;
-  throw InputError(
-      "{}: not a checkpoint of Keel's, which would have its config\nFor a file of weights, name "
-      "the model's config with --config.",
-      checkpoint.string());
-}
 
 bool concerns_inference(std::string_view path) {
   const std::string_view section = path.substr(0, path.find('.'));
@@ -53,11 +29,11 @@ Inference::Inference(const fs::path& checkpoint, const std::vector<Override>& ov
         value.origin.text(), path);
   }
   require_own_config(checkpoint);
-  const fs::path folder = choose_checkpoint(checkpoint, log);
+  const fs::path& folder = source_ = choose_checkpoint(checkpoint, log);
   const Checkpoint saved = read_checkpoint(folder, Checkpoint::kModel);
   const State& weights = saved.part(Checkpoint::kModel);
   data_ = DataInfo::from_json(weights.values);
-  config_ = portable_config(saved, (folder / "config.yaml").string());
+  config_ = portable_config(saved, folder);
   apply_overrides(config_, overrides);
   const Options options = open(registry, log);
   model_ = build_model(options, registry, data_, compute_);
@@ -66,7 +42,7 @@ Inference::Inference(const fs::path& checkpoint, const std::vector<Override>& ov
 }
 
 Inference::Inference(Node config, const std::string& weights, const Registry& registry, Log& log)
-    : config_(std::move(config)) {
+    : source_(weights), config_(std::move(config)) {
   const Options options = open(registry, log);
   const WeightSource source{.path = weights, .where = "--checkpoint"};
   StoredModel stored(options, read_source(source, log), source, registry, compute_, log);
@@ -99,18 +75,41 @@ void Inference::prepare_inputs(const Options& config, const Registry& registry, 
       dataset_with_pipeline(config.section(loader).section("dataset"), registry);
   std::vector<Options> steps = dataset.sections("pipeline");
   remove_steps(steps, task_->augmentations());
-  pipeline_.emplace(task_->prepare(dataset, std::move(steps)), registry);
+  steps = task_->prepare(dataset, std::move(steps));
+  pipeline_.emplace(steps, registry);
+  for (const Options& step : steps) {
+    if (unscoped(step.get<std::string>("type")).starts_with("Pack")) continue;
+    Json& own = steps_.emplace_back();
+    for (const std::string& key : step.keys()) {
+      if (const Node* value = step.take(key); value && key != "_scope_") own[key] = as_json(*value);
+    }
+  }
 }
 
-Fields Inference::predict(Sample& sample) const {
+std::vector<double> Inference::thresholds(const std::string& choice, double fallback) const {
+  if (choice.empty()) return {};
+  if (!task_->takes_thresholds()) {
+    throw InputError(
+        "thresholds are for classifiers and detectors of images, and this model is neither");
+  }
+  return read_thresholds(choice, source_, task_->class_names(model_->class_count()), fallback);
+}
+
+void Inference::prepare(Sample& sample) const {
+  blame(sample.name, [&] { pipeline_->apply(sample, RandomKey::middle()); });
+}
+
+std::vector<Fields> Inference::predict(std::span<const Sample> samples) const {
   const at::NoGradGuard no_grad;
-  return blame(sample.name, [&] {
-    pipeline_->apply(sample, RandomKey::middle());
-    const Fields batch = model_->collate({&sample, 1});
+  const Fields all = blame(samples.front().name, [&] {
+    const Fields batch = model_->collate(samples);
     ProcessGroup alone;
     const std::scoped_lock lock(forward_);
-    return row_of(forward_predict(*model_, batch, {compute_, RandomKey(), 0, &alone}).fields, 0);
+    return forward_predict(*model_, batch, {compute_, RandomKey(), 0, &alone}).fields;
   });
+  std::vector<Fields> rows(samples.size());
+  for (std::int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = row_of(all, i);
+  return rows;
 }
 
 }  // namespace keel

@@ -4,6 +4,7 @@
 
 #include "runtime/core/text.h"
 #include "runtime/engine/metric.h"
+#include "runtime/engine/saved_predictions.h"
 #include "runtime/session/metrics_file.h"
 #include "runtime/session/settings.h"
 #include "runtime/session/work_folder.h"
@@ -31,6 +32,13 @@ std::unique_ptr<Dataset> open_dataset(const Options& loader, const std::vector<O
   }
 }
 
+Scalars score_saved(const SavedPredictions& saved, const Dataset& dataset, Metric& metric,
+                    const Host& host) {
+  metric.clear();
+  saved.for_each(dataset, [&](const SavedPrediction& line) { metric.process_saved(line); });
+  return metric.compute(host.group);
+}
+
 }  // namespace
 
 Scalars score_predictions(const Node& config, const fs::path& predictions, const Host& host) {
@@ -44,11 +52,25 @@ Scalars score_predictions(const Node& config, const fs::path& predictions, const
 
   const auto dataset = open_dataset(options.section(name + "_dataloader"), sections, host);
   const Classes classes = dataset ? dataset->classes() : Classes{};
+  std::optional<SavedPredictions> saved;
+  if (const auto file = SavedPredictions::file_at(predictions)) {
+    if (!dataset)
+      throw InputError(
+          "{}: can only be scored against a dataset, and the config has none that can be read",
+          file->string());
+    if (const double lowest = saved.emplace(*file).lowest_score().value_or(0); lowest > 0.1) {
+      host.log.warn(
+          "{} has no score below {:.2f}\n`trainer test` counts the faint detections too, and so "
+          "does a prediction with --min-score 0.",
+          file->string(), lowest);
+    }
+  }
   Scalars scores;
   for (const Options& section : sections) {
     const auto metric =
         host.registry.build<Metric>(section, {classes, host.log, dataset.get(), &host.registry});
-    for (const auto& [key, value] : metric->score_file(predictions)) {
+    for (const auto& [key, value] :
+         saved ? score_saved(*saved, *dataset, *metric, host) : metric->score_file(predictions)) {
       if (scores.contains(key)) {
         section.fail({}, fmt::format("also reports '{}'\nGive it a `prefix`.", key));
       }

@@ -2,8 +2,12 @@
 
 #include <stdexcept>
 
+#include "runtime/checkpoint/checkpoint.h"
+#include "runtime/config/json_reader.h"
+#include "runtime/config/load.h"
 #include "runtime/config/lookup.h"
 #include "runtime/core/text.h"
+#include "runtime/weights/hub.h"
 #include "runtime/weights/stored_classes.h"
 
 namespace keel {
@@ -69,6 +73,28 @@ StoredModel::StoredModel(const Options& config, Weights file, const WeightSource
     throw InputError("this model takes the size of its inputs from the dataset\n{}", absence);
   }
   load_weights(model->weights(), file, source, {Match::all, log, fitting_of(*model, data)});
+}
+
+void require_own_config(const fs::path& checkpoint) {
+  const bool is_bare =
+      fs::is_regular_file(checkpoint) && !fs::exists(checkpoint.parent_path() / "manifest.json");
+  if (!is_bare && !is_remote(checkpoint.string())) return;
+  throw InputError(
+      "{}: not a checkpoint of Keel's, which would have its config\nFor a file of weights, name "
+      "the model's config with --config.",
+      checkpoint.string());
+}
+
+Node portable_config(const Checkpoint& checkpoint, const fs::path& folder) {
+  const Origin origin((folder / "config.yaml").string());
+  Node config = parse_resolved_config(checkpoint.config, origin.text());
+  std::vector<Override> changes{{"runtime.device", {{}, origin}}};
+  const Json inlined = checkpoint.part(Checkpoint::kModel).values.value("inlined", Json::object());
+  for (const auto& [path, value] : inlined.items()) {
+    changes.push_back({path, parse_json_config(json_text(value), origin)});
+  }
+  apply_overrides(config, changes);
+  return config;
 }
 
 const char* evaluated_loader_key(const Options& config) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "runtime/checkpoint/checkpoint.h"
 #include "runtime/model/model.h"
 #include "runtime/weights/weights.h"
 
@@ -20,6 +21,12 @@ struct StoredModel {
   /// Whether the names of the classes are known to be in the order of the outputs.
   bool has_true_order;
 };
+
+/// Throws InputError for a file or URL of weights, which comes without a config.
+void require_own_config(const fs::path& checkpoint);
+/// The config in a checkpoint's folder, without the settings that tied it to the machine that it
+/// was trained on.
+Node portable_config(const Checkpoint& checkpoint, const fs::path& folder);
 
 /// The key of the data loader whose pipeline new inputs go through.
 const char* evaluated_loader_key(const Options& config);

@@ -163,6 +163,11 @@ void Options::finish() const {
   for (const auto& [name, child] : state_->opened) Options(child).finish();
 }
 
+const Node::Map& Options::entries() const {
+  static const Node::Map none;
+  return state_->entries ? *state_->entries : none;
+}
+
 const std::string& Options::scope() const { return state_->scope; }
 
 void Options::set_scope(std::string scope) const { state_->scope = std::move(scope); }

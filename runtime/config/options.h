@@ -123,6 +123,9 @@ class Options {
   /// Refuses any key, here or in a section opened from here, that nothing asked for.
   void finish() const;
 
+  /// The mapping as it is written, which is empty for an absent section. It marks no key as known.
+  const Node::Map& entries() const;
+
   /// The scope in which `type` names are looked up first. Sections opened later inherit it.
   const std::string& scope() const;
   void set_scope(std::string scope) const;

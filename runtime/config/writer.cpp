@@ -80,4 +80,21 @@ std::string to_yaml(const Node& node) { return text_of(node, false) + "\n"; }
 
 std::string to_inline_yaml(const Node& node) { return text_of(node, true); }
 
+Json as_json(const Node& node) {
+  const auto convert = []<class T>(const T& value) {
+    Json made;
+    if constexpr (std::is_same_v<T, Node::List>) {
+      made = Json::array();
+      for (const Node& item : value) made.push_back(as_json(item));
+    } else if constexpr (std::is_same_v<T, Node::Map>) {
+      made = Json::object();
+      for (const auto& [key, item] : value) made[key] = as_json(item);
+    } else if constexpr (!std::is_same_v<T, std::monostate>) {
+      made = value;
+    }
+    return made;
+  };
+  return std::visit(convert, node.value);
+}
+
 }  // namespace keel

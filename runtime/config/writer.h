@@ -3,6 +3,7 @@
 #include <string>
 
 #include "runtime/config/node.h"
+#include "runtime/core/json.h"
 
 namespace keel {
 
@@ -11,5 +12,7 @@ std::string to_yaml(const Node& node);
 
 /// Like `to_yaml`, on one line.
 std::string to_inline_yaml(const Node& node);
+
+Json as_json(const Node& node);
 
 }  // namespace keel

@@ -24,6 +24,17 @@ std::vector<std::int64_t> distinct_samples(const Dataset& dataset) {
   return indices;
 }
 
+std::vector<Survey::ClassCount> count_classes_among(const Dataset& dataset,
+                                                    const std::vector<std::int64_t>& indices) {
+  std::vector<Survey::ClassCount> counts(dataset.classes().count);
+  for (const std::int64_t index : indices) {
+    const std::vector<std::int64_t> labels = dataset.categories(index);
+    for (const auto label : labels) ++counts.at(label).labels;
+    for (const auto label : std::set(labels.begin(), labels.end())) ++counts[label].samples;
+  }
+  return counts;
+}
+
 class Surveyor {
  public:
   Surveyor(const Dataset& dataset, const SampleUser& use)
@@ -32,7 +43,7 @@ class Surveyor {
   Survey run(int threads, Log& log) {
     sweep(size(), "samples", threads, log, [this](std::int64_t place) { try_visit(place); });
     survey_.samples = size();
-    count_classes();
+    survey_.classes = count_classes_among(dataset_, indices_);
     for (auto& [name, values] : survey_.sizes) std::ranges::sort(values);
     for (auto* list : {&survey_.bad, &survey_.rejected}) {
       std::ranges::sort(*list, {}, &BadSample::reason);
@@ -58,11 +69,7 @@ class Surveyor {
   void count_values(std::int64_t index) {
     const std::vector<ValueCount> counts = dataset_.count_values(index);
     const std::scoped_lock lock(mutex_);
-    for (const auto& [value, meaning, count] : counts) {
-      Survey::ClassCount& total = survey_.values[{value, meaning}];
-      ++total.samples;
-      total.labels += count;
-    }
+    survey_.count_values(counts);
   }
 
   void visit(std::int64_t place) {
@@ -86,17 +93,6 @@ class Surveyor {
     list.push_back({dataset_.name(indices_[place]), error.what()});
   }
 
-  void count_classes() {
-    survey_.classes.resize(dataset_.classes().count);
-    for (const std::int64_t index : indices_) {
-      const std::vector<std::int64_t> labels = dataset_.categories(index);
-      for (const auto label : labels) ++survey_.classes.at(label).labels;
-      for (const auto label : std::set(labels.begin(), labels.end())) {
-        ++survey_.classes[label].samples;
-      }
-    }
-  }
-
   const Dataset& dataset_;
   const SampleUser& use_;
   std::vector<std::int64_t> indices_;
@@ -106,6 +102,18 @@ class Surveyor {
 };
 
 }  // namespace
+
+void Survey::count_values(const std::vector<ValueCount>& counts) {
+  for (const auto& [value, meaning, count] : counts) {
+    ClassCount& total = values[{value, meaning}];
+    ++total.samples;
+    total.labels += count;
+  }
+}
+
+std::vector<Survey::ClassCount> count_classes(const Dataset& dataset) {
+  return count_classes_among(dataset, distinct_samples(dataset));
+}
 
 Survey survey_dataset(const Dataset& dataset, int threads, Log& log, const SampleUser& use) {
   return Surveyor(dataset, use).run(threads, log);

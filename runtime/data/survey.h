@@ -36,9 +36,15 @@ struct Survey {
   std::vector<BadSample> rejected{};
   /// Pictures of samples from all over the dataset.
   std::vector<Picture> pictures{};
+
+  /// Adds one sample's to `values`.
+  void count_values(const std::vector<ValueCount>& counts);
 };
 
 inline constexpr std::int64_t kSurveyPictures = 8;
+
+/// `Survey::classes`, without loading a sample.
+std::vector<Survey::ClassCount> count_classes(const Dataset& dataset);
 
 /// Does to a loaded sample what a run would do next. It may throw what a transform may.
 using SampleUser = std::function<void(Sample&)>;

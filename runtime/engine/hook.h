@@ -47,6 +47,8 @@ struct Run {
 
   /// In a run that only tests: where its weights are from.
   std::string tested_weights{};
+  /// In a run that trains: its resolved config, as YAML.
+  std::string config{};
 };
 
 struct StepReport {
@@ -96,6 +98,8 @@ class Hook {
     const Registry* registry = nullptr;
     /// The section of the training dataset. Absent in a run that only tests.
     std::optional<Options> train_dataset{};
+    /// Not public API. The whole config.
+    const Node::Map* config = nullptr;
   };
   static constexpr int kNormal = 50;
 

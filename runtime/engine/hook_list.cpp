@@ -31,10 +31,37 @@ std::optional<int> read_priority(const Options& options) {
                              Hook::kNormal);
 }
 
+// Keel draws its own pictures, and always writes a log and TensorBoard's events. So of a
+// visualizer, only MLflow has an effect.
+std::vector<Options> mlflow_backends(const Options& config) {
+  const auto is_mlflow = [](const Node& backend) {
+    const Node* type = backend.child("type");
+    return type && type->get_if<std::string>() &&
+           std::get<std::string>(type->value).ends_with("MLflowVisBackend");
+  };
+  const Node* own = config.take("visualizer");
+  const Node* all = own ? own->child("vis_backends") : nullptr;
+  const auto* list = all ? all->get_if<Node::List>() : nullptr;
+  if (!all || !(list ? std::ranges::any_of(*list, is_mlflow) : is_mlflow(*all))) {
+    config.inapplicable({"visualizer"});
+    return {};
+  }
+  const Options visualizer = config.section("visualizer");
+  std::vector<Options> backends = visualizer.one_or_many_sections("vis_backends");
+  for (const std::string& key : visualizer.unread_keys()) visualizer.inapplicable({key});
+  std::erase_if(backends, [&](const Options& backend) {
+    if (is_mlflow({backend.entries()})) return false;
+    for (const std::string& key : backend.keys()) backend.inapplicable({key});
+    return true;
+  });
+  return backends;
+}
+
 }  // namespace
 
 HookList::HookList(const Options& config, const Registry& registry, Hook::Context context) {
   context.registry = &registry;
+  context.config = &config.entries();
   const Options defaults = config.section("default_hooks");
   for (const std::string_view key : kIgnored) defaults.inapplicable({key});
   if (defaults.is_set_to_null("param_scheduler")) {
@@ -62,6 +89,7 @@ HookList::HookList(const Options& config, const Registry& registry, Hook::Contex
   for (const Options& options : config.sections("custom_hooks")) {
     add(options, {}, registry, context);
   }
+  for (const Options& backend : mlflow_backends(config)) add(backend, {}, registry, context);
   std::ranges::stable_sort(entries_, {}, &Entry::priority);
 }
 

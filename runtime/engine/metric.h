@@ -11,6 +11,8 @@
 
 namespace keel {
 
+struct SavedPrediction;
+
 /// Scores predictions as they stream past.
 class Metric {
  public:
@@ -38,6 +40,12 @@ class Metric {
   virtual Scalars score_file(const fs::path& predictions) {
     throw InputError("{}: the config's metric cannot score a file\nUse `trainer test`.",
                      predictions.string());
+  }
+
+  /// Not public API. Like `process`, for a line that `trainer predict` wrote.
+  virtual void process_saved(const SavedPrediction& /*saved*/) {
+    throw InputError(
+        "the config's metric cannot score what `trainer predict` wrote\nUse `trainer test`.");
   }
 
   /// The tables that the metric has shown since the last call.

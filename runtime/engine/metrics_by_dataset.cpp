@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "runtime/engine/metric.h"
+#include "runtime/engine/saved_predictions.h"
 
 namespace keel {
 namespace {
@@ -60,6 +61,12 @@ class MetricsByDataset final : public Metric {
       if (rows.empty()) continue;
       own.fields = select(batch.fields, rows, batch.size());
       part.metric->process(own, select(predictions, rows, batch.size()));
+    }
+  }
+
+  void process_saved(const SavedPrediction& saved) override {
+    for (const Part& part : parts_) {
+      if (saved.index >= part.begin && saved.index < part.end) part.metric->process_saved(saved);
     }
   }
 

@@ -34,8 +34,9 @@ class Runner {
  private:
   enum class Stage : std::uint8_t { ready, under_way, finished, broken_off };
 
-  /// Refuses a config or data with which the run cannot go on as it was meant to.
-  void review_config(const LoadedCheckpoint& start, const Node& resolved, bool allow_changes) const;
+  /// Refuses a config or data with which the run cannot go on as it was meant to. Returns whether
+  /// the schedule changes.
+  bool review_config(const LoadedCheckpoint& start, const Node& resolved, bool allow_changes) const;
   void start_afresh();
   /// All ranks must call it.
   LoadedCheckpoint import_start(const PythonCheckpoint& file, bool allow_changes);
@@ -44,6 +45,7 @@ class Runner {
   void restore(const LoadedCheckpoint& loaded);
   Checkpoint capture(const std::string& reason);
   void announce() const;
+  void announce_rate();
   void check_disk() const;
 
   void begin();

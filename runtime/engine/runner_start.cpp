@@ -73,7 +73,7 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
   Node resolved = config_;
   record_seed(resolved, record_.seed);
   config_text_ = to_yaml(resolved);
-  if (start) review_config(*start, resolved, resume.allow_changes);
+  const bool has_new_schedule = start && review_config(*start, resolved, resume.allow_changes);
 
   process_ = settings_.claim_process(host, resumed_threads(resumed, host));
   const ThreadCount threads(process_->threads);
@@ -92,6 +92,7 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
 
   run_.emplace(Run{host.log, metrics_, *training_->model, training_->data, host.group, folder_,
                    host.progress, training_->loop.timeline()});
+  run_->config = config_text_;
   if (python) start = import_start(*std::exchange(python, {}), resume.allow_changes);
   if (start && !resume.allow_changes) require_steps_left(*start, run_->timeline.max_steps);
   announce();
@@ -100,6 +101,7 @@ Runner::Runner(Node config, const Host& host, ResumeRequest resume)
                   start->checkpoint.step);
     training_->hooks.call(&Hook::before_run, *run_);
     restore(*start);
+    if (has_new_schedule && run_->step < run_->timeline.max_steps) announce_rate();
   } else {
     if (resume.enabled) host.log.info("There is no checkpoint to resume from");
     start_afresh();
@@ -130,7 +132,7 @@ void Runner::open_folder(const std::string& expendable_config) {
   check_disk();
 }
 
-void Runner::review_config(const LoadedCheckpoint& start, const Node& resolved,
+bool Runner::review_config(const LoadedCheckpoint& start, const Node& resolved,
                            bool allow_changes) const {
   const Node before =
       parse_resolved_config(start.checkpoint.config, (start.folder / "config.yaml").string());
@@ -142,6 +144,19 @@ void Runner::review_config(const LoadedCheckpoint& start, const Node& resolved,
                               resolved);
   }
   review_config_changes(before, resolved, start.folder, allow_changes, host_.log);
+  return changes_schedule(before, resolved);
+}
+
+void Runner::announce_rate() {
+  const Scalars rates =
+      training_->step.rates(run_->step + 1, training_->guards.rollbacks().lr_factor);
+  std::string before;
+  for (const MetricsLine& line : read_metrics(metrics_.path())) {
+    const double* rate = line.values.find("lr");
+    if (rate) before = fmt::format(", where step {} had {}", line.step, format_scalar(*rate));
+  }
+  host_.log.info("The schedule has changed: step {} has the learning rate {}{}", run_->step + 1,
+                 format_scalar(rates.at("lr")), before);
 }
 
 // Old checkpoints go only once the new one is whole, so a run needs room for two.
@@ -163,9 +178,14 @@ void Runner::announce() const {
   const Training& training = *training_;
   const Timeline& timeline = run_->timeline;
   std::int64_t parameters = 0;
-  for (const at::Tensor& parameter : training.model->parameters()) parameters += parameter.numel();
-  host_.log.info("Model: {} parameters, {} classes", fmt::group_digits(parameters),
-                 training.model->class_count());
+  std::int64_t trainable = 0;
+  for (const at::Tensor& parameter : training.model->parameters()) {
+    parameters += parameter.numel();
+    if (parameter.requires_grad()) trainable += parameter.numel();
+  }
+  host_.log.info("Model: {} parameters, {} classes; {} of the parameters are trainable",
+                 fmt::group_digits(parameters), training.model->class_count(),
+                 trainable == parameters ? "all" : fmt::format("{}", fmt::group_digits(trainable)));
   host_.log.info("Data: {} training samples, {} for validation", training.source.dataset->size(),
                  training.validator ? training.validator->size() : 0);
   host_.log.info("Plan: {} steps, {} an epoch, each of {} x {} samples; seed {}",

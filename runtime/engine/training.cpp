@@ -6,6 +6,8 @@
 #include "runtime/engine/requirements.h"
 #include "runtime/session/agreement.h"
 #include "runtime/session/global_batch.h"
+#include "runtime/weights/hub.h"
+#include "runtime/weights/weights.h"
 
 namespace keel {
 namespace {
@@ -112,9 +114,20 @@ Training::Training(const Options& config, const Settings& settings, const Host& 
 
 void Training::initialize(const Settings& settings, RandomKey key, Log& log,
                           bool may_download) const {
-  const InitContext context{key, log, fitting_of(*model, data), may_download};
+  InitContext context{key, log, fitting_of(*model, data), may_download};
+  const std::optional<WeightSource>& start = settings.load_from;
+  if (!start || (!may_download && is_remote(start->path))) {
+    initialize_model(*model, context);
+    if (start) context.load(model->weights(), *start);
+    return;
+  }
+  // The first load only shows which tensors the file has.
+  const Weights file = read_source(*start, log);
+  Log silent;
+  context.replaced =
+      load_weights(model->weights(), file, *start, {Match::most, silent, context.fitting});
   initialize_model(*model, context);
-  if (settings.load_from) context.load(model->weights(), *settings.load_from);
+  load_weights(model->weights(), file, *start, {Match::most, log, context.fitting});
 }
 
 const Dataset& Training::dataset_at(std::int64_t step_number) const {

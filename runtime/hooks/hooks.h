@@ -7,6 +7,7 @@ namespace keel {
 void register_logger_hook(Registry& registry);
 void register_checkpoint_hook(Registry& registry);
 void register_report_hook(Registry& registry);
+void register_mlflow_hook(Registry& registry);
 void register_profiler_hook(Registry& registry);
 void register_ema_hook(Registry& registry);
 void register_weight_averages(Registry& registry);

@@ -7,6 +7,7 @@
 #include "runtime/report/markup.h"
 #include "runtime/report/sections.h"
 #include "runtime/session/metrics_file.h"
+#include "runtime/session/thresholds.h"
 #include "runtime/session/work_folder.h"
 
 namespace keel {
@@ -75,6 +76,13 @@ class ReportHook final : public Hook {
 
   void after_val_epoch(Run& run, const Scalars& metrics) override {
     gathering_->finish(run, metrics);
+    attempt(run, [&] {
+      // Thresholds that a test set chose would flatter its scores, so a validation's stay.
+      const fs::path file = thresholds_file(run.folder.path(), run.step);
+      const Scalars thresholds = gathering_->thresholds();
+      if (!thresholds.empty() && (is_training_ || !fs::exists(file)))
+        write_thresholds(file, thresholds);
+    });
     unpublished_ = std::exchange(gathering_, std::nullopt);
     publish_if_due(run);
   }
@@ -125,10 +133,10 @@ class ReportHook final : public Hook {
   void publish(Run& run, std::string_view state, std::string_view error = {}) {
     const Stopwatch clock;
     if (const auto findings = std::exchange(unpublished_, std::nullopt)) {
-      Named<std::string> pictures;
+      std::vector<Drawing> pictures;
       attempt(run, [&] {
         pictures = findings->draw();
-        for (int number = 0; const auto& [name, png] : pictures) {
+        for (int number = 0; const auto& [name, png, labels] : pictures) {
           if (events_) events_->add_image(fmt::format("val/{}", number++), findings->step(), png);
         }
       });
@@ -150,7 +158,7 @@ class ReportHook final : public Hook {
       body = fmt::format("<p class=soft>Test of {}</p>\n", html::escape(run.tested_weights));
     }
     if (!error.empty()) body += fmt::format("<pre>{}</pre>\n", html::escape(error));
-    if (is_training_) body += report_curves(run.metrics.path());
+    if (is_training_) body += report_curves({read_metrics(run.metrics.path())});
     body += fmt::format("{}{}{}\n", kFindingsStart, findings_html_, kFindingsEnd);
     if (is_training_) body += report_incidents(run.folder.incidents()) + report_time(run.progress);
     return html::page(fs::canonical(run.folder.path()).filename().string(), body,

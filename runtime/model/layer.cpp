@@ -1,5 +1,7 @@
 #include "runtime/model/layer.h"
 
+#include <algorithm>
+
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "runtime/weights/hub.h"
@@ -9,6 +11,14 @@
 namespace keel {
 
 void InitContext::load(const TensorMap& target, const WeightSource& source, Match match) const {
+  const auto is_replaced = [&](const auto& entry) {
+    return std::ranges::any_of(replaced,
+                               [&](const at::Tensor& own) { return own.is_same(entry.second); });
+  };
+  if (!replaced.empty() && std::ranges::all_of(target, is_replaced)) {
+    log.info("{} is not read, since load_from replaces all that it would set", source.path);
+    return;
+  }
   if (!may_download && is_remote(source.path)) {
     blame(source.where, [&] {
       if (HubModel::names_one(source.path)) {

@@ -63,6 +63,8 @@ struct InitContext {
   WeightFitting fitting{};
   /// If it is false, weights that would have to be downloaded are left out.
   bool may_download = true;
+  /// The tensors that `load_from` will fill afterwards. Weights for none but these are not read.
+  std::vector<at::Tensor> replaced{};
 
   /// Loads starting weights into some of the model's tensors.
   void load(const TensorMap& target, const WeightSource& source, Match match = Match::most) const;

@@ -55,6 +55,13 @@ Fields Model::raw_outputs(const Fields& /*batch*/, const ForwardContext& /*conte
       "this model cannot run apart from its loss and post-processing\nOverride raw_outputs.");
 }
 
+Deployment Model::deployment(const DeploymentOptions& /*options*/) const {
+  throw InputError(
+      "this model cannot be exported to ONNX\nKeel's classifiers, detectors and segmentors of "
+      "images "
+      "can, and its text models.");
+}
+
 WeightFitting fitting_of(const Model& model, const DataInfo& data) {
   const std::vector<std::string> names = model.output_names();
   WeightFitting fitting{{names.empty() ? data.classes : Classes{names, std::ssize(names)}}};

@@ -7,6 +7,7 @@
 
 #include "runtime/config/registry.h"
 #include "runtime/data/dataset.h"
+#include "runtime/model/deployment.h"
 #include "runtime/model/foreign_norms.h"
 #include "runtime/model/layer.h"
 #include "runtime/model/task.h"
@@ -73,6 +74,8 @@ class Model : public Layer {
   /// Runs only the network, from a batch to its outputs before any loss or post-processing. Every
   /// built-in model overrides it, and this base class throws InputError.
   virtual Fields raw_outputs(const Fields& batch, const ForwardContext& context) const;
+  /// Not public API. What the model computes in an ONNX file. This base throws InputError.
+  virtual Deployment deployment(const DeploymentOptions& options) const;
   /// The names in `Predictions::losses`.
   virtual std::vector<std::string> validation_losses() const { return {}; }
 

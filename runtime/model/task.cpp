@@ -23,6 +23,12 @@ std::string Task::class_name(std::int64_t label) const {
   return label >= 0 && label < std::ssize(names) ? names[label] : std::to_string(label);
 }
 
+std::vector<std::string> Task::class_names(std::int64_t count) const {
+  std::vector<std::string> names(count);
+  for (std::int64_t label = 0; label < count; ++label) names[label] = class_name(label);
+  return names;
+}
+
 Fields row_of(const Fields& fields, std::int64_t row) {
   Fields own;
   for (const auto& [name, field] : fields)
@@ -38,9 +44,10 @@ Json tensor_to_json(const at::Tensor& tensor) {
   }
   if (!tensor.is_floating_point()) return tensor.item<std::int64_t>();
   if (tensor.scalar_type() == at::kDouble) return tensor.item<double>();
-  // Without the digits that a float does not have.
-  return parse_number<double>(fmt::to_string(tensor.item<float>())).value();
+  return float_to_json(tensor.item<float>());
 }
+
+Json float_to_json(float value) { return parse_number<double>(fmt::to_string(value)).value(); }
 
 std::vector<Options> remove_steps(std::vector<Options>& steps,
                                   const std::vector<std::string_view>& types) {

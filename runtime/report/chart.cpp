@@ -13,6 +13,11 @@ namespace {
 constexpr std::size_t kMostPoints = 300;
 constexpr std::size_t kMostDots = 30;
 
+// Steps of the golden angle keep any few hues far apart.
+std::string colour_at(std::size_t place) {
+  return fmt::format("hsl({} 68% 50%)", (212 + 137 * place) % 360);
+}
+
 // A long curve is drawn as the means of short stretches.
 std::vector<Reading> thin_out(std::span<const Reading> readings) {
   const std::size_t stretch = (readings.size() + kMostPoints - 1) / kMostPoints;
@@ -58,37 +63,91 @@ class Axis {
   int count_;
 };
 
+// The grid of a chart, and what is drawn on it.
+class Plot {
+ public:
+  Plot(Reading low, Reading high, double least_step)
+      : across_(low.step, high.step, kLeft, kRight, least_step),
+        up_(low.value, high.value, 150, 8, 0) {
+    for (const double tick : up_.ticks()) {
+      svg_ +=
+          fmt::format(R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/>)"
+                      R"(<text x="{0}" y="{2:.1f}" dx="-5" dy="4" text-anchor="end">{3:g}</text>)",
+                      kLeft, kRight, up_.pixel(tick), tick);
+    }
+    for (const double tick : across_.ticks()) {
+      svg_ += fmt::format(R"(<text x="{:.1f}" y="166" text-anchor="middle">{:.9g}</text>)",
+                          across_.pixel(tick), tick);
+    }
+  }
+
+  void add_line(const Curve& points, std::size_t place) {
+    std::string line;
+    for (const auto [step, value] : points)
+      line += fmt::format("{:.1f},{:.1f} ", across_.pixel(step), up_.pixel(value));
+    svg_ += fmt::format(R"(<polyline stroke="{}" points="{}"/>)", colour_at(place), line);
+  }
+
+  void add_dot(Reading point, std::size_t place, double radius, const std::string& title) {
+    svg_ += fmt::format(
+        R"(<circle fill="{}" cx="{:.1f}" cy="{:.1f}" r="{}"><title>{}</title></circle>)",
+        colour_at(place), across_.pixel(point.step), up_.pixel(point.value), radius, title);
+  }
+
+  std::string figure(std::string_view name, std::string_view remark) const {
+    return fmt::format(
+        R"(<figure><h3>{} <span class=soft>{}</span></h3><svg viewBox="0 0 360 172" role="img">{}</svg></figure>)",
+        escape(name), escape(remark), svg_);
+  }
+
+ private:
+  static constexpr double kLeft = 52;
+  static constexpr double kRight = 340;
+
+  Axis across_;
+  Axis up_;
+  std::string svg_;
+};
+
+Plot plot_of(std::span<const Curve> curves) {
+  std::vector<Curve> thinned;
+  Curve all;
+  for (const Curve& curve : curves)
+    std::ranges::copy(thinned.emplace_back(thin_out(curve)), std::back_inserter(all));
+  const auto [lowest, highest] = std::ranges::minmax(all, {}, &Reading::value);
+  Plot plot({0, lowest.value}, {std::ranges::max(all, {}, &Reading::step).step, highest.value}, 1);
+  for (std::size_t place = 0; place < thinned.size(); ++place) {
+    plot.add_line(thinned[place], place);
+    if (thinned[place].size() > kMostDots) continue;
+    for (const Reading& point : thinned[place]) {
+      plot.add_dot(point, place, 2.5,
+                   fmt::format("step {:.0f}: {}", point.step, format_scalar(point.value)));
+    }
+  }
+  return plot;
+}
+
 }  // namespace
 
-std::string chart(std::string_view name, const std::vector<Reading>& readings) {
-  constexpr double kLeft = 52;
-  constexpr double kRight = 340;
-  const std::vector<Reading> points = thin_out(readings);
-  const auto [lowest, highest] = std::ranges::minmax(points, {}, &Reading::value);
-  const Axis across(0, points.back().step, kLeft, kRight, 1);
-  const Axis up(lowest.value, highest.value, 150, 8, 0);
+std::string chart(std::string_view name, const Curve& readings) {
+  return plot_of({&readings, 1}).figure(name, format_scalar(readings.back().value));
+}
 
-  std::string svg;
-  for (const double tick : up.ticks()) {
-    svg += fmt::format(R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/>)"
-                       R"(<text x="{0}" y="{2:.1f}" dx="-5" dy="4" text-anchor="end">{3:g}</text>)",
-                       kLeft, kRight, up.pixel(tick), tick);
-  }
-  for (const double tick : across.ticks()) {
-    svg += fmt::format(R"(<text x="{:.1f}" y="166" text-anchor="middle">{:.0f}</text>)",
-                       across.pixel(tick), tick);
-  }
-  std::string line;
-  for (const auto [step, value] : points) {
-    line += fmt::format("{:.1f},{:.1f} ", across.pixel(step), up.pixel(value));
-    if (points.size() > kMostDots) continue;
-    svg += fmt::format(
-        R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.5"><title>step {:.0f}: {}</title></circle>)",
-        across.pixel(step), up.pixel(value), step, format_scalar(value));
-  }
-  return fmt::format(R"(<figure><h3>{} <span class=soft>{}</span></h3><svg viewBox="0 0 360 172" )"
-                     R"(role="img">{}<polyline points="{}"/></svg></figure>)",
-                     escape(name), format_scalar(readings.back().value), svg, line);
+std::string chart_together(std::string_view name, std::span<const Curve> curves) {
+  return plot_of(curves).figure(name, "");
+}
+
+std::string swatch(std::size_t place) {
+  return fmt::format(R"(<i class=swatch style="background:{}"></i>)", colour_at(place));
+}
+
+std::string share_chart(std::string_view name, std::string_view remark, const Curve& points,
+                        Reading marked) {
+  Plot plot({0, 0}, {1, 1}, 0);
+  plot.add_line(points, 0);
+  plot.add_dot(marked, 1, 4,
+               fmt::format("precision {:.3f}, recall {:.3f}", marked.value, marked.step));
+  return plot.figure(name, remark);
 }
 
 }  // namespace keel::html

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,7 +12,19 @@ struct Reading {
   double value;
 };
 
-/// A curve as SVG. There is at least one reading; they are finite, and in the order of their steps.
-std::string chart(std::string_view name, const std::vector<Reading>& readings);
+/// Finite readings, in the order of their steps.
+using Curve = std::vector<Reading>;
+
+/// A curve as SVG. There is at least one reading.
+std::string chart(std::string_view name, const Curve& readings);
+
+/// Several curves in one chart, each in the colour of its place. One at least is not empty.
+std::string chart_together(std::string_view name, std::span<const Curve> curves);
+/// A small patch in the colour of that place.
+std::string swatch(std::size_t place);
+
+/// A curve within the unit square, with one point marked.
+std::string share_chart(std::string_view name, std::string_view remark, const Curve& points,
+                        Reading marked);
 
 }  // namespace keel::html

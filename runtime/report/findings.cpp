@@ -1,131 +1,116 @@
 #include "runtime/report/findings.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "runtime/checkpoint/safetensors.h"
 #include "runtime/core/text.h"
+#include "runtime/report/class_results.h"
 #include "runtime/report/markup.h"
 
 namespace keel {
 namespace {
 
-constexpr std::size_t kMostMatrixClasses = 40;
 constexpr std::size_t kHeadlines = 6;
-constexpr Showing kThumbnail{.longest_side = 480};
+constexpr std::int64_t kThumbnailSide = 480;
 
-struct ClassTotals {
-  double annotated = 0;
-  double predicted = 0;
-  double right = 0;
-
-  double mistakes() const { return annotated + predicted - 2 * right; }
-};
-
-std::map<std::int64_t, ClassTotals> totals_of(const Confusions& confusions) {
-  std::map<std::int64_t, ClassTotals> totals;
-  for (const auto& [classes, count] : confusions) {
-    totals[classes.first].annotated += static_cast<double>(count);
-    totals[classes.second].predicted += static_cast<double>(count);
-    if (classes.first == classes.second) totals[classes.first].right = static_cast<double>(count);
-  }
-  return totals;
+Json as_bytes(const Fields& fields) {
+  std::vector<std::uint8_t> bytes;
+  write_safetensors({fields.begin(), fields.end()}, [&](std::string_view piece) {
+    bytes.insert(bytes.end(), piece.begin(), piece.end());
+  });
+  return Json::binary(std::move(bytes));
 }
 
-// The confusion matrix's classes: if there are too many, those with the most mistakes. kNoClass
-// goes last.
-std::vector<std::int64_t> choose_classes(const std::map<std::int64_t, ClassTotals>& totals) {
-  std::vector<std::int64_t> labels;
-  labels.reserve(totals.size());
-  for (const auto& [label, own] : totals) labels.push_back(label);
-  std::ranges::stable_sort(labels, std::greater(),
-                           [&](std::int64_t label) { return totals.at(label).mistakes(); });
-  labels.resize(std::min(labels.size(), kMostMatrixClasses));
-  std::ranges::sort(labels, {}, [](std::int64_t l) { return std::pair(l == kNoClass, l); });
-  return labels;
+Fields from_bytes(const Json& bytes) {
+  const std::string text(bytes.get_binary().begin(), bytes.get_binary().end());
+  Fields fields;
+  for (const auto& [name, field] : parse_safetensors(text, "a prediction"))
+    fields[name] = field.clone();
+  return fields;
 }
 
 }  // namespace
 
 Findings::Findings(const Run& run, std::int64_t pictures)
-    : task_(run.model.task(run.data)),
-      step_(run.step),
-      pictures_(run.group.is_leader() ? pictures : 0) {}
+    : task_(run.model.task(run.data)), step_(run.step), pictures_(pictures) {}
+
+void Findings::keep_first(std::vector<Example>& examples) const {
+  std::ranges::sort(examples, {}, [](const Example& e) { return std::pair(-e.rank, e.index); });
+  if (std::ssize(examples) > pictures_)
+    examples.erase(examples.begin() + pictures_, examples.end());
+}
 
 void Findings::add(const EvaluationBatch& position, const Fields& predictions) {
   const Batch& batch = position.batch;
-  task_->count(batch, predictions, confusions_);
-  // Examples are taken from all over the data, which is often sorted by class.
-  const std::int64_t due = divide_up(pictures_ * position.number, position.count);
-  for (std::int64_t row = 0; row < batch.size() && std::ssize(examples_) < due; ++row) {
-    examples_.push_back({&position.dataset, batch.indices[row], row_of(predictions, row)});
+  dataset_ = &position.dataset;
+  for (std::int64_t row = 0; row < batch.size(); ++row) {
+    const std::int64_t index = batch.indices[row];
+    Fields prediction = row_of(predictions, row);
+    const std::optional<double> fault = task_->review(batch, row, prediction, review_);
+    has_the_worst_ = fault.has_value();
+    // Otherwise examples are taken from all over the data, which is often sorted by class.
+    const double rank = fault ? *fault : Random(RandomKey(index)).uniform();
+    examples_.push_back({std::isnan(rank) ? std::numeric_limits<double>::max() : rank, index,
+                         std::move(prediction)});
   }
+  keep_first(examples_);
+}
+
+// The ranks agree on the examples first, so that only those travel.
+void Findings::gather_examples(ProcessGroup& group) {
+  Json ranks = Json::array();
+  for (const Example& example : examples_) ranks.push_back({example.rank, example.index});
+  std::vector<Example> chosen;
+  for (const Json& share : group.gather(ranks)) {
+    for (const Json& entry : share) chosen.push_back({entry[0], entry[1]});
+  }
+  keep_first(chosen);
+  Json sent = Json::array();
+  for (const Example& example : examples_) {
+    if (group.is_leader() || std::ranges::count(chosen, example.index, &Example::index) == 0)
+      continue;
+    sent.push_back({example.rank, example.index, as_bytes(example.prediction)});
+  }
+  for (const Json& share : group.gather(sent)) {
+    for (const Json& entry : share) examples_.push_back({entry[0], entry[1], from_bytes(entry[2])});
+  }
+  keep_first(examples_);
 }
 
 void Findings::finish(const Run& run, const Scalars& scores) {
-  for (const Json& share : run.group.gather(std::exchange(confusions_, {}))) {
-    for (const auto& [classes, count] : share.get<Confusions>()) confusions_[classes] += count;
+  if (run.group.size() > 1) {
+    for (const Json& share : run.group.gather(std::exchange(review_, {})))
+      review_ += share.get<Review>();
+    gather_examples(run.group);
   }
   scores_ = scores;
   tables_ = run.tables;
 }
 
-Named<std::string> Findings::draw() const {
-  Named<std::string> pictures;
-  for (const auto& [dataset, index, prediction] : examples_) {
-    const Sample sample = dataset->load(index, RandomKey());
-    std::string png = task_->draw(sample, prediction, kThumbnail);
+Scalars Findings::thresholds() const {
+  Scalars by_class;
+  for (const auto& [label, counts] : review_.scores) {
+    const ScoreCounts::Point best = counts.best();
+    if (best.recall > 0 && task_->takes_thresholds())
+      by_class[task_->class_name(label)] = best.threshold;
+  }
+  return by_class;
+}
+
+std::vector<Drawing> Findings::draw() const {
+  const Showing showing{.longest_side = kThumbnailSide};
+  std::vector<Drawing> drawings;
+  for (const auto& [rank, index, prediction] : examples_) {
+    const Sample sample = dataset_->load(index, RandomKey());
+    std::string png = task_->draw(sample, prediction, showing);
     if (png.empty()) break;
-    pictures[sample.name] = std::move(png);
+    drawings.push_back(
+        {sample.name, std::move(png), has_the_worst_ ? task_->draw_labels(sample, showing) : ""});
   }
-  return pictures;
+  return drawings;
 }
 
-std::string Findings::name_of(std::int64_t label) const {
-  return label == kNoClass ? "(nothing)" : task_->class_name(label);
-}
-
-Table Findings::tally() const {
-  Table table{"Precision and recall", {{"class", "annotated", "predicted", "precision", "recall"}}};
-  for (const auto& [label, own] : totals_of(confusions_)) {
-    if (label == kNoClass) continue;
-    table.rows.push_back({name_of(label), fmt::to_string(own.annotated),
-                          fmt::to_string(own.predicted), format_score(own.right / own.predicted),
-                          format_score(own.right / own.annotated)});
-  }
-  return table;
-}
-
-std::string Findings::matrix() const {
-  const auto totals = totals_of(confusions_);
-  const std::vector<std::int64_t> labels = choose_classes(totals);
-  std::string headings;
-  std::string rows;
-  for (const std::int64_t annotated : labels) {
-    const std::string name = html::escape(name_of(annotated));
-    headings += fmt::format("<th>{}</th>", name);
-    rows += fmt::format("<tr><th>{}</th>", name);
-    for (const std::int64_t predicted : labels) {
-      const auto found = confusions_.find({annotated, predicted});
-      if (found == confusions_.end()) {
-        rows += "<td></td>";
-        continue;
-      }
-      const double share = static_cast<double>(found->second) / totals.at(annotated).annotated;
-      rows += fmt::format(R"(<td style="background:rgb({} / {:.2f}) " title="{:.1f}%">{}</td>)",
-                          annotated == predicted ? "47 126 216" : "217 72 15",
-                          0.7 * std::sqrt(share), 100 * share, found->second);
-    }
-    rows += "</tr>\n";
-  }
-  return fmt::format(
-      "<h3>Confusion matrix</h3><p class=soft>Rows are what is annotated, and columns what was "
-      "predicted.{}</p><div class=scroll><table class=matrix><thead><tr><th></th>{}</tr></thead>"
-      "<tbody>{}</tbody></table></div>\n",
-      labels.size() < totals.size() ? " These are the classes with the most mistakes." : "",
-      headings, rows);
-}
-
-std::string Findings::to_html(const Named<std::string>& pictures) const {
+std::string Findings::to_html(const std::vector<Drawing>& drawings) const {
   std::string page = fmt::format("<h2>Scores after step {}</h2><div class=scores>", step_);
   Table all{"All scores", {{"name", "value"}}};
   for (const auto& [name, value] : scores_) {
@@ -136,10 +121,14 @@ std::string Findings::to_html(const Named<std::string>& pictures) const {
   page += "</div>\n";
   if (scores_.size() > kHeadlines) page += html::table(all);
   for (const Table& table : tables_) page += html::table(table);
-  if (!confusions_.empty()) page += html::table(tally()) + matrix();
-  if (pictures.empty()) return page;
-  page += "<h2>Predictions</h2><div class=grid>";
-  for (const auto& [name, png] : pictures) page += html::figure(png, name);
+  page += report_classes(review_, *task_);
+  if (drawings.empty()) return page;
+  page += has_the_worst_
+              ? "<h2>The worst predictions</h2><p class=soft>The labels are on the left, and "
+                "the prediction is on the right.</p><div class=\"grid wide\">"
+              : "<h2>Predictions</h2><div class=grid>";
+  for (const auto& [name, prediction, labels] : drawings)
+    page += html::figure({labels, prediction}, name);
   return page + "</div>\n";
 }
 

@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kLongTable = 30;
 
 constexpr std::string_view kStyle = R"(
-:root { color-scheme: light dark; --line: #8884; --soft: #888; --accent: #2f7ed8; --bad: #d9480f }
+:root { color-scheme: light dark; --line: #8884; --soft: #888; --bad: #d9480f }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 76rem; margin: 2rem auto; padding: 0 1rem }
 h1 { margin-bottom: 0 } h1, p, figcaption, li { overflow-wrap: anywhere }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid var(--line) }
@@ -27,7 +27,11 @@ th:first-child, .prose td, .prose th { text-align: left } tbody th { font-weight
 .matrix thead th + th { writing-mode: sideways-lr; text-align: left; font-weight: normal; padding: .4rem 0 }
 meter { width: 18rem }
 svg text { font-size: 11px; fill: var(--soft) } svg line { stroke: var(--line) }
-svg polyline { fill: none; stroke: var(--accent); stroke-width: 1.6 } svg circle { fill: var(--accent) }
+svg polyline { fill: none; stroke-width: 1.6 }
+.wide { grid-template-columns: repeat(auto-fill, minmax(min(32rem, 100%), 1fr)) }
+.pictures { display: flex; gap: .3rem; align-items: start } .pictures img { min-width: 0; flex: 1 1 0 }
+.legend { position: sticky; top: 0; background: Canvas; padding: .5rem 0 } .legend span { margin-right: 1.2rem }
+.swatch { display: inline-block; width: .8rem; height: .8rem; border-radius: 2px; margin-right: .4rem }
 )";
 
 std::string table_row(const std::vector<std::string>& cells, bool is_heading) {
@@ -63,10 +67,15 @@ std::string table(const Table& table) {
       table_row(table.rows.at(0), true), body);
 }
 
-std::string figure(std::string_view png, std::string_view caption) {
-  return fmt::format(
-      R"(<figure><img alt="{0}" src="data:image/png;base64,{1}"><figcaption>{0}</figcaption></figure>)",
-      escape(caption), absl::Base64Escape({png.data(), png.size()}));
+std::string figure(std::initializer_list<std::string_view> pngs, std::string_view caption) {
+  std::string images;
+  for (const std::string_view png : pngs) {
+    if (png.empty()) continue;
+    images += fmt::format(R"(<img alt="{}" src="data:image/png;base64,{}">)", escape(caption),
+                          absl::Base64Escape({png.data(), png.size()}));
+  }
+  return fmt::format("<figure><div class=pictures>{}</div><figcaption>{}</figcaption></figure>",
+                     images, escape(caption));
 }
 
 std::string page(std::string_view title, std::string_view body, bool live) {

@@ -14,8 +14,8 @@ std::string escape(std::string_view text);
 /// An HTML table. A long table starts folded.
 std::string table(const Table& table);
 
-/// A PNG file, within the page.
-std::string figure(std::string_view png, std::string_view caption);
+/// PNG files side by side, within the page. An empty one is left out.
+std::string figure(std::initializer_list<std::string_view> pngs, std::string_view caption);
 
 /// A whole page around `body`, which is HTML. It fetches nothing and runs nothing. A `live` one
 /// reloads itself.

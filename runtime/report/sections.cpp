@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <ranges>
 #include <set>
 
@@ -17,22 +16,21 @@ namespace {
 constexpr std::size_t kMostCharts = 18;
 constexpr std::size_t kMostIncidents = 50;
 
-using Curves = Named<std::vector<html::Reading>>;
-
-Named<Curves> read_curves(const fs::path& metrics) {
-  Named<Curves> by_phase;
-  std::ifstream lines(metrics);
-  for (std::string line; std::getline(lines, line);) {
-    const auto record = nlohmann::ordered_json::parse(line, nullptr, /*allow_exceptions=*/false);
-    if (!record.contains("phase") || !record.contains("step")) continue;
-    Curves& curves = by_phase[record["phase"].get<std::string>()];
-    for (const auto& [name, value] : record.items()) {
-      if (name == "step" || name == "epoch" || !value.is_number()) continue;
-      if (curves.size() == kMostCharts && !curves.contains(name)) continue;
-      curves[name].push_back({record["step"], value});
+// For each name, a curve for each run.
+Named<std::vector<html::Curve>> curves_of(const std::vector<std::vector<MetricsLine>>& runs,
+                                          std::string_view phase) {
+  Named<std::vector<html::Curve>> curves;
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    for (const MetricsLine& line : runs[run]) {
+      for (const auto& [name, value] : line.values) {
+        if (line.phase != phase || (curves.size() == kMostCharts && !curves.contains(name)))
+          continue;
+        curves[name].resize(runs.size());
+        curves[name][run].push_back({static_cast<double>(line.step), value});
+      }
     }
   }
-  return by_phase;
+  return curves;
 }
 
 std::string incident_row(const fs::path& folder) {
@@ -48,16 +46,16 @@ std::string incident_row(const fs::path& folder) {
 
 }  // namespace
 
-std::string report_curves(const fs::path& metrics) {
-  const Named<Curves> by_phase = read_curves(metrics);
+std::string report_curves(const std::vector<std::vector<MetricsLine>>& runs) {
   std::string page;
   for (const auto& [phase, title] : {std::pair{"train", "Training"}, {"val", "Validation"}}) {
-    const Curves* curves = by_phase.find(phase);
-    if (!curves) continue;
+    const Named<std::vector<html::Curve>> curves = curves_of(runs, phase);
+    if (curves.empty()) continue;
     page += fmt::format("<h2>{}, by step</h2><div class=grid>", title);
-    for (const auto& [name, readings] : *curves) page += html::chart(name, readings);
+    for (const auto& [name, own] : curves)
+      page += runs.size() == 1 ? html::chart(name, own[0]) : html::chart_together(name, own);
     page += "</div>\n";
-    if (curves->size() < kMostCharts) continue;
+    if (curves.size() < kMostCharts) continue;
     page += "<p class=soft>Any further curves are in TensorBoard and in metrics.jsonl.</p>\n";
   }
   return page;

@@ -9,17 +9,33 @@ namespace {
 
 constexpr std::string_view kLineStart = R"({"phase": ")";
 
+bool is_whole_record(const auto& record) {
+  return record.contains("phase") && record["phase"].is_string() && record.contains("step") &&
+         record["step"].is_number_integer();
+}
+
 // The line's phase and step, or an empty phase if it is not a whole record.
 std::pair<std::string, std::int64_t> position_of(const std::string& line) {
   const Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-  if (!record.contains("phase") || !record["phase"].is_string() || !record.contains("step") ||
-      !record["step"].is_number_integer()) {
-    return {};
-  }
+  if (!is_whole_record(record)) return {};
   return {record["phase"], record["step"]};
 }
 
 }  // namespace
+
+std::vector<MetricsLine> read_metrics(const fs::path& path) {
+  std::vector<MetricsLine> all;
+  std::ifstream lines(path);
+  for (std::string line; std::getline(lines, line);) {
+    const auto record = nlohmann::ordered_json::parse(line, nullptr, /*allow_exceptions=*/false);
+    if (!is_whole_record(record)) continue;
+    Scalars& values = all.emplace_back(MetricsLine{record["phase"], record["step"]}).values;
+    for (const auto& [name, value] : record.items()) {
+      if (name != "step" && name != "epoch" && value.is_number()) values[name] = value;
+    }
+  }
+  return all;
+}
 
 bool MetricsFile::has_training_lines() const {
   std::ifstream lines(path_);

@@ -9,6 +9,15 @@
 
 namespace keel {
 
+struct MetricsLine {
+  std::string phase;
+  std::int64_t step;
+  Scalars values{};
+};
+
+/// Keel's whole lines in a metrics.jsonl, without their undefined values. None if there is no file.
+std::vector<MetricsLine> read_metrics(const fs::path& path);
+
 /// A work folder's `metrics.jsonl`.
 class MetricsFile {
  public:

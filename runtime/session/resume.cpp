@@ -25,7 +25,21 @@ bool is_irrelevant(std::string_view path) {
   return !is_section(path.substr(0, path.find('.'))) || path == "resume" || path == "work_dir";
 }
 
+// Where the training data is, and the weights that the run began with. Whether the data is the
+// same, its fingerprint says.
+bool is_only_a_place(std::string_view path) {
+  const std::vector<std::string_view> keys = split(path, '.');
+  const auto has_any = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::find_first_of(keys, names) != keys.end();
+  };
+  if (keys.front() == "model")
+    return keys.back() == "pretrained" || path.ends_with("init_cfg.checkpoint");
+  return keys.front() == "train_dataloader" &&
+         has_any({"data_root", "data_prefix", "ann_file", "info_path", "img_subdir", "ann_subdir"});
+}
+
 bool is_harmless(std::string_view path) {
+  if (is_only_a_place(path)) return true;
   // clang-format off
   static constexpr auto kHarmless = std::to_array<std::string_view>({
       "default_hooks.logger", "default_hooks.checkpoint", "default_hooks.report",
@@ -232,6 +246,15 @@ void review_config_changes(const Node& before, const Node& config, const fs::pat
   }
   if (!harmless.empty()) log.info("These changes to the config apply from here on:{}", harmless);
   if (!altering.empty()) log.warn("these changes to the config alter the training:{}", altering);
+}
+
+bool changes_schedule(const Node& before, const Node& config) {
+  return std::ranges::any_of(differences(before, config), [](const Difference& change) {
+    return std::ranges::any_of(
+        std::array{"param_scheduler", "optim_wrapper.optimizer.lr", "auto_scale_lr",
+                   "train_cfg.max_epochs", "train_cfg.max_iters"},
+        [&](const char* prefix) { return is_under(change.path, prefix); });
+  });
 }
 
 void review_run_changes(const RunRecord& before, const RunRecord& now, bool allow, Log& log) {

@@ -39,6 +39,9 @@ StartingPoint find_start(const WorkFolder& folder, ResumeRequest request, const 
 void review_config_changes(const Node& before, const Node& config, const fs::path& folder,
                            bool allow, Log& log);
 
+/// Whether the two configs may give other learning rates.
+bool changes_schedule(const Node& before, const Node& config);
+
 /// Throws InputError if the run would be shorter than `before` says, or keep fewer checkpoints, and
 /// no override asks for that. The usual cause is an override that was given before and is now
 /// forgotten.

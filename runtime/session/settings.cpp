@@ -54,7 +54,7 @@ fs::path open_config(const Options& config, Log& log) {
     if (!is_section(key)) config.take(key);
   }
   config.inapplicable({"compile", "custom_imports", "efficient_conv_bn_eval", "experiment_name",
-                       "find_unused_parameters", "launcher", "model_wrapper_cfg", "visualizer"});
+                       "find_unused_parameters", "launcher", "model_wrapper_cfg"});
   config.supports_only("sync_bn", "null");
   config.section("env_cfg").inapplicable({"mp_cfg", "dist_cfg", "resource_limit"});
   config.section("randomness").inapplicable({"diff_rank_seed"});

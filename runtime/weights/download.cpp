@@ -1,16 +1,13 @@
 #include "runtime/weights/download.h"
 
-#include <algorithm>
 #include <array>
-#include <cstdlib>
 
-#include <curl/curl.h>
 #include <openssl/sha.h>
-#include <unistd.h>
 
 #include "runtime/core/files.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
+#include "runtime/http/curl_handle.h"
 
 namespace keel {
 namespace {
@@ -75,26 +72,6 @@ std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* con
   }
 }
 
-// libcurl knows only where the machine that built it kept its certificates.
-void find_certificates(CURL* curl) {
-  const char* file =
-      std::getenv("SSL_CERT_FILE");  // As Python does. A company's proxy often needs it.
-  if (const char* folder = std::getenv("SSL_CERT_DIR"))
-    curl_easy_setopt(curl, CURLOPT_CAPATH, folder);
-  if (!file || !*file) {
-    char* built_in = nullptr;
-    curl_easy_getinfo(curl, CURLINFO_CAINFO, &built_in);
-    // The certificate bundles of Debian, Fedora, openSUSE and Alpine.
-    const auto places = std::to_array<const char*>(
-        {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-         "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem", built_in});
-    const auto* found = std::ranges::find_if(
-        places, [](const char* place) { return place && ::access(place, R_OK) == 0; });
-    file = found == places.end() ? nullptr : *found;
-  }
-  curl_easy_setopt(curl, CURLOPT_CAINFO, file);
-}
-
 std::string sha256(std::string_view bytes) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
@@ -105,17 +82,12 @@ std::string sha256(std::string_view bytes) {
 
 Download download(const DownloadRequest& request, Log& log) {
   std::array<char, CURL_ERROR_SIZE> reason{};
-  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(),
-                                                                   curl_easy_cleanup);
+  const CurlHandle handle = open_curl(request.url, request.token);
   CURL* curl = handle.get();
-  if (!curl) throw InputError("libcurl did not start");
   Body body{curl, request, log};
-  curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
-  curl_easy_setopt(curl, CURLOPT_USERAGENT, "keel");
   curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
   curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
   curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
-  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, request.patience_seconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, request.patience_seconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 100L);
@@ -123,11 +95,6 @@ Download download(const DownloadRequest& request, Log& log) {
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
   curl_easy_setopt(curl, CURLOPT_NOBODY, request.wants_body ? 0L : 1L);
-  if (!request.token.empty()) {
-    curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-    curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, request.token.c_str());
-  }
-  find_certificates(curl);
   const CURLcode result = curl_easy_perform(curl);
   log.show_status("");
   if (body.failure) std::rethrow_exception(body.failure);

@@ -209,8 +209,8 @@ Weights read_source(const WeightSource& source, Log& log) {
   }
 }
 
-void load_weights(const TensorMap& target, const Weights& file, const WeightSource& source,
-                  const WeightUse& use) {
+std::vector<at::Tensor> load_weights(const TensorMap& target, const Weights& file,
+                                     const WeightSource& source, const WeightUse& use) {
   Offer offer = choose_names(target, file.tensors, source);
   TensorMap& offered = offer.tensors;
   turn_sparse_kernels(target, offered);
@@ -229,11 +229,15 @@ void load_weights(const TensorMap& target, const Weights& file, const WeightSour
                      details(comparison), advice(target, file.tensors, source));
   }
   const at::NoGradGuard no_grad;
+  std::vector<at::Tensor> filled;
+  for (const auto& [name, tensor] : target) {
+    if (is_never_read(name)) filled.push_back(tensor);
+  }
   for (const std::string& name : comparison.matched) {
     if (!is_finite(offered.at(name))) {
       throw InputError("{}: the tensor '{}' holds NaN or infinity", source.path, name);
     }
-    target.at(name).copy_(offered.at(name));
+    filled.push_back(target.at(name).copy_(offered.at(name)));
   }
   if (complete) {
     use.log.info("Loaded {} from {}{}", summary, source.path, details(comparison));
@@ -241,6 +245,7 @@ void load_weights(const TensorMap& target, const Weights& file, const WeightSour
     use.log.warn("loaded {} from {}, and the rest keep their starting values{}", summary,
                  source.path, details(comparison));
   }
+  return filled;
 }
 
 }  // namespace keel

@@ -18,8 +18,9 @@ struct WeightUse {
 Weights read_source(const WeightSource& source, Log& log);
 
 /// Copies in the weights whose names and shapes match `target`'s, and logs what did and did not.
-/// Too poor a match is an InputError that suggests the prefix that would do better.
-void load_weights(const TensorMap& target, const Weights& file, const WeightSource& source,
-                  const WeightUse& use);
+/// Too poor a match is an InputError that suggests the prefix that would do better. Returns the
+/// tensors that it has filled, and those that nothing reads.
+std::vector<at::Tensor> load_weights(const TensorMap& target, const Weights& file,
+                                     const WeightSource& source, const WeightUse& use);
 
 }  // namespace keel

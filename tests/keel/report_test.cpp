@@ -67,9 +67,9 @@ TEST_F(Report, CountsConfusionsAndShowsNamesAsText) {
 }
 
 TEST(Markup, EncodesPicturesOfEveryLength) {
-  EXPECT_THAT(html::figure("fooba", ""), mentions("base64,Zm9vYmE=\""));
-  EXPECT_THAT(html::figure("foob", ""), mentions("base64,Zm9vYg==\""));
-  EXPECT_THAT(html::figure("\xff\xfe\xfd", ""), mentions("base64,//79\""));
+  EXPECT_THAT(html::figure({"fooba"}, ""), mentions("base64,Zm9vYmE=\""));
+  EXPECT_THAT(html::figure({"foob"}, ""), mentions("base64,Zm9vYg==\""));
+  EXPECT_THAT(html::figure({"\xff\xfe\xfd"}, ""), mentions("base64,//79\""));
 }
 
 TEST(Markup, ChartsAnyFiniteCurveWithinBounds) {

@@ -13,17 +13,6 @@ namespace {
 
 constexpr double kGoldenTolerance = 1e-6;
 
-std::vector<std::string> golden_names() {
-  std::vector<std::string> names;
-  for (const auto& entry : fs::directory_iterator(source_path("tests/goldens"))) {
-    const fs::path& file = entry.path();
-    const std::string name = file.stem();
-    if (file.extension() == ".yaml" && !name.starts_with('_')) names.push_back(name);
-  }
-  std::ranges::sort(names);
-  return names;
-}
-
 // Each group's gradients, end to end. A parameter that was not used counts as zeros.
 Fields grouped_gradients(const Model& model) {
   std::map<std::string, std::vector<at::Tensor>> groups;

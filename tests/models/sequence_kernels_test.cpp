@@ -8,6 +8,16 @@
 namespace keel {
 namespace {
 
+// The label that a path of symbols spells.
+std::vector<std::int64_t> ctc_collapse(std::span<const std::int64_t> path, std::int64_t blank) {
+  std::vector<std::int64_t> label;
+  for (std::int64_t previous = blank; const std::int64_t symbol : path) {
+    if (symbol != previous && symbol != blank) label.push_back(symbol);
+    previous = symbol;
+  }
+  return label;
+}
+
 using SequenceKernels = OnEachDevice;
 
 TEST_P(SequenceKernels, CtcIsAtensWithNoLossWhereALabelCannotFit) {

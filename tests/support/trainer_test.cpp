@@ -17,6 +17,17 @@ fs::path folder_from(const char* variable, const char* as_built) {
 fs::path source_path(const fs::path& name) {
   return folder_from("KEEL_SOURCE", KEEL_SOURCE_DIR) / name;
 }
+std::vector<std::string> golden_names() {
+  std::vector<std::string> names;
+  for (const auto& entry : fs::directory_iterator(source_path("tests/goldens"))) {
+    const fs::path& file = entry.path();
+    const std::string name = file.stem();
+    if (file.extension() == ".yaml" && !name.starts_with('_')) names.push_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
 fs::path binary_path(const fs::path& name) {
   return folder_from("KEEL_BUILD", KEEL_BINARY_DIR) / name;
 }

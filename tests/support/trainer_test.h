@@ -12,6 +12,8 @@ namespace keel {
 
 fs::path source_path(const fs::path& name);
 fs::path binary_path(const fs::path& name);
+/// The configs in tests/goldens, without their extension.
+std::vector<std::string> golden_names();
 
 /// Matches an Outcome with that status, whose output contains every one of `parts`.
 template <class... Parts>

@@ -4,6 +4,7 @@
 
 #include "models/ops/boxes/hungarian_kernel.h"
 #include "models/ops/operator.h"
+#include "runtime/model/tracing.h"
 
 namespace keel {
 namespace {
@@ -159,6 +160,12 @@ at::Tensor cuboid_overlaps(const at::Tensor& first, const at::Tensor& second) {
   TORCH_CHECK(first.dim() == 2 && second.dim() == 2 && first.size(1) == 7 && second.size(1) == 7,
               first.sizes(), " and ", second.sizes(), " are not lists of cuboids");
   return run(as_doubles(first), as_doubles(second));
+}
+
+at::Tensor places_of_largest(const at::Tensor& values, std::int64_t most) {
+  return trace_as("keel::places_of_largest", {values, most}, [&] {
+    return std::get<1>(values.topk(std::min(most, values.size(1)), 1, true, /*sorted=*/false));
+  });
 }
 
 at::Tensor take_each(const at::Tensor& values, const at::Tensor& places) {

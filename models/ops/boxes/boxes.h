@@ -46,6 +46,10 @@ at::Tensor suppress_cuboids(const at::Tensor& boxes, const at::Tensor& groups, d
 /// of `second` [K, 7], seen from above and then in space.
 at::Tensor cuboid_overlaps(const at::Tensor& first, const at::Tensor& second);
 
+/// The places of the `most` largest of each image's `values` [N, A], or of all if there are fewer.
+/// They are in no order.
+at::Tensor places_of_largest(const at::Tensor& values, std::int64_t most);
+
 /// The entries of `values` [N, A, ...] at `places` [N, K] of each image.
 at::Tensor take_each(const at::Tensor& values, const at::Tensor& places);
 

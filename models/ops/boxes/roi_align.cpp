@@ -6,6 +6,7 @@
 
 #include "models/ops/boxes/roi_align_kernel.h"
 #include "models/ops/operator.h"
+#include "runtime/model/tracing.h"
 
 namespace keel {
 namespace {
@@ -87,10 +88,8 @@ struct RoiAlign : torch::autograd::Function<RoiAlign> {
   }
 };
 
-}  // namespace
-
-at::Tensor roi_align(at::TensorList maps, const at::Tensor& boxes, const at::Tensor& levels,
-                     const RoiPooling& pooling) {
+at::Tensor pool_channels_last(at::TensorList maps, const at::Tensor& boxes,
+                              const at::Tensor& levels, const RoiPooling& pooling) {
   TORCH_CHECK(!maps.empty() && levels.dim() == 2 &&
                   boxes.sizes() == at::IntArrayRef({levels.size(0), levels.size(1), 4}),
               "boxes of ", boxes.sizes(), " do not go with levels of ", levels.sizes());
@@ -105,6 +104,15 @@ at::Tensor roi_align(at::TensorList maps, const at::Tensor& boxes, const at::Ten
                          boxes.detach().to(at::toOpMathType(dtype)).contiguous(),
                          levels.contiguous(), pooling)
       .permute({0, 3, 1, 2});
+}
+
+}  // namespace
+
+at::Tensor roi_align(at::TensorList maps, const at::Tensor& boxes, const at::Tensor& levels,
+                     const RoiPooling& pooling) {
+  const auto& [scales, down, across, samples, aligned] = pooling;
+  return trace_as("keel::roi_align", {maps, boxes, levels, scales, down, across, samples, aligned},
+                  [&] { return pool_channels_last(maps, boxes, levels, pooling); });
 }
 
 }  // namespace keel

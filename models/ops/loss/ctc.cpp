@@ -63,13 +63,4 @@ std::int64_t ctc_frames_needed(std::span<const std::int64_t> label) {
   return frames;
 }
 
-std::vector<std::int64_t> ctc_collapse(std::span<const std::int64_t> path, std::int64_t blank) {
-  std::vector<std::int64_t> label;
-  for (std::int64_t previous = blank; const std::int64_t symbol : path) {
-    if (symbol != previous && symbol != blank) label.push_back(symbol);
-    previous = symbol;
-  }
-  return label;
-}
-
 }  // namespace keel

@@ -25,9 +25,6 @@ at::Tensor pad_labels(const std::vector<at::Tensor>& labels);
 /// The fewest frames that can spell a label: a blank must part two equal symbols.
 std::int64_t ctc_frames_needed(std::span<const std::int64_t> label);
 
-/// The label that a path of symbols spells.
-std::vector<std::int64_t> ctc_collapse(std::span<const std::int64_t> path, std::int64_t blank);
-
 /// The likeliest label for [T, C] log-probabilities on the host, summed over its paths, as found by
 /// a beam search that keeps `beam` prefixes.
 std::vector<std::int64_t> ctc_beam_search(const at::Tensor& log_probabilities, std::int64_t blank,

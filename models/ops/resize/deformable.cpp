@@ -5,6 +5,7 @@
 
 #include "models/ops/operator.h"
 #include "models/ops/resize/deformable_kernel.h"
+#include "runtime/model/tracing.h"
 
 namespace keel {
 namespace {
@@ -79,6 +80,29 @@ struct DeformableSampling : torch::autograd::Function<DeformableSampling> {
   }
 };
 
+// The same with ATen's operators, which an exported file can hold.
+at::Tensor sample_on_grids(const at::Tensor& values, at::IntArrayRef sizes,
+                           const at::Tensor& places, const at::Tensor& weights) {
+  const auto by_head = [](const at::Tensor& all, std::int64_t level) {
+    return all.select(3, level).transpose(1, 2).flatten(0, 1);
+  };
+  at::Tensor sum;
+  for (std::int64_t level = 0, first = 0; level < places.size(3); ++level) {
+    const at::IntArrayRef size = sizes.slice(2 * level, 2);
+    const at::Tensor map = values.narrow(1, first, size[0] * size[1])
+                               .permute({0, 2, 3, 1})
+                               .flatten(0, 1)
+                               .unflatten(2, size);
+    first += size[0] * size[1];
+    const at::Tensor grid = (by_head(places, level) * 2 + 1) / at::tensor({size[1], size[0]}) - 1;
+    const at::Tensor own = (at::grid_sampler(map, grid, 0, 0, /*align_corners=*/false) *
+                            by_head(weights, level).unsqueeze(1))
+                               .sum(3);
+    sum = sum.defined() ? sum + own : own;
+  }
+  return sum.unflatten(0, {-1, values.size(2)}).permute({0, 3, 1, 2}).contiguous();
+}
+
 }  // namespace
 
 at::Tensor sample_deformably(const at::Tensor& values, at::IntArrayRef sizes,
@@ -90,6 +114,7 @@ at::Tensor sample_deformably(const at::Tensor& values, at::IntArrayRef sizes,
                   2 * places.size(3) == std::ssize(sizes) &&
                   (dtype == at::kFloat || dtype == at::kDouble),
               "cannot sample values of ", values.sizes(), " at places of ", places.sizes());
+  if (is_traced()) return sample_on_grids(values, sizes, places, weights);
   return DeformableSampling::apply(values.to(dtype).contiguous(), places.contiguous(),
                                    weights.to(dtype).contiguous(), sizes.vec());
 }

@@ -5,6 +5,7 @@
 
 #include "models/ops/operator.h"
 #include "models/ops/resize/resample_kernel.h"
+#include "runtime/model/tracing.h"
 
 namespace keel {
 namespace {
@@ -77,7 +78,7 @@ at::Tensor resize_bilinear(const at::Tensor& maps, at::IntArrayRef size, bool al
 // Autocast would resize in float32 on a GPU, though copying pixels loses nothing.
 at::Tensor resize_nearest(const at::Tensor& maps, at::IntArrayRef size) {
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
-  return map_size(maps) == size ? maps : at::upsample_nearest2d(maps, size);
+  return map_size(maps) == size && !is_traced() ? maps : at::upsample_nearest2d(maps, size);
 }
 
 at::Tensor adaptive_average_pool(const at::Tensor& maps, at::IntArrayRef size, bool tuned) {

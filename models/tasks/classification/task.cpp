@@ -37,24 +37,42 @@ class Classifying final : public ImageTask {
     return sample;
   }
 
-  Json describe(const Fields& prediction, const Showing& /*showing*/) const override {
-    return describe_ranking(*this, prediction.at(kScores));
+  Json describe(const Fields& prediction, const Showing& showing) const override {
+    Json summary = describe_ranking(*this, prediction.at(kScores));
+    if (!showing.thresholds.empty())
+      summary["accepted"] = summary["score"] >= showing.least_score(summary["label"]);
+    return summary;
   }
 
-  std::string draw(const Sample& sample, const Fields& prediction,
-                   const Showing& showing) const override {
+  Picture paint(const Sample& sample, const Fields& prediction,
+                const Showing& showing) const override {
     const auto [score, label] = prediction.at(kScores).max(0);
     Picture picture = canvas(sample, showing);
     picture.caption_with_score({0, 0}, label.item<std::int64_t>(), score.item<double>());
+    return picture;
+  }
+
+  std::string draw_labels(const Sample& sample, const Showing& showing) const override {
+    Picture picture = canvas(sample, showing);
+    picture.caption({0, 0}, sample.fields.at(kLabel).item<std::int64_t>());
     return picture.to_png();
   }
 
-  void count(const Batch& batch, const Fields& predictions, Confusions& confusions) const override {
-    const at::Tensor best = predictions.at(kScores).argmax(1);
-    const auto annotated = batch.fields.at(kLabel).accessor<std::int64_t, 1>();
-    for (std::int64_t i = 0; i < batch.size(); ++i) {
-      ++confusions[{annotated[i], best.const_data_ptr<std::int64_t>()[i]}];
-    }
+  std::optional<double> review(const Batch& batch, std::int64_t row, const Fields& prediction,
+                               Review& totals) const override {
+    return review_ranking(prediction.at(kScores), batch.fields.at(kLabel)[row].item<std::int64_t>(),
+                          totals);
+  }
+
+  bool takes_thresholds() const override { return true; }
+
+  ImageIntake intake() const override {
+    ImageIntake own{is_rgb_};
+    const std::vector<std::int64_t>& shape = data().shapes.at(kImage);
+    if (fits_inputs_)
+      own.steps.push_back(
+          {{"type", "Resize"}, {"scale", {shape[1], shape[0]}}, {"backend", "pillow"}});
+    return own;
   }
 
  private:

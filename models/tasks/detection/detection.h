@@ -1,5 +1,6 @@
 #pragma once
 
+#include "models/layouts/layout.h"
 #include "runtime/config/registry.h"
 #include "runtime/data/samples.h"
 
@@ -7,6 +8,9 @@ namespace keel {
 
 /// Adds MMDetection's components for object detection.
 void register_detection(Registry& registry);
+
+/// COCO's, YOLO's and Pascal VOC's layouts.
+std::vector<std::optional<DataLayout>> find_box_layouts(const DataFolder& folder);
 
 namespace detection {
 

@@ -5,7 +5,7 @@
 
 namespace keel::detection {
 
-std::unique_ptr<Task> make_task(const DataInfo& data);
+std::unique_ptr<Task> make_task(const DataInfo& data, std::int64_t class_count);
 
 void register_datasets(Registry& registry);
 void register_transforms(Registry& registry);

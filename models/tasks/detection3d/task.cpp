@@ -101,7 +101,7 @@ class DetectingCuboids final : public Task {
     Json all = Json::array();
     for (std::int64_t i = 0; i < count_above(prediction, showing.min_score); ++i) {
       all.push_back(describe_class(*this, prediction.at(kFoundLabels)[i].item<std::int64_t>(),
-                                   prediction.at(kFoundScores)[i]));
+                                   prediction.at(kFoundScores)[i].item<float>()));
       all.back()["box"] = tensor_to_json(prediction.at(kFoundBoxes)[i]);
     }
     return {{"detections", all}};

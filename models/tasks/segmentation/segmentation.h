@@ -1,5 +1,6 @@
 #pragma once
 
+#include "models/layouts/layout.h"
 #include "runtime/config/registry.h"
 #include "runtime/data/samples.h"
 
@@ -7,6 +8,9 @@ namespace keel {
 
 /// Adds MMSegmentation's components for semantic segmentation.
 void register_segmentation(Registry& registry);
+
+/// Masks with the names of their images.
+std::optional<DataLayout> find_mask_folders(const DataFolder& folder);
 
 namespace segmentation {
 

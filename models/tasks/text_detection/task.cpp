@@ -1,7 +1,9 @@
 #include <ATen/ATen.h>
 
+#include "models/clips/movie.h"
 #include "models/data/image_task.h"
 #include "models/tasks/text_detection/parts.h"
+#include "models/text/geos.h"
 
 namespace keel::text_detection {
 namespace {
@@ -31,13 +33,43 @@ class FindingText final : public ImageTask {
     return {{"texts", all}};
   }
 
-  std::string draw(const Sample& sample, const Fields& prediction,
-                   const Showing& showing) const override {
+  Picture paint(const Sample& sample, const Fields& prediction,
+                const Showing& showing) const override {
     Picture picture = canvas(sample, showing);
     for (const text::Region& region : regions_above(prediction, showing.min_score)) {
       picture.outline(region.polygon, 0);
     }
+    return picture;
+  }
+
+  std::string draw_labels(const Sample& sample, const Showing& showing) const override {
+    Picture picture = canvas(sample, showing);
+    for (const text::Region& region : text::text_image_of(sample.record).regions) {
+      picture.outline(region.polygon, 0, region.ignored);
+    }
     return picture.to_png();
+  }
+
+  // Returns how many texts are missed or made up.
+  std::optional<double> review(const Batch& batch, std::int64_t row, const Fields& prediction,
+                               Review& /*totals*/) const override {
+    std::vector<text::Region> unmatched = regions_above(prediction, Showing().min_score);
+    double missed = 0;
+    for (const text::Region& region : text::text_image_of(batch.records[row]).regions) {
+      const auto matches = [&](const text::Region& found) {
+        if (region.polygon.empty() ||
+            !text::Extent(region.polygon).meets(text::Extent(found.polygon)))
+          return false;
+        const auto [first, second, shared] = text::overlap_of(region.polygon, found.polygon);
+        return 2 * shared > first + second - shared;
+      };
+      if (std::erase_if(unmatched, matches) == 0 && !region.ignored) ++missed;
+    }
+    return missed + static_cast<double>(unmatched.size());
+  }
+
+  std::unique_ptr<Movie> open_movie(const fs::path& input) const override {
+    return clips::open_movie(*this, input);
   }
 };
 

@@ -2,6 +2,8 @@
 
 #include "models/data/image_task.h"
 #include "models/tasks/text_recognition/parts.h"
+#include "models/text/record.h"
+#include "runtime/core/text.h"
 #include "runtime/core/unicode.h"
 
 namespace keel::text_recognition {
@@ -15,11 +17,25 @@ class ReadingText final : public ImageTask {
     return {{"text", found_text(prediction)}};
   }
 
-  std::string draw(const Sample& sample, const Fields& prediction,
-                   const Showing& showing) const override {
+  Picture paint(const Sample& sample, const Fields& prediction,
+                const Showing& showing) const override {
     Picture picture = canvas(sample, showing);
     picture.subtitle(found_text(prediction));
+    return picture;
+  }
+
+  std::string draw_labels(const Sample& sample, const Showing& showing) const override {
+    Picture picture = canvas(sample, showing);
+    picture.subtitle(text::label_of(text::text_image_of(sample.record)));
     return picture.to_png();
+  }
+
+  // Returns the edits for each character.
+  std::optional<double> review(const Batch& batch, std::int64_t row, const Fields& prediction,
+                               Review& /*totals*/) const override {
+    const std::string& label = text::label_of(text::text_image_of(batch.records[row]));
+    return static_cast<double>(edit_distance(label, found_text(prediction))) /
+           static_cast<double>(label.size() + 1);
   }
 };
 

@@ -24,11 +24,16 @@ class RecognizingActions final : public clips::ClipTask {
     return picture.to_png();
   }
 
-  void count(const Batch& batch, const Fields& predictions, Confusions& confusions) const override {
-    for (std::int64_t i = 0; i < batch.size(); ++i) {
-      ++confusions[{clips::clip_of(batch.records[i]).labels.at(0),
-                    predictions.at(kScores)[i].argmax().item<std::int64_t>()}];
-    }
+  std::string draw_labels(const Sample& sample, const Showing& showing) const override {
+    Picture picture = clips::draw_clip(sample, data().classes.names, showing.longest_side);
+    picture.caption({0, 0}, clips::clip_of(sample.record).labels.at(0));
+    return picture.to_png();
+  }
+
+  std::optional<double> review(const Batch& batch, std::int64_t row, const Fields& prediction,
+                               Review& totals) const override {
+    return review_ranking(prediction.at(kScores), clips::clip_of(batch.records[row]).labels.at(0),
+                          totals);
   }
 };
 

@@ -110,13 +110,18 @@ std::vector<Draft> custom_hooks(Draft& config) {
   return hooks;
 }
 
-// Keel always writes a log and TensorBoard's events. Any other logger is reported as having no
-// effect.
+// Keel always writes a log and TensorBoard's events. Any other logger but MLflow's is reported as
+// having no effect.
 void translate_logging(Draft log, bool by_iterations, Draft& result) {
   std::vector<Draft> others = log.take_list("hooks");
   std::erase_if(others, [](const Draft& hook) {
     return is_one_of(hook.type(), {"TextLoggerHook", "TensorboardLoggerHook"});
   });
+  for (Draft& hook : others) {
+    if (hook.type() != "MlflowLoggerHook") continue;
+    hook.drop({"log_model", "interval", "ignore_last", "reset_flag", "by_epoch"})
+        .retype("MLflowVisBackend");
+  }
   if (!others.empty()) result.set("visualizer.vis_backends", others);
   if (const Node* interval = log.find("interval"))
     result.set("log_processor.window_size", *interval);

@@ -4,6 +4,7 @@
 #include <numbers>
 #include <span>
 
+#include "models/image/image.h"
 #include "models/tasks/detection3d/fields.h"
 #include "runtime/data/transform.h"
 #include "tests/models/component_test.h"

@@ -59,7 +59,8 @@ TEST_F(Recognition, ReadingJoinsRepeatsAndStopsAtThePadding) {
   const at::Tensor paths =
       at::tensor({0L, 0L, 3L, 0L, 2L, 4L, 1L, 1L, 0L, 0L, 0L, 0L}).view({2, 6});
   const at::Tensor codes =
-      CtcReader(config.options, letters)(at::one_hot(paths), at::tensor({6L, 2L}));
+      Spelling(config.options, letters)
+          .decode(CtcReader(config.options, letters)(at::one_hot(paths), at::tensor({6L, 2L})));
   EXPECT_TRUE(codes.equal(at::tensor({97L, 97L, 35L, 35L, 0x6771L, -1L, -1L, -1L}).view({2, 4})));
 }
 

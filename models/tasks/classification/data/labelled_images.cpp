@@ -9,6 +9,7 @@
 #include "models/tasks/classification/parts.h"
 #include "runtime/core/text.h"
 #include "runtime/data/dataset_options.h"
+#include "runtime/data/holdout.h"
 
 namespace keel::classification {
 namespace {
@@ -33,6 +34,7 @@ LabelledImages::LabelledImages(const Options& options, const Context& context)
   options.inapplicable({"serialize_data", "lazy_init", "max_refetch"});
   options.take("test_mode");
   options.take("indices");
+  options.take("holdout");
   trained_names_ = context.class_names;
   has_own_list_ = !class_names_.empty();
   if (has_own_list_ || trained_names_.empty()) return;
@@ -52,7 +54,7 @@ void LabelledImages::set_items(const Options& options, std::vector<std::int64_t>
   if (class_names_.empty() || (!has_own_list_ && share_a_class(own_names, trained_names_))) {
     class_names_ = std::move(own_names);
   }
-  items_ = read_indices(options, std::ssize(labels_));
+  items_ = read_items(options, std::ssize(labels_), [&](std::int64_t i) { return item_name(i); });
   if (items_.empty()) options.fail({}, "has no samples");
   if (!class_names_.empty()) check_labels(std::ssize(class_names_));
   if (trained_names_.empty() || class_names_ == trained_names_) return;

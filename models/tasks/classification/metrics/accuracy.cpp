@@ -2,6 +2,7 @@
 
 #include "models/tasks/classification/parts.h"
 #include "runtime/engine/metric.h"
+#include "runtime/engine/saved_predictions.h"
 
 namespace keel::classification {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 // The percentage of samples whose class is among the k best, with a score above a threshold.
 class Accuracy final : public Metric {
  public:
-  Accuracy(const Options& options, const Context& context) {
+  Accuracy(const Options& options, const Context& context) : classes_(context.classes.count) {
     const std::string prefix = read_metric_prefix(options, "accuracy");
     const double none = options.is_set_to_null("thrs") ? -1 : 0;
     const auto thresholds = options.one_or_many<double>("thrs", {none}, kFraction);
@@ -42,6 +43,13 @@ class Accuracy final : public Metric {
     }
   }
 
+  void process_saved(const SavedPrediction& saved) override {
+    for (const auto& [name, rule] : rules_) saved.require_ranks(rule.k, classes_);
+    Batch batch = saved.batch();
+    batch.fields[kLabel] = at::tensor(saved.dataset->categories(saved.index));
+    process(batch, {{kScores, saved.ranking(classes_)}});
+  }
+
   Scalars compute(ProcessGroup& group) override {
     group.sum(counts_);
     const auto* count = counts_.const_data_ptr<std::int64_t>();
@@ -59,6 +67,7 @@ class Accuracy final : public Metric {
     double threshold;
   };
 
+  std::int64_t classes_;
   Named<Rule> rules_;
   at::Tensor counts_;  // The samples, then the hits under each rule.
 };

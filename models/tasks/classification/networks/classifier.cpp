@@ -79,6 +79,23 @@ class ImageClassifier final : public Model {
     return {{{kScores, scores.softmax(1)}}, head_->loss(scores, batch)};
   }
 
+  Deployment deployment(const DeploymentOptions& options) const override {
+    Deployment made = preprocessor_.deployment("classification", options);
+    made.run = [this, options](const Fields& inputs, const ForwardContext& context) {
+      const Fields raw = raw_outputs(preprocessor_.adopt(inputs.at(Deployment::kImages)), context);
+      if (options.is_raw) return raw;
+      const at::Tensor scores = raw.at("logits").softmax(1);
+      const auto [best, labels] = scores.max(1);
+      Fields outputs{{"scores", scores}, {Deployment::kLabels, labels}};
+      if (!options.thresholds.empty()) {
+        outputs["accepted"] =
+            best >= at::tensor(options.thresholds, at::kFloat).index_select(0, labels);
+      }
+      return outputs;
+    };
+    return made;
+  }
+
  private:
   // `neck` is one neck or a list of them. Returns the channels that the last one gives.
   std::vector<std::int64_t> add_necks(const Options& options, const Registry& registry) {

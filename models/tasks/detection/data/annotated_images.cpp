@@ -5,6 +5,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/augment/geometry.h"
 #include "models/augment/instance_masks.h"
 #include "models/image/blank.h"
 #include "models/image/decode.h"
@@ -15,6 +16,7 @@
 #include "runtime/core/checksum.h"
 #include "runtime/core/text.h"
 #include "runtime/data/dataset_options.h"
+#include "runtime/data/holdout.h"
 
 namespace keel::detection {
 namespace {
@@ -197,7 +199,8 @@ void AnnotatedImages::finish(const Options& options, const Context& context) {
         "annotations with masks in pixels, or a model and a pipeline without them.",
         source_, unmasked_, boxes_, first_unmasked_);
   }
-  items_ = read_indices(options, std::ssize(images_));
+  items_ =
+      read_items(options, std::ssize(images_), [&](std::int64_t i) { return images_[i].name; });
   if (items_.empty()) options.fail("indices", "leaves no samples");
 }
 
@@ -270,9 +273,19 @@ Measurements AnnotatedImages::measure(std::int64_t index, const Sample& sample) 
   const ImageRecord& annotated = image(index);
   Measurements sizes = measure_image(sample);
   sizes["boxes per image"] = {static_cast<double>(annotated.instances.size())};
-  for (const Instance& instance : annotated.instances) {
-    sizes["box width"].push_back(instance.box.width());
-    sizes["box height"].push_back(instance.box.height());
+  const Point scale = scale_factor_of(sample);
+  const auto add = [&](std::string_view where, double width, double height) {
+    sizes[fmt::format("box width{}", where)].push_back(width);
+    sizes[fmt::format("box height{}", where)].push_back(height);
+  };
+  for (const Instance& instance : annotated.instances)
+    add("", instance.box.width(), instance.box.height());
+  // A pipeline for testing may load no boxes, or load them after it has resized the image.
+  if (test_mode_ || !sample.fields.contains(kBoxes)) {
+    for (const Instance& instance : annotated.instances)
+      add(" in the input", instance.box.width() * scale.x, instance.box.height() * scale.y);
+  } else {
+    for (const Rectangle& box : boxes_of(sample)) add(" in the input", box.width(), box.height());
   }
   return sizes;
 }

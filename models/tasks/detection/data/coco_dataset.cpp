@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "models/data/class_names.h"
 #include "models/tasks/detection/data/annotated_images.h"
@@ -26,7 +27,8 @@ class CocoDataset final : public AnnotatedImages {
                     [&](const auto& name) { return std::ranges::count(names, name) == 0; });
       if (context.class_names.empty()) listed_ = read_class_names(options.section("metainfo"));
     }
-    std::vector<ImageRecord> images = read_images(file, folder);
+    std::vector<ImageRecord> images =
+        read_images(file, folder, options.get_or("ignore_folders", false));
     const std::vector<bool> has_objects = read_boxes(file, file.labels(names), images);
     for (std::size_t i = 0; i < images.size(); ++i) add_image(std::move(images[i]), has_objects[i]);
     finish(options, context);
@@ -40,15 +42,26 @@ class CocoDataset final : public AnnotatedImages {
   }
 
  private:
-  std::vector<ImageRecord> read_images(const CocoFile& file, const fs::path& folder) {
+  std::vector<ImageRecord> read_images(const CocoFile& file, const fs::path& folder,
+                                       bool ignores_folders) {
     std::vector<ImageRecord> images;
+    std::map<std::string, std::string> owners;
     images.reserve(file.images.size());
     for (const CocoFile::Image& entry : file.images) {
       if (entry.file_name.empty()) {
         throw InputError("{}: images[{}] has no \"file_name\"", path_, images.size());
       }
-      complete_size(images.emplace_back(
-          ImageRecord{entry.id, locate_listed(folder, entry.file_name), entry.size}));
+      const std::string name =
+          entry.file_name.substr(ignores_folders ? entry.file_name.find_last_of("/\\") + 1 : 0);
+      if (ignores_folders &&
+          owners.try_emplace(name, entry.file_name).first->second != entry.file_name) {
+        throw InputError(
+            "{}: without their folders, '{}' and '{}' are one file\nCorrect the paths, and remove "
+            "ignore_folders.",
+            path_, owners[name], entry.file_name);
+      }
+      complete_size(
+          images.emplace_back(ImageRecord{entry.id, locate_listed(folder, name), entry.size}));
     }
     return images;
   }

@@ -45,6 +45,14 @@ std::vector<Listed> read_listed(const fs::path& list, const fs::path& folder) {
   return listed;
 }
 
+std::vector<Listed> read_all_in(const fs::path& folder) {
+  std::vector<Listed> listed;
+  for (const fs::path& path : sorted_entries(folder / ".")) {
+    if (has_ending(path.string(), {".xml"})) listed.push_back({path.stem(), path, VocFile(path)});
+  }
+  return listed;
+}
+
 // The objects' class names, sorted, or all of `usual` if the objects have no other names.
 std::vector<std::string> names_in(const std::vector<Listed>& listed,
                                   std::span<const std::string_view> usual) {
@@ -66,18 +74,19 @@ fs::path find_image(const fs::path& folder, const std::string& id) {
   return folder / (id + ".jpg");
 }
 
-// A list of names, with an XML file and an image for each.
+// XML files, all those in a folder or those that a list names, with an image for each.
 class XmlDataset final : public AnnotatedImages {
  public:
   XmlDataset(const Options& options, const Context& context,
              std::span<const std::string_view> usual_classes = {})
       : AnnotatedImages(options, context),
         least_box_(options.section("filter_cfg").find<double>("bbox_min_size", kNonNegative)) {
-    const fs::path list = under_root(options.get<std::string>("ann_file"));
     const fs::path base = read_prefix(options, "sub_data_root");
     const fs::path images = base / options.get_or<std::string>("img_subdir", "JPEGImages");
-    const auto listed =
-        read_listed(list, base / options.get_or<std::string>("ann_subdir", "Annotations"));
+    const fs::path folder = base / options.get_or<std::string>("ann_subdir", "Annotations");
+    const bool has_list = options.has("ann_file");
+    const fs::path list = has_list ? under_root(options.get<std::string>("ann_file")) : folder;
+    const auto listed = has_list ? read_listed(list, folder) : read_all_in(folder);
 
     const bool is_named =
         options.section("metainfo").has("classes") || !context.class_names.empty();

@@ -3,6 +3,7 @@
 
 #include "models/data/class_names.h"
 #include "models/image/decode.h"
+#include "models/image/image_files.h"
 #include "models/tasks/detection/data/annotated_images.h"
 #include "models/tasks/detection/data/parts.h"
 #include "models/tasks/detection/data/yolo_files.h"
@@ -20,7 +21,9 @@ class YoloDataset final : public AnnotatedImages {
         description_(path_) {
     number_classes(options, context);
     const auto split = options.get_or<std::string>("split", test_mode() ? "val" : "train");
-    const std::vector<std::string> files = description_.images(split);
+    const std::vector<std::string> files = options.has("data_prefix")
+                                               ? find_images(read_prefix(options, "img"))
+                                               : description_.images(split);
     std::set<Id> ids;
     const bool has_own_ids = std::ranges::all_of(
         files, [&](const std::string& file) { return ids.insert(id_of(file)).second; });

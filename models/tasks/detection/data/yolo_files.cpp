@@ -95,11 +95,26 @@ YoloObject read_yolo_object(std::string_view line, Size image, const YoloDescrip
   return object;
 }
 
+Node read_description(const fs::path& path) {
+  const Origin origin(path.string());
+  if (!has_ending(path.string(), {".txt", ".names", ".labels"})) {
+    return parse_yaml_config(read_text_file(path, 16 * kMebibyte), origin);
+  }
+  Node::List names;
+  for_each_line(path, [&](std::string_view name, std::int64_t line) {
+    if (line > std::ssize(names) + 1) {
+      throw InputError("{}:{}: is empty, so the numbers of the classes after it are in doubt",
+                       path.string(), line - 1);
+    }
+    names.push_back({std::string(name), origin.at_line(static_cast<int>(line))});
+  });
+  return {Node::Map{{"names", {std::move(names), origin}}}, origin};
+}
+
 }  // namespace
 
 YoloDescription::YoloDescription(const fs::path& path)
-    : path_(path),
-      root_(parse_yaml_config(read_text_file(path, 16 * kMebibyte), Origin(path.string()))) {
+    : path_(path), root_(read_description(path)) {
   read_names();
   const Options options(root_);
   skips_unlabelled_ = options.get_or("skip_if_label_file_missing", false);
@@ -152,6 +167,13 @@ fs::path YoloDescription::locate(const Node& entry) const {
   throw InputError(
       "{}: {} does not exist\nA split is relative to `path`, and that to this file's folder.",
       entry.origin.text(), places.front().lexically_normal().string());
+}
+
+std::vector<std::string> YoloDescription::keys() const {
+  const Options options(root_);
+  std::vector<std::string> keys = options.keys();
+  std::erase_if(keys, [&](const std::string& key) { return !options.has(key); });
+  return keys;
 }
 
 std::vector<std::string> YoloDescription::images(const std::string& split) const {

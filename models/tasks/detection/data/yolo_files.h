@@ -12,7 +12,8 @@
 
 namespace keel::detection {
 
-/// The YAML file that describes a dataset. Nothing in it is run, not even its `download`.
+/// The YAML file that describes a dataset, or a file with the name of a class on each line. Nothing
+/// in it is run, not even its `download`.
 class YoloDescription {
  public:
   explicit YoloDescription(const fs::path& path);
@@ -24,6 +25,8 @@ class YoloDescription {
   /// How many numbers of keypoints follow each box.
   std::size_t keypoint_numbers() const { return keypoint_numbers_; }
 
+  /// Its keys that have a value, of which some are splits.
+  std::vector<std::string> keys() const;
   /// The images of the split, such as "train", from its folders and lists.
   std::vector<std::string> images(const std::string& split) const;
 

@@ -8,6 +8,7 @@
 
 #include "models/augment/instance_masks.h"
 #include "models/tasks/detection/fields.h"
+#include "runtime/engine/saved_predictions.h"
 
 namespace keel::detection {
 namespace {
@@ -81,6 +82,30 @@ void BoxMetric::process(const Batch& batch, const Fields& predictions) {
           Segmentation::encoding(masks[k], {sides[0], sides[1]}));
     }
   }
+}
+
+void BoxMetric::process_saved(const SavedPrediction& saved) {
+  const auto [columns, entries] = saved.detections(4);
+  Fields predictions{
+      {kFoundBoxes, columns[0]}, {kFoundScores, columns[1]}, {kFoundLabels, columns[2]}};
+  const Batch batch = saved.batch();
+  if (mask_use_ == MaskUse::scored) {
+    const Size size = image_record(batch.records[0]).size;
+    std::vector<RunMask> masks;
+    for (const Json* entry : entries) {
+      const Json& mask = entry->at("mask");
+      const Segmentation encoded{
+          {}, {mask.at("size").at(0), mask.at("size").at(1)}, mask.at("counts")};
+      if (encoded.size != size || !encoded.flaw_of_counts().empty()) {
+        throw InputError("{}: a predicted mask is not one of an image of {} x {}", batch.names[0],
+                         size.width, size.height);
+      }
+      masks.push_back(encoded.mask(size));
+    }
+    predictions[kFoundMasks] = pack_masks(masks).unsqueeze(0);
+    predictions[kFoundMaskSizes] = at::tensor({size.height, size.width}).unsqueeze(0);
+  }
+  process(batch, predictions);
 }
 
 std::vector<Detection> BoxMetric::gather(ProcessGroup& group) const {

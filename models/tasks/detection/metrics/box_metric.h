@@ -15,6 +15,7 @@ class BoxMetric : public Metric {
  public:
   void clear() final;
   void process(const Batch& batch, const Fields& predictions) final;
+  void process_saved(const SavedPrediction& saved) final;
 
  protected:
   /// What becomes of the masks that a model predicts.

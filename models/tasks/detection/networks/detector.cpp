@@ -1,5 +1,6 @@
 #include "models/tasks/detection/networks/detector.h"
 
+#include "models/ops/boxes/boxes.h"
 #include "models/tasks/detection/transforms/boxes.h"
 
 namespace keel::detection {
@@ -12,6 +13,23 @@ ImagePreprocessor read_detection_preprocessor(const Options& model, const Model:
   return read_image_preprocessor(model, context,
                                  {"DetDataPreprocessor", "mmdet.DetDataPreprocessor"},
                                  /*reads_batch_augments=*/true);
+}
+
+// The outputs of an exported file. Those that pass their class's threshold come first.
+Fields outputs_above(const Detections& found, const std::vector<double>& thresholds) {
+  Fields outputs{
+      {"boxes", found.boxes}, {"scores", found.scores}, {Deployment::kLabels, found.labels}};
+  for (const auto& [name, masks] : found.masks) outputs[name] = masks;
+  if (thresholds.empty()) return outputs;
+  const at::Tensor least =
+      at::embedding(at::tensor(thresholds, at::kFloat).unsqueeze(1), found.labels.clamp_min(0));
+  const at::Tensor fails = found.scores < least.squeeze(2);
+  outputs["boxes"] = found.boxes.masked_fill(fails.unsqueeze(2), 0);
+  outputs["scores"] = found.scores.masked_fill(fails, 0);
+  outputs[Deployment::kLabels] = found.labels.masked_fill(fails, -1);
+  const at::Tensor order = outputs.at("scores").argsort(/*stable=*/true, 1, /*descending=*/true);
+  for (auto& [name, output] : outputs) output = take_each(output, order);
+  return outputs;
 }
 
 }  // namespace
@@ -75,6 +93,25 @@ Fields Detector::loss(const Fields& batch, const ForwardContext& context) {
 
 Predictions Detector::predict(const Fields& batch, const ForwardContext& context) {
   return {detect(features(batch, context), ImageMetas::of(batch), context).fields()};
+}
+
+Deployment Detector::deployment(const DeploymentOptions& options) const {
+  const bool has_masks = !mask_notes().is_null();
+  Deployment made =
+      preprocessor_.deployment(has_masks ? "instance_segmentation" : "detection", options);
+  made.rows_are_a_set = !options.is_raw;
+  made.run = [this, options](const Fields& inputs, const ForwardContext& context) {
+    const at::Tensor& images = inputs.at(Deployment::kImages);
+    const Fields batch = preprocessor_.adopt(images);
+    const Size input = ImagePreprocessor::input_size(batch);
+    const ImageMetas metas = ImageMetas::in_exported_file(
+        images.size(0), options.is_raw ? input : Size{images.size(1), images.size(2)}, input);
+    const Features maps = features(batch, context);
+    return options.is_raw ? head_outputs(maps, metas, context)
+                          : outputs_above(detect(maps, metas, context), options.thresholds);
+  };
+  if (has_masks && !options.is_raw) made.notes.update(mask_notes());
+  return made;
 }
 
 }  // namespace keel::detection

@@ -25,7 +25,10 @@ class Detector : public Model {
   Fields raw_outputs(const Fields& batch, const ForwardContext& context) const final;
   Fields loss(const Fields& batch, const ForwardContext& context) final;
   Predictions predict(const Fields& batch, const ForwardContext& context) final;
-  std::unique_ptr<Task> task(const DataInfo& data) const final { return make_task(data); }
+  Deployment deployment(const DeploymentOptions& options) const final;
+  std::unique_ptr<Task> task(const DataInfo& data) const final {
+    return make_task(data, class_count());
+  }
   void initialize(const InitContext& context) final {
     init_.apply(*this, context, [&] { adjust_starting_weights(context.key); });
   }
@@ -37,6 +40,8 @@ class Detector : public Model {
   std::vector<std::int64_t> channels() const;
 
  private:
+  /// How to read an exported file's masks, for its metadata. It is null in a model without masks.
+  virtual Json mask_notes() const { return {}; }
   virtual void adjust_starting_weights(RandomKey /*key*/) const {}
   virtual ImageMetas::Extras extras() const = 0;
   virtual Fields head_outputs(const Features& maps, const ImageMetas& images,

@@ -194,4 +194,15 @@ ImageMetas ImageMetas::of(const Fields& batch) {
           .total_objects = counts.defined() ? counts.size(1) : 0};
 }
 
+ImageMetas ImageMetas::in_exported_file(std::int64_t count, Size size, Size input) {
+  const auto for_each = [&](Size own) {
+    return at::tensor({own.width, own.height}).to(at::kFloat).expand({count, 2});
+  };
+  return {.input = input,
+          .sizes = for_each(size),
+          .padded_sizes = for_each(input),
+          .to_original = for_each({1, 1}),
+          .keeps_masks_small = true};
+}
+
 }  // namespace keel::detection

@@ -44,6 +44,8 @@ struct ImageMetas {
   /// Ignored regions do not count.
   std::int64_t most_objects = 0;
   std::int64_t total_objects = 0;
+  /// In an exported file, masks stay tensors in the size that the head gives them.
+  bool keeps_masks_small = false;
 
   /// The number that the mask of each of `objects` in each of `images` has in `masks`.
   static at::Tensor mask_numbers(const at::Tensor& images, const at::Tensor& objects);
@@ -59,6 +61,8 @@ struct ImageMetas {
   /// Pads the objects to 32, 128, 512 and so on, so that batches have few different shapes.
   static void pad_objects(Fields& batch);
   static ImageMetas of(const Fields& batch);
+  /// For `count` images of one `size`, which are not scaled back.
+  static ImageMetas in_exported_file(std::int64_t count, Size size, Size input);
 };
 
 }  // namespace keel::detection

@@ -6,6 +6,7 @@
 #include "models/ops/boxes/boxes.h"
 #include "models/ops/boxes/measures.h"
 #include "models/tasks/detection/fields.h"
+#include "runtime/model/tracing.h"
 
 namespace keel::detection {
 
@@ -65,7 +66,8 @@ Detections PostProcessor::select(const Detections& found) const {
   const at::Tensor boxes = take_each(found.boxes, order);
   const at::Tensor labels = take_each(found.labels, order).masked_fill_(scores.lt(0), -1);
 
-  const std::int64_t most = most_ > 0 ? std::min(most_, order.size(1)) : order.size(1);
+  const bool is_limited = most_ > 0 && (most_ < order.size(1) || is_traced());
+  const std::int64_t most = is_limited ? most_ : order.size(1);
   const at::Tensor groups = across_labels_ ? labels.clamp_max(0) : labels;
   const auto [kept, lowered] =
       softening_ ? suppress_softly(boxes, scores, groups, *softening_, most)

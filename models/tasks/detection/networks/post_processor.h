@@ -22,7 +22,8 @@ struct Detections {
   at::Tensor score_factors{};
   /// If defined, the number of the prior that each box was predicted at.
   at::Tensor priors{};
-  /// The fields kFoundMasks and kFoundMaskSizes, if there are masks.
+  /// The fields kFoundMasks and kFoundMaskSizes, if there are masks, or those of an exported
+  /// file.
   Fields masks{};
 
   /// Gives the boxes their masks, which are a list for each image of `sizes` [N, 2].

@@ -7,6 +7,7 @@
 #include "models/ops/boxes/measures.h"
 #include "runtime/device/graph.h"
 #include "runtime/device/transfer.h"
+#include "runtime/model/tracing.h"
 
 namespace keel::detection {
 namespace {
@@ -87,6 +88,7 @@ double PriorGenerator::best_overlap(double width, double height) const {
 }
 
 Priors PriorGenerator::over(const Features& maps, c10::ScalarType dtype) const {
+  if (is_traced()) return lay_out(maps, dtype);
   std::vector<std::int64_t> sizes{static_cast<std::int64_t>(dtype)};
   for (const at::Tensor& map : maps) sizes.insert(sizes.end(), {map.size(2), map.size(3)});
   if (!recent_.contains(sizes)) {

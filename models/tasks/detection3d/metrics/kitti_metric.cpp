@@ -8,6 +8,7 @@
 #include "models/tasks/detection3d/metrics/kitti_report.h"
 #include "models/tasks/detection3d/parts.h"
 #include "runtime/engine/metric.h"
+#include "runtime/engine/saved_predictions.h"
 
 namespace keel::detection3d {
 namespace {
@@ -66,6 +67,11 @@ class KittiMetric final : public Metric {
       found_[std::to_string(places_.at(FrameRecord::of(batch.records[i]).frame->id))] =
           std::vector(rows.const_data_ptr<double>(), rows.const_data_ptr<double>() + rows.numel());
     }
+  }
+
+  void process_saved(const SavedPrediction& saved) override {
+    const auto [boxes, scores, labels] = saved.detections(7).first;
+    process(saved.batch(), {{kFoundBoxes, boxes}, {kFoundScores, scores}, {kFoundLabels, labels}});
   }
 
   Scalars compute(ProcessGroup& group) override {

@@ -39,6 +39,7 @@ class FileDataset final : public MaskedImages {
     const Layout layout = read_layout(options, usual);
     const auto list = options.get_or<std::string>("ann_file", "");
     options.take("indices");
+    options.take("holdout");
     options.finish();
 
     if (list.empty()) {

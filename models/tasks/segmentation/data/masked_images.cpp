@@ -6,6 +6,7 @@
 #include "models/image/decode.h"
 #include "models/image/picture.h"
 #include "runtime/data/dataset_options.h"
+#include "runtime/data/holdout.h"
 
 namespace keel::segmentation {
 namespace {
@@ -69,7 +70,7 @@ MaskedImages::MaskedImages(const Options& options, const Context& context, const
 }
 
 void MaskedImages::set_items(const Options& options, std::int64_t count) {
-  items_ = read_indices(options, count);
+  items_ = read_items(options, count, [&](std::int64_t i) { return image_name(i); });
   if (items_.empty()) options.fail("indices", "leaves no samples");
 }
 

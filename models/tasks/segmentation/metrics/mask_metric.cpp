@@ -7,6 +7,7 @@
 #include <ATen/Parallel.h>
 
 #include "runtime/data/sweep.h"
+#include "runtime/engine/saved_predictions.h"
 
 namespace keel::segmentation {
 namespace {
@@ -104,6 +105,26 @@ void MaskMetric::process(const Batch& batch, const Fields& predictions) {
   }
 }
 
+void MaskMetric::process_saved(const SavedPrediction& saved) {
+  const std::string name =
+      saved.folder / fs::path(saved.line.at("label_image").get<std::string>()).filename();
+  const StoredMask file = blame(name, [&] { return decode_mask(read_file(name, kGibibyte)); });
+  std::map<std::int64_t, std::int64_t> labels;
+  for (const Json& entry : saved.line.at("classes")) {
+    const std::int64_t label = labels[entry.at("label")] = saved.label_of(entry);
+    if (label >= 0 && label < class_count_) continue;
+    throw InputError("{}: has the class {}, which the dataset lacks", name,
+                     json_text(entry.at("class")));
+  }
+  const at::Tensor found = convert_values(file, [&](std::int64_t value) { return labels[value]; });
+  // A metric of saliency gets the labels in place of probabilities.
+  const Fields predictions{{kPredicted, found.unsqueeze(0)},
+                           {kForeground, found.unsqueeze(0).to(at::kFloat)}};
+  const std::any record = saved.dataset->record(saved.index);
+  add(count_file(file, name, mask_record(record),
+                 [&](const at::Tensor& /*truth*/) { return guesses(predictions)[0]; }));
+}
+
 Scalars MaskMetric::compute(ProcessGroup& group) {
   group.sum(at::from_blob(sums_.data(), {std::ssize(sums_)}, at::kLong));
   if (output_) log_.info("The predictions are in {}", output_->path().string());
@@ -124,8 +145,11 @@ Scalars MaskMetric::score_file(const fs::path& predictions) {
   sweep(dataset_.size(), "predictions", at::get_num_threads(), log_, [&](std::int64_t index) {
     const std::string image = dataset_.name(index);
     const StoredMask file = folder.read(image);
+    const std::any own = dataset_.record(index);
+    const MaskRecord& record = mask_record(own);
     const Counts counts =
-        count_file(file, folder.file_of(image), mask_record(dataset_.record(index)));
+        count_file(file, folder.file_of(image), record,
+                   [&](const at::Tensor& truth) { return decode(file, truth, record.coding()); });
     const int brightness = file.brightness(std::ranges::max(file.values));
     const std::scoped_lock lock(adding);
     add(counts);
@@ -141,8 +165,9 @@ Scalars MaskMetric::score_file(const fs::path& predictions) {
   return scores();
 }
 
-MaskMetric::Counts MaskMetric::count_file(const StoredMask& file, const std::string& name,
-                                          const MaskRecord& record) const {
+MaskMetric::Counts MaskMetric::count_file(
+    const StoredMask& file, const std::string& name, const MaskRecord& record,
+    const std::function<at::Tensor(const at::Tensor&)>& guess_for) const {
   const StoredMask mask = record.read();
   // No model has checked these labels.
   for (const Level& level : record.usable_levels(mask)) {
@@ -160,7 +185,7 @@ MaskMetric::Counts MaskMetric::count_file(const StoredMask& file, const std::str
           "images.",
           file.size.width, file.size.height, record.name(), mask.size.width, mask.size.height);
     }
-    return count(truth, decode(file, truth, record.coding()));
+    return count(truth, guess_for(truth));
   } catch (const InputError& error) {
     throw InputError("{}: {}", name, error.what());
   }

@@ -20,6 +20,7 @@ class MaskMetric : public Metric {
   std::vector<std::string> names() const final;
   void clear() final { sums_.assign(sums_.size(), 0); }
   void process(const Batch& batch, const Fields& predictions) final;
+  void process_saved(const SavedPrediction& saved) final;
   Scalars compute(ProcessGroup& group) final;
   Scalars score_file(const fs::path& predictions) final;
 
@@ -53,8 +54,9 @@ class MaskMetric : public Metric {
   void check_output(const Options& options) const;
   void check_pipeline() const;
   void check_sizes(const std::string& image, std::optional<Size> truth, Size original) const;
-  Counts count_file(const StoredMask& file, const std::string& name,
-                    const MaskRecord& record) const;
+  /// `guess_for` makes the guess from the file, given the truth.
+  Counts count_file(const StoredMask& file, const std::string& name, const MaskRecord& record,
+                    const std::function<at::Tensor(const at::Tensor&)>& guess_for) const;
   void add(const Counts& counts);
   Scalars scores() const;
 

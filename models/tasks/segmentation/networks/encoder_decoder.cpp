@@ -199,13 +199,34 @@ void EncoderDecoder::decide(const at::Tensor& logits, std::int64_t image,
   const auto place = [&](const char* name) {
     return crop(predictions.at(name)[image], {0, 0, {logits.size(1), logits.size(2)}});
   };
-  const bool single = logits.size(0) == 1;
-  at::Tensor foreground;
   if (class_count() == 2) {
-    foreground = (single ? logits[0] : logits[1] - logits[0]).sigmoid();
-    place(kForeground).copy_(foreground);
+    place(kForeground).copy_((logits.size(0) == 1 ? logits[0] : logits[1] - logits[0]).sigmoid());
   }
-  place(kPredicted).copy_(single ? foreground > head_->rules().threshold : logits.argmax(0));
+  place(kPredicted).copy_(labels_of(logits));
+}
+
+at::Tensor EncoderDecoder::labels_of(const at::Tensor& logits) const {
+  return logits.size(-3) == 1 ? logits.squeeze(-3).sigmoid() > head_->rules().threshold
+                              : logits.argmax(-3);
+}
+
+Deployment EncoderDecoder::deployment(const DeploymentOptions& options) const {
+  Deployment made = preprocessor_.of_images().deployment("semantic_segmentation", options);
+  made.run = [this, options](const Fields& inputs, const ForwardContext& context) -> Fields {
+    const Fields batch = preprocessor_.of_images().adopt(inputs.at(Deployment::kImages));
+    if (options.is_raw) return raw_outputs(batch, context);
+    const auto [height, width] = ImagePreprocessor::input_size(batch);
+    const at::Tensor images = preprocessor_.images(batch, context.compute);
+    const at::Tensor logits = resize_bilinear(logits_of(images, context), map_size(images),
+                                              head_->rules().align_corners, /*tuned=*/false)
+                                  .narrow(2, 0, height)
+                                  .narrow(3, 0, width);
+    return {{Deployment::kLabels, labels_of(logits).to(at::kByte)}, {"logits", logits}};
+  };
+  made.notes["align_corners"] = head_->rules().align_corners;
+  made.window = windows_.size();
+  if (!made.window.empty()) made.notes["window_stride"] = windows_.stride();
+  return made;
 }
 
 }  // namespace keel::segmentation

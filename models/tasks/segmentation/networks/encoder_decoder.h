@@ -31,6 +31,8 @@ class EncoderDecoder final : public Model {
   Fields raw_outputs(const Fields& batch, const ForwardContext& context) const override;
   Fields loss(const Fields& batch, const ForwardContext& context) override;
   Predictions predict(const Fields& batch, const ForwardContext& context) override;
+  /// It sees an image whole, and leaves a sliding window to its user.
+  Deployment deployment(const DeploymentOptions& options) const override;
 
  private:
   void add_heads(const Options& options, const Context& context);
@@ -41,6 +43,8 @@ class EncoderDecoder final : public Model {
                       const std::function<void(const at::Tensor&)>& use) const;
   /// For each image, the logits of its views' mean probabilities.
   std::vector<at::Tensor> average_views(const Fields& batch, const ForwardContext& context) const;
+  /// The label of each pixel of [..., C, H, W] logits.
+  at::Tensor labels_of(const at::Tensor& logits) const;
   /// Turns one image's [C, H, W] logits into its entry in `predictions`.
   void decide(const at::Tensor& logits, std::int64_t image, const Fields& predictions) const;
 

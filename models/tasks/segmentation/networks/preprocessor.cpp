@@ -7,6 +7,7 @@
 #include "models/ops/resize/resample.h"
 #include "models/tasks/segmentation/fields.h"
 #include "runtime/core/timeline.h"
+#include "runtime/model/tracing.h"
 
 namespace keel::segmentation {
 namespace {
@@ -52,7 +53,8 @@ at::Tensor Preprocessor::Padding::apply(const at::Tensor& maps, double value) co
     const std::int64_t side = map_size(maps)[axis];
     return std::max(least[axis], divide_up(side, divisor) * divisor) - side;
   };
-  if (missing(0) == 0 && missing(1) == 0) return maps;
+  if (least[0] > 1 || least[1] > 1) note_choice_by_size();
+  if (missing(0) == 0 && missing(1) == 0 && (divisor == 1 || !is_traced())) return maps;
   return at::constant_pad_nd(maps, {0, missing(1), 0, missing(0)}, value);
 }
 

@@ -31,6 +31,8 @@ class Preprocessor {
   /// `seg_pad_val`.
   std::int64_t padding_label() const { return padding_label_; }
 
+  const ImagePreprocessor& of_images() const { return images_; }
+
   Fields collate(std::span<const Sample> samples) const;
   SegmentationBatch for_training(const Fields& batch, const Compute& compute) const;
   /// The whole batch's images, padded as for evaluation.

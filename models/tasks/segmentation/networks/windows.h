@@ -20,12 +20,15 @@ class Windows {
   /// The height and width of the network's input, for an image of `size`.
   std::vector<std::int64_t> view_of(at::IntArrayRef size) const;
 
+  /// A window's height and width, and its strides. Both are empty for whole images.
+  const std::vector<std::int64_t>& size() const { return size_; }
+  const std::vector<std::int64_t>& stride() const { return stride_; }
+
   /// The logits of [N, C, H, W] images, averaged where windows overlap. `network` must give logits
   /// in the size of its input.
   at::Tensor sweep(const at::Tensor& images, const Network& network) const;
 
  private:
-  /// The window's size and stride, as height and width. Both are empty for whole images.
   std::vector<std::int64_t> size_;
   std::vector<std::int64_t> stride_;
 };

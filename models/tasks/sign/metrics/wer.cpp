@@ -6,6 +6,7 @@
 #include "models/tasks/sign/parts.h"
 #include "runtime/core/unicode.h"
 #include "runtime/engine/metric.h"
+#include "runtime/engine/saved_predictions.h"
 
 namespace keel::sign {
 namespace {
@@ -56,6 +57,11 @@ class WordErrorRate final : public Metric {
     }
   }
 
+  void process_saved(const SavedPrediction& saved) override {
+    const std::vector<std::string> glosses = saved.line.at("glosses");
+    sums_ += errors_in(saved.dataset->record(saved.index), fmt::to_string(fmt::join(glosses, " ")));
+  }
+
   Scalars compute(ProcessGroup& group) override {
     const at::Tensor total = sums_.clone();
     group.sum(total);
@@ -68,6 +74,12 @@ class WordErrorRate final : public Metric {
   }
 
   // The annotated words, and the deleted, inserted and replaced ones.
+  at::Tensor errors_in(const std::any& record, const std::string& sentence) const {
+    const auto truth = scored_words(clips::clip_of(record).sentence);
+    const auto [deleted, inserted, replaced] = count_word_errors(truth, scored_words(sentence));
+    return at::tensor({std::ssize(truth), deleted, inserted, replaced});
+  }
+
   at::Tensor count_errors(const Batch& batch, const at::Tensor& all,
                           const at::Tensor& steps) const {
     at::Tensor sums = at::zeros({4}, at::kDouble);
@@ -77,9 +89,7 @@ class WordErrorRate final : public Metric {
       for (const std::int64_t gloss : ctc_beam_search(own, kBlank, beam_)) {
         sentence += glosses_[gloss] + " ";
       }
-      const auto truth = scored_words(clips::clip_of(batch.records[i]).sentence);
-      const auto [deleted, inserted, replaced] = count_word_errors(truth, scored_words(sentence));
-      sums += at::tensor({std::ssize(truth), deleted, inserted, replaced});
+      sums += errors_in(batch.records[i], sentence);
     }
     return sums;
   }

@@ -23,6 +23,16 @@ DbPostprocessor::DbPostprocessor(const Options& head) {
   most_ = options.get_or<std::int64_t>("max_candidates", 3000, kCountOrZero) + 1;
 }
 
+Json DbPostprocessor::settings() const {
+  return {{"text_repr_type", as_quads_ ? "quad" : "poly"},
+          {"mask_thr", pixel_threshold_},
+          {"min_text_score", least_score_},
+          {"min_text_width", least_width_},
+          {"unclip_ratio", widening_},
+          {"epsilon_ratio", tolerance_},
+          {"max_candidates", most_ - 1}};
+}
+
 text::Polygon DbPostprocessor::widen(const text::Polygon& core) const {
   text::Polygon outline =
       text::offset(core, text::area_of(core) * widening_ / text::perimeter_of(core));

@@ -5,6 +5,7 @@
 
 #include "models/text/record.h"
 #include "runtime/config/options.h"
+#include "runtime/core/json.h"
 
 namespace keel::text_detection {
 
@@ -16,6 +17,8 @@ class DbPostprocessor {
 
   /// `probabilities` is [H, W] on the host. Corners are divided by `scale`.
   std::vector<text::Region> operator()(const at::Tensor& probabilities, Point scale) const;
+  /// Its options, by their names in a config.
+  Json settings() const;
 
  private:
   text::Polygon widen(const text::Polygon& core) const;

@@ -121,6 +121,16 @@ class DbNet final : public Model {
     return {pack_regions(found)};
   }
 
+  // ONNX has no operator that traces outlines, so the file ends at the map.
+  Deployment deployment(const DeploymentOptions& options) const override {
+    Deployment made = preprocessor_.deployment("text_detection", options);
+    made.run = [this](const Fields& inputs, const ForwardContext& context) {
+      return raw_outputs(preprocessor_.adopt(inputs.at(Deployment::kImages)), context);
+    };
+    made.notes["postprocessor"] = head_->postprocessor().settings();
+    return made;
+  }
+
  private:
   at::Tensor features(const Fields& batch, const ForwardContext& context) const {
     const at::Tensor images = preprocessor_.forward(batch, context.compute);

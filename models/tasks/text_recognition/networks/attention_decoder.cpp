@@ -152,7 +152,7 @@ at::Tensor AttentionDecoder::decode(const Source& source, const Memories& memori
                                     const ForwardContext& context) const {
   const std::int64_t count = symbols.size(1);
   const at::Tensor is_written = (symbols != dictionary_.blank()).view({-1, 1, 1, count});
-  const at::Tensor earlier = is_written & is_written.new_ones({count, count}).tril_();
+  const at::Tensor earlier = is_written & at::ones({count, count}, is_written.options()).tril_();
   const at::Tensor visible = source.visible.unsqueeze(1).unsqueeze(1);
   at::Tensor tokens = drop_in(*this, embedding_->forward(symbols) + positions_.narrow(1, 0, count),
                               shape_.dropout, context);
@@ -179,14 +179,8 @@ at::Tensor AttentionDecoder::write(const Source& source, const ForwardContext& c
 }
 
 at::Tensor AttentionDecoder::read(const at::Tensor& logits) const {
-  const at::Tensor paths = logits.argmax(2).cpu().contiguous();
-  std::vector<std::vector<std::int64_t>> texts;
-  for (std::int64_t i = 0; i < paths.size(0); ++i) {
-    const std::span path(paths[i].const_data_ptr<std::int64_t>(), paths.size(1));
-    std::erase(texts.emplace_back(path.begin(), std::ranges::find(path, *dictionary_.find("end"))),
-               dictionary_.blank());
-  }
-  return transcriber_(texts);
+  const at::Tensor paths = logits.argmax(2);
+  return transcriber_(paths, (paths == *dictionary_.find("end")).cumsum(1) == 0);
 }
 
 }  // namespace keel::text_recognition

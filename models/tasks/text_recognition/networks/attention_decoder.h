@@ -57,7 +57,7 @@ class AttentionDecoder final : public Layer {
                      const ForwardContext& context) const;
   /// The logits [N, length, symbols] when each step is given the likeliest symbols before it.
   at::Tensor write(const Source& source, const ForwardContext& context) const;
-  /// The texts of those logits, in the form of `kFoundText`.
+  /// The symbols of those logits, as a Transcriber gives them.
   at::Tensor read(const at::Tensor& logits) const;
 
  private:

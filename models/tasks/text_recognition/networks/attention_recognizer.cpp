@@ -34,11 +34,11 @@ class AttentionRecognizer final : public Recognizer {
                             decoder_->forward(source(batch, context), symbols, context), symbols)}};
   }
 
-  Predictions predict(const Fields& batch, const ForwardContext& context) override {
-    return {{{kFoundText, decoder_->read(raw_outputs(batch, context).at("logits"))}}};
+ private:
+  at::Tensor read(const Fields& /*batch*/, const at::Tensor& logits) const override {
+    return decoder_->read(logits);
   }
 
- private:
   const Spelling& spelling() const override { return decoder_->loss(); }
 
   void check_training_labels(const Dataset& dataset, const DataCheck& check) const override {

@@ -55,12 +55,11 @@ class CtcRecognizer final : public Recognizer {
                            rules.reads_padding() ? at::full_like(valid, scores.size(1)) : valid)}};
   }
 
-  Predictions predict(const Fields& batch, const ForwardContext& context) override {
-    const at::Tensor scores = logits(batch, context);
-    return {{{kFoundText, decoder_->reader()(scores, valid_frames(batch, scores))}}};
+ private:
+  at::Tensor read(const Fields& batch, const at::Tensor& scores) const override {
+    return decoder_->reader()(scores, valid_frames(batch, scores));
   }
 
- private:
   const Spelling& spelling() const override { return decoder_->loss(); }
 
   void check_training_labels(const Dataset& dataset, const DataCheck& check) const override {

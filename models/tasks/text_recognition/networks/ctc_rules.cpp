@@ -20,19 +20,15 @@ at::Tensor CtcModuleLoss::operator()(const at::Tensor& logits, const at::Tensor&
 }
 
 CtcReader::CtcReader(const Options& options, const Dictionary& dictionary)
-    : blank_(dictionary.blank()), transcriber_(options, dictionary) {
+    : transcriber_(options, dictionary) {
   options.one_of("type", {"CTCPostProcessor"});
 }
 
 at::Tensor CtcReader::operator()(const at::Tensor& logits, const at::Tensor& lengths) const {
-  const at::Tensor paths = logits.argmax(2).cpu().contiguous();
-  const at::Tensor counts = lengths.cpu();
-  std::vector<std::vector<std::int64_t>> texts;
-  for (std::int64_t i = 0; i < paths.size(0); ++i) {
-    const std::span path(paths[i].const_data_ptr<std::int64_t>(), counts[i].item<std::int64_t>());
-    texts.push_back(ctc_collapse(path, blank_));
-  }
-  return transcriber_(texts);
+  const at::Tensor paths = logits.argmax(2);
+  const at::Tensor before = at::constant_pad_nd(paths.slice(1, 0, -1), {1, 0}, -1);
+  const at::Tensor frames = at::arange(paths.size(1), paths.options());
+  return transcriber_(paths, (paths != before) & (frames < lengths.unsqueeze(1)));
 }
 
 }  // namespace keel::text_recognition

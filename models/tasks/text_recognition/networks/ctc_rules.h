@@ -39,11 +39,10 @@ class CtcReader {
  public:
   CtcReader(const Options& options, const Dictionary& dictionary);
 
-  /// Decodes the logits to code points, in the form of `kFoundText`.
+  /// The symbols in the first `lengths` [N] frames, as a Transcriber gives them.
   at::Tensor operator()(const at::Tensor& logits, const at::Tensor& lengths) const;
 
  private:
-  std::int64_t blank_;
   Transcriber transcriber_;
 };
 

@@ -76,6 +76,29 @@ Fields Recognizer::collate(std::span<const Sample> samples) const {
   return batch;
 }
 
+Predictions Recognizer::predict(const Fields& batch, const ForwardContext& context) {
+  return {{{kFoundText, spelling().decode(read(batch, raw_outputs(batch, context).at("logits")))}}};
+}
+
+Deployment Recognizer::deployment(const DeploymentOptions& options) const {
+  Deployment made = preprocessor_.deployment("text_recognition", options);
+  made.further_inputs = {kValidRatio};
+  made.run = [this, options](const Fields& inputs, const ForwardContext& context) -> Fields {
+    const at::Tensor& images = inputs.at(Deployment::kImages);
+    Fields batch = preprocessor_.adopt(images);
+    const Size size = ImagePreprocessor::input_size(batch);
+    check_size({size.height, size.width});
+    const at::Tensor* given = inputs.find(kValidRatio);
+    const auto width = static_cast<double>(options.is_raw ? size.width : images.size(2));
+    batch[kShares] =
+        (given ? *given : at::ones({images.size(0)})) * (width / static_cast<double>(size.width));
+    const Fields raw = raw_outputs(batch, context);
+    if (options.is_raw) return raw;
+    return {{"symbols", read(batch, raw.at("logits"))}, {"scores", raw.at("logits").softmax(2)}};
+  };
+  return made;
+}
+
 at::Tensor Recognizer::features(const Fields& batch, const ForwardContext& context) const {
   at::Tensor maps = preprocessor_.forward(batch, context.compute);
   if (rectifier_) maps = rectifier_->forward(maps, context);

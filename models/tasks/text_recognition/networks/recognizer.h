@@ -53,6 +53,8 @@ class Recognizer : public Model {
   Json inlined_settings() const override { return spelling().dictionary().inlined_settings(); }
   void check_data(const Dataset& dataset, const DataCheck& check) const override;
   Fields collate(std::span<const Sample> samples) const override;
+  Predictions predict(const Fields& batch, const ForwardContext& context) override;
+  Deployment deployment(const DeploymentOptions& options) const override;
 
  protected:
   Recognizer(const Options& options, const Context& context);
@@ -65,6 +67,8 @@ class Recognizer : public Model {
 
  private:
   virtual const Spelling& spelling() const = 0;
+  /// The symbols that the logits of `raw_outputs` stand for, as a Transcriber gives them.
+  virtual at::Tensor read(const Fields& batch, const at::Tensor& logits) const = 0;
   virtual void check_training_labels(const Dataset& dataset, const DataCheck& check) const = 0;
   void check_size(at::IntArrayRef size) const;
 

@@ -36,24 +36,34 @@ std::u32string Spelling::characters_of(const std::string& text) const {
   return characters;
 }
 
-Transcriber::Transcriber(const Options& postprocessor, const Dictionary& dictionary)
-    : dictionary_(dictionary), silent_(dictionary.size()) {
-  for (const std::string& name : postprocessor.one_or_many<std::string>("ignore_chars")) {
-    if (const auto index = dictionary.find(name)) silent_[*index] = true;
-  }
-}
-
-at::Tensor Transcriber::operator()(const std::vector<std::vector<std::int64_t>>& texts) const {
+at::Tensor Spelling::decode(const at::Tensor& symbols) const {
+  const at::Tensor on_host = symbols.cpu();
+  const auto all = on_host.accessor<std::int64_t, 2>();
   std::vector<at::Tensor> rows;
-  for (const std::vector<std::int64_t>& symbols : texts) {
+  for (std::int64_t i = 0; i < all.size(0); ++i) {
     std::vector<std::int64_t> codes;
-    for (const std::int64_t symbol : symbols) {
-      const std::u32string& token = dictionary_.token(symbol);
-      if (!silent_[symbol]) codes.insert(codes.end(), token.begin(), token.end());
+    for (std::int64_t at = 0; at < all.size(1) && all[i][at] >= 0; ++at) {
+      std::ranges::copy(dictionary_.token(all[i][at]), std::back_inserter(codes));
     }
     rows.push_back(at::tensor(codes));
   }
   return pad_labels(rows);
+}
+
+Transcriber::Transcriber(const Options& postprocessor, const Dictionary& dictionary)
+    : silent_{dictionary.blank()} {
+  for (const std::string& name : postprocessor.one_or_many<std::string>("ignore_chars")) {
+    if (const auto index = dictionary.find(name)) silent_.push_back(*index);
+  }
+}
+
+at::Tensor Transcriber::operator()(const at::Tensor& paths, const at::Tensor& count) const {
+  at::Tensor is_left_out = ~count;
+  for (const std::int64_t symbol : silent_) is_left_out = is_left_out | (paths == symbol);
+  const at::Tensor places = at::arange(paths.size(1), paths.options());
+  const at::Tensor order =
+      (places + is_left_out * paths.size(1)).argsort(/*stable=*/true, 1, /*descending=*/false);
+  return paths.masked_fill(is_left_out, -1).gather(1, order);
 }
 
 }  // namespace keel::text_recognition

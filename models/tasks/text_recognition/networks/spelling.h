@@ -18,6 +18,8 @@ class Spelling {
   std::vector<std::int64_t> encode(const std::string& text) const;
   /// The characters of a label, in the letter case that training uses.
   std::u32string characters_of(const std::string& text) const;
+  /// From what a Transcriber gives to code points, in the form of `kFoundText`.
+  at::Tensor decode(const at::Tensor& symbols) const;
   const Dictionary& dictionary() const { return dictionary_; }
 
  private:
@@ -25,17 +27,16 @@ class Spelling {
   std::string letter_case_;
 };
 
-/// Turns symbols back into text, without those in a `postprocessor`'s `ignore_chars`.
+/// Picks the symbols that are written, without those in a `postprocessor`'s `ignore_chars`.
 class Transcriber {
  public:
   Transcriber(const Options& postprocessor, const Dictionary& dictionary);
 
-  /// The code points of the texts, in the form of `kFoundText`.
-  at::Tensor operator()(const std::vector<std::vector<std::int64_t>>& texts) const;
+  /// Of the `paths` [N, T], the symbols that `count` [N, T] and are not blank, and then -1.
+  at::Tensor operator()(const at::Tensor& paths, const at::Tensor& count) const;
 
  private:
-  const Dictionary& dictionary_;
-  std::vector<bool> silent_;
+  std::vector<std::int64_t> silent_;
 };
 
 }  // namespace keel::text_recognition

@@ -5,6 +5,7 @@
 #include "models/tasks/video/parts.h"
 #include "runtime/core/text.h"
 #include "runtime/engine/metric.h"
+#include "runtime/engine/saved_predictions.h"
 
 namespace keel::video {
 namespace {
@@ -42,6 +43,11 @@ class ActionAccuracy final : public Metric {
       ++counts[kPredicted][all[i].argmax().item<std::int64_t>()];
       if (rank == 0) ++counts[kRight][label];
     }
+  }
+
+  void process_saved(const SavedPrediction& saved) override {
+    for (const std::int64_t k : ranks_) saved.require_ranks(k, counts_.size(1));
+    process(saved.batch(), {{kScores, saved.ranking(counts_.size(1))}});
   }
 
   Scalars compute(ProcessGroup& group) override {

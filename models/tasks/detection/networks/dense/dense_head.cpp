@@ -19,8 +19,8 @@ struct Ranked {
 Ranked largest(const at::Tensor& values, std::int64_t most) {
   const std::int64_t classes = values.size(2);
   const auto top = [&](const at::Tensor& row) {
-    return row.topk(most > 0 ? std::min(most, row.size(1)) : row.size(1), 1, true,
-                    /*sorted=*/false);
+    const at::Tensor places = places_of_largest(row, most > 0 ? most : row.size(1));
+    return std::pair{row.gather(1, places), places};
   };
   if (classes == 1) {
     const auto [best, priors] = top(values.squeeze(2));

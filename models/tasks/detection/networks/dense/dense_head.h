@@ -52,6 +52,7 @@ class DenseHead : public Layer {
   };
 
   virtual ImageMetas::Extras extras() const { return {}; }
+  virtual Json mask_notes() const { return {}; }
   virtual Output forward(const Features& maps, const ForwardContext& context) const;
 
   /// This base gives `loss_cls` and `loss_bbox`, each divided by the sampler's count.

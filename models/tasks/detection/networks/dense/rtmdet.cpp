@@ -42,9 +42,9 @@ RtmdetHead::RtmdetHead(const Options& options, const Context& context, const Var
   if (has_masks) {
     mask_towers_ = register_module("kernel_convs",
                                    make_towers(options, variant.convs, /*shares_convs=*/false));
-  } else {
-    distances_ = options.get_or("exp_on_reg", false) ? Distances::exponential : Distances::plain;
   }
+  distances_ = has_masks ? Distances::positive : Distances::plain;
+  if (options.get_or("exp_on_reg", false)) distances_ = Distances::exponential;
 
   const std::int64_t kernel_size = read_prediction_kernel(options, 1);
   classes_ = add_outputs("rtm_cls", channels().logits, kernel_size);

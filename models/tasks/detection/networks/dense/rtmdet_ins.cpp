@@ -103,6 +103,10 @@ class RtmdetInsHead final : public RtmdetHead {
     return {.masks = ImageMetas::Extras::Masks::as_pixels, .object_counts = true};
   }
 
+  Json mask_notes() const override {
+    return {{"mask_threshold", threshold_}, {"mask_stride", stride_}};
+  }
+
   Output forward(const Features& maps, const ForwardContext& context) const override {
     Output output = RtmdetHead::forward(maps, context);
     output.prototypes =
@@ -121,6 +125,10 @@ class RtmdetInsHead final : public RtmdetHead {
   Detections detect(const Output& output, const ImageMetas& images,
                     const TopCandidates& top) const override {
     Detections found = RtmdetHead::detect(output, images, top);
+    if (images.keeps_masks_small) {
+      found.masks["mask_logits"] = mask_logits(output, found.priors);
+      return found;
+    }
     const at::Tensor counts = found.labels.ge(0).sum(1).cpu();
     std::vector<std::vector<RunMask>> masks;
     masks.reserve(counts.size(0));
@@ -203,6 +211,17 @@ class RtmdetInsHead final : public RtmdetHead {
                               context.recomputing_if(slots.size(0) > at_once), of_share);
     }
     return mask_loss_->average(sum, flags.sum().clamp_min_(1));
+  }
+
+  // [N, K, H, W], for the priors with those `numbers` [N, K].
+  at::Tensor mask_logits(const Output& output, const at::Tensor& numbers) const {
+    const at::Tensor prototypes =
+        output.prototypes.unsqueeze(1).expand({-1, numbers.size(1), -1, -1, -1}).flatten(0, 1);
+    return dynamic_
+        .forward(prototypes, static_cast<double>(stride_),
+                 take_each(output.extras, numbers).flatten(0, 1),
+                 anchors_at(output.priors, numbers.flatten()))
+        .unflatten(0, numbers.sizes());
   }
 
   std::vector<RunMask> predict_masks(const Output& output, const ImageMetas& images,

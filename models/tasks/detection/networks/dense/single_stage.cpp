@@ -35,6 +35,8 @@ test_cfg:
 
   ImageMetas::Extras extras() const override { return head_->extras(); }
 
+  Json mask_notes() const override { return head_->mask_notes(); }
+
   Fields head_outputs(const Features& maps, const ImageMetas& /*images*/,
                       const ForwardContext& context) const override {
     const DenseHead::Output output = head_->forward(maps, context);

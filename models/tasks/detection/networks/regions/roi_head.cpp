@@ -82,6 +82,9 @@ class StagedRoiHead final : public RoiHead {
   ImageMetas::Extras extras() const override {
     return {has_masks() ? ImageMetas::Extras::Masks::as_loaded : ImageMetas::Extras::Masks::none};
   }
+  Json mask_notes() const override {
+    return has_masks() ? Json{{"mask_threshold", mask_threshold_}} : Json();
+  }
   void initialize(const InitContext& context) override { init_.apply(*this, context); }
 
   Fields raw_outputs(const Features& maps, const Detections& proposals, const ImageMetas& images,
@@ -127,8 +130,13 @@ class StagedRoiHead final : public RoiHead {
     const BoxHead::Output output = run_stages(maps, regions, images, context);
     Detections found = post_processor_.select(
         stages_.back().box_head->detect(output, regions, images).scaled(images.to_original));
-    if (has_masks())
+    if (has_masks() && images.keeps_masks_small) {
+      const auto pool = [&](const RoiExtractor& own) { return own.extract(maps, found.boxes); };
+      found.masks["box_masks"] = mask_probabilities(pool, found.labels.flatten(), context)
+                                     .unflatten(0, found.labels.sizes());
+    } else if (has_masks()) {
       found.set_masks(predict_masks(maps, found, images, context), images.original_sizes);
+    }
     return found;
   }
 
@@ -256,7 +264,19 @@ class StagedRoiHead final : public RoiHead {
                                  regions.is_real);
   }
 
-  // The mean of all stages' masks. Each is pasted on the host straight into runs.
+  // The mean of all stages' masks, for the regions that `pool` takes from the maps.
+  at::Tensor mask_probabilities(const std::function<at::Tensor(const RoiExtractor&)>& pool,
+                                const at::Tensor& labels, const ForwardContext& context) const {
+    std::vector<at::Tensor> of_stages;
+    of_stages.reserve(stages_.size());
+    for (const Stage& stage : stages_) {
+      of_stages.push_back(
+          stage.mask_head->forward(pool(*stage.mask_extractor), labels, context).sigmoid());
+    }
+    return at::stack(of_stages).mean(0);
+  }
+
+  // Each mask is pasted on the host straight into runs.
   std::vector<std::vector<RunMask>> predict_masks(const Features& maps, const Detections& found,
                                                   const ImageMetas& images,
                                                   const ForwardContext& context) const {
@@ -271,16 +291,11 @@ class StagedRoiHead final : public RoiHead {
         return all.slice(1, first, std::min(first + kBoxesAtOnce, most));
       };
       const MaskedRegions regions(some(is_found), /*exact=*/false);
-      std::vector<at::Tensor> of_stages;
-      of_stages.reserve(stages_.size());
-      for (const Stage& stage : stages_) {
-        of_stages.push_back(
-            stage.mask_head
-                ->forward(regions.features(*stage.mask_extractor, maps, some(in_input)),
-                          regions.pick(some(found.labels)), context)
-                .sigmoid());
-      }
-      const at::Tensor probabilities = at::stack(of_stages).mean(0).cpu();
+      const auto pool = [&](const RoiExtractor& extractor) {
+        return regions.features(extractor, maps, some(in_input));
+      };
+      const at::Tensor probabilities =
+          mask_probabilities(pool, regions.pick(some(found.labels)), context).cpu();
       const at::Tensor all_boxes = regions.pick(some(found.boxes)).to(at::kCPU, at::kDouble);
       const auto boxes = all_boxes.accessor<double, 2>();
       const at::Tensor image_of = regions.images().cpu();

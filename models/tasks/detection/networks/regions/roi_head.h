@@ -22,6 +22,7 @@ class RoiHead : public Layer {
 
   virtual std::int64_t class_count() const = 0;
   virtual ImageMetas::Extras extras() const = 0;
+  virtual Json mask_notes() const = 0;
 
   /// The box heads' raw outputs for each proposal, and as `proposals` the boxes that the deltas
   /// apply to. Every field is [N, proposals, ...].

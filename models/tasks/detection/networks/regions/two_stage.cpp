@@ -82,6 +82,7 @@ class TwoStageDetector final : public Detector {
   }
 
   ImageMetas::Extras extras() const override { return roi_head_->extras(); }
+  Json mask_notes() const override { return roi_head_->mask_notes(); }
 
   // Proposals of different levels never suppress one another.
   Detections propose(const DenseHead::Output& output, const ImageMetas& images,

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "models/tasks/segmentation/networks/decode_head.h"
+#include "runtime/model/tracing.h"
 
 namespace keel::segmentation {
 namespace {
@@ -96,6 +97,7 @@ class LiteAsppHead final : public DecodeHead {
   // Upstream refuses a map that is smaller than its window.
   at::Tensor decode(Features maps, const ForwardContext& context) const override {
     constexpr std::int64_t kWindow = 49;
+    note_choice_by_size();
     const at::Tensor& last = maps.back();
     const at::Tensor means = at::avg_pool2d(
         last, {std::min(kWindow, last.size(2)), std::min(kWindow, last.size(3))}, {16, 20});

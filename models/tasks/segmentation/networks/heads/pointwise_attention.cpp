@@ -3,6 +3,7 @@
 #include "models/nn/branches.h"
 #include "models/ops/resize/resample.h"
 #include "models/tasks/segmentation/networks/decode_head.h"
+#include "runtime/model/tracing.h"
 
 namespace keel::segmentation {
 namespace {
@@ -59,6 +60,7 @@ class PointwiseAttentionHead final : public DecodeHead {
   at::Tensor decode(Features maps, const ForwardContext& context) const override {
     const at::Tensor& input = maps.front();
     const bool tuned = context.compute.tuned;
+    note_choice_by_size();
     const bool is_uneven = input.size(2) % shrinking_ != 0 && input.size(3) % shrinking_ != 0;
     const bool aligns = shrinking_ == 1 ? rules().align_corners : is_uneven;
     const auto shrunk = [&](std::int64_t axis) {
