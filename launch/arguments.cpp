@@ -154,6 +154,8 @@ class Parser {
         ->check(CLI::IsMember({"classes", "coco", "yolo", "voc", "masks"}));
     app.add_flag("--boxes-only", arguments_.wants_boxes_only,
                  "Detect boxes, although the objects have masks");
+    app.add_flag("--from-scratch", arguments_.starts_from_scratch,
+                 "Use no pretrained weights, and train for longer");
     app.add_option("--test-share", arguments_.test_share,
                    "Hold this share of the images out as a test set")
         ->check(within(0.0, 0.5))

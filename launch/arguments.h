@@ -70,6 +70,7 @@ struct Arguments {
   /// For `init`.
   std::string layout;
   bool wants_boxes_only = false;
+  bool starts_from_scratch = false;
   double test_share = 0;
 
   std::vector<std::string> plugins;

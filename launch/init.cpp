@@ -15,8 +15,6 @@ namespace {
 
 constexpr double kValidationShare = 0.2;
 constexpr std::int64_t kMeasuredSamples = 200;
-// The side, in a detector's input, that all but the smallest objects should have.
-constexpr double kLeastObjectSide = 20;
 
 DataLayout choose_layout(const DataFolder& folder, const std::string& wanted) {
   std::vector<DataLayout> layouts = find_layouts(folder);
@@ -148,6 +146,11 @@ class Initializer {
     Json& variables = starter_.data.variables;
     variables["epochs"] = std::lround(
         within("epochs", limits.get<double>("samples_seen") / static_cast<double>(samples)));
+    if (arguments_.starts_from_scratch) {
+      variables["weights"] = nullptr;
+      variables["epochs"] = variables["epochs"].get<std::int64_t>() *
+                            limits.get<std::int64_t>("times_as_long_from_scratch");
+    }
     if (!recipe.has("scale")) return;
 
     const auto [short_side, long_side] =
@@ -157,7 +160,7 @@ class Initializer {
     if (survey.sizes.contains("box width")) {
       const double small = std::sqrt(quantile(survey.sizes.at("box width"), 0.05) *
                                      quantile(survey.sizes.at("box height"), 0.05));
-      wanted *= std::min(kLeastObjectSide / small, 1.0);
+      wanted *= std::min(limits.get<double>("object_side") / small, 1.0);
       if (2 * within("long_side", wanted) < wanted) {
         host_.log.warn(
             "the smallest objects will have a side of about {:.0f} pixels, which is too "

@@ -1,5 +1,6 @@
-# What the recipes of `trainer init` share. Each sets `backbone`, `batch_size`, `lr` and its pipelines,
+# What the recipes of `trainer init` share. Each sets `weights`, `batch_size`, `lr` and its pipelines,
 # and `_limits`, within which `trainer init` chooses the epochs and the size of the images.
+_limits: {times_as_long_from_scratch: 3}
 epochs: 20
 frozen_stages: null
 mean: [123.675, 116.28, 103.53]

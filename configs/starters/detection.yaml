@@ -1,22 +1,21 @@
-# RTMDet's head on a ResNet-18, for a CPU. `trainer init` writes a config that builds on this one.
+# RTMDet's head on a MobileNetV3, for a CPU. `trainer init` writes a config that builds on this one.
 _base_: common.yaml
 default_scope: mmdet
-_limits: {samples_seen: 6000, epochs: [12, 100], long_side: [320, 640]}
+_limits: {samples_seen: 6000, epochs: [12, 100], long_side: [320, 640], object_side: 30}
 
-weights: hf://timm/resnet18.a1_in1k
+weights: hf://timm/mobilenetv3_large_100.ra_in1k
 scale: [320, 256]
 batch_size: 8
-lr: 1e-3
+lr: 2e-3
 with_mask: false
 
 model:
   type: RTMDet
   data_preprocessor: {mean: "${mean}", std: "${std}", bgr_to_rgb: true, pad_size_divisor: 32}
   backbone:
-    type: ResNet
-    depth: 18
-    out_indices: [1, 2, 3]
-    norm_eval: false
+    type: mmpretrain.MobileNetV3
+    arch: large
+    out_indices: [6, 12, 15]
     pretrained: ${weights}
     frozen_stages: ${frozen_stages}
   neck: {type: FPN, out_channels: 64, num_outs: 3, norm_cfg: {type: BN}}
@@ -41,7 +40,12 @@ fitting: {type: Resize, scale: "${scale}", keep_ratio: true}
 train_pipeline:
   - {type: LoadImageFromFile}
   - ${loading}
-  - {type: RandomResize, scale: "${scale}", ratio_range: [0.7, 1.4], keep_ratio: true}
+  - type: RandomChoice
+    transforms:
+      - - {type: RandomResize, scale: "${scale}", ratio_range: [0.7, 1.4], keep_ratio: true}
+      - - ${fitting}
+        - {type: CachedMosaic, img_scale: "${scale}"}
+        - {type: RandomResize, scale: "${scale}", ratio_range: [1.2, 2.6], keep_ratio: true}
   - {type: RandomCrop, crop_size: "${scale}", allow_negative_crop: true, recompute_bbox: "${with_mask}"}
   - {type: YOLOXHSVRandomAug}
   - {type: RandomFlip, prob: 0.5}

@@ -6,6 +6,8 @@ weights: hf://timm/resnet50.a1_in1k
 lr: 4e-4
 
 model:
-  backbone: {depth: 50}
+  backbone:
+    {_delete_: true, type: ResNet, depth: 50, out_indices: [1, 2, 3], norm_eval: false,
+     pretrained: "${weights}", frozen_stages: "${frozen_stages}"}
   neck: {out_channels: 128}
 train_dataloader: {num_workers: 8}

@@ -1,19 +1,24 @@
-# A light UPerNet on a ResNet-18, for a CPU. `trainer init` writes a config that builds on this one.
+# A light UPerNet on a MobileNetV3, for a CPU. `trainer init` writes a config that builds on this one.
 _base_: common.yaml
 default_scope: mmseg
 _limits: {samples_seen: 8000, epochs: [8, 100], long_side: [128, 512]}
 
-weights: hf://timm/resnet18.a1_in1k
+weights: hf://timm/mobilenetv3_large_100.ra_in1k
 scale: [320, 256]
 crop: [224, 224]
 binarize: null
 batch_size: 8
-lr: 1e-3
+lr: 2e-3
 
 model:
   type: EncoderDecoder
   data_preprocessor: {mean: "${mean}", std: "${std}", bgr_to_rgb: true, size: "${crop}"}
-  backbone: {type: ResNet, depth: 18, pretrained: "${weights}", frozen_stages: "${frozen_stages}"}
+  backbone:
+    type: mmpretrain.MobileNetV3
+    arch: large
+    out_indices: [3, 6, 12, 15]
+    pretrained: ${weights}
+    frozen_stages: ${frozen_stages}
   decode_head:
     type: UPerHead
     in_index: [0, 1, 2, 3]

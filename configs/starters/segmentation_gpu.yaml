@@ -6,6 +6,6 @@ weights: hf://timm/resnet50.a1_in1k
 lr: 4e-4
 
 model:
-  backbone: {depth: 50}
+  backbone: {_delete_: true, type: ResNet, depth: 50, pretrained: "${weights}", frozen_stages: "${frozen_stages}"}
   decode_head: {channels: 256, pool_scales: [1, 2, 3, 6]}
 train_dataloader: {num_workers: 8}

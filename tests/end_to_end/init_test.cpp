@@ -46,6 +46,9 @@ TEST_F(Init, ClassFolders) {
     write_images(scratch, fs::path("data/valid") / Scene::class_name(scene.label), {scene});
   write_images(scratch, "data/test", validation);
   EXPECT_THAT(init(), exits(0, kBothSplits));
+  EXPECT_THAT(contents_of(scratch / "run.yaml"), mentions("weights: hf://", "epochs: 40 "));
+  EXPECT_THAT(init({"--from-scratch"}), exits(0));
+  EXPECT_THAT(contents_of(scratch / "run.yaml"), mentions("weights: null", "epochs: 120 "));
   EXPECT_THAT(trainer({"init", "data", "--out", "run.yaml"}), exits(2, "the file exists"));
 }
 

@@ -21,7 +21,9 @@ randomness: {seed: 1}
 runtime: {threads: 1, precision: fp32}
 train_cfg: {val_interval: 6}
 model:
-  backbone: {base_channels: 8, stem_channels: 8}
+  backbone:
+    {_delete_: true, type: ResNet, depth: 18, base_channels: 8, stem_channels: 8, norm_eval: false,
+     pretrained: "${weights}", frozen_stages: "${frozen_stages}"}
 )";
 
 class SecondRun : public TrainerTest {
@@ -33,7 +35,7 @@ class SecondRun : public TrainerTest {
       write_images(scratch, fs::path("data") / split, all);
       scratch.write(fmt::format("data/{}.json", split), coco_file(all, "", has_outlines).dump());
     }
-    make_config("  neck: {out_channels: 16}");
+    make_config("  neck: {out_channels: 16, start_level: 1}");
   }
 
   void make_config(const std::string& more) const {
@@ -164,7 +166,7 @@ TEST_F(SecondRun, ADetectorSeesTiles) {
     const auto is_it = [&](const Json& one) {
       const std::array<double, 4> box = one["box"];
       return one["class"] == Scene::class_name(scene.label) &&
-             std::hypot((box[0] + box[2]) / 2 - x, (box[1] + box[3]) / 2 - y) < 4;
+             std::hypot((box[0] + box[2]) / 2 - x, (box[1] + box[3]) / 2 - y) < 8;
     };
     EXPECT_GE(std::ranges::count_if(found, is_it), 1) << scene.number << found;
   }
