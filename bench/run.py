@@ -15,6 +15,7 @@ import coco
 import costs
 import images
 import kitti
+import predicting
 from contenders import (
     CLASSIFIERS,
     COMPARISONS,
@@ -134,12 +135,13 @@ def generate_data(scratch: Path, workloads: set[str], sign_frames: int, steps: i
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    others = ["loading", "runner", "memory", "matrices", "launches", "overheads"]
+    others = ["loading", "predict", "runner", "memory", "matrices", "launches", "overheads"]
     parts = ["coco", *COMPARISONS, *others]
     cpu_only = {"coco", "ddp", *others}
     parser.add_argument("--device", choices=DEVICES, default="cpu")
     parser.add_argument("--pairs", type=int, default=5, help="interleaved pairs of runs")
     parser.add_argument("--steps", type=int, help="steps a run, with the untimed first ones")
+    parser.add_argument("--images", type=int, default=1000, help="how many `predict` gets")
     parser.add_argument("--only", choices=parts, action="append", help="only this part")
     parser.add_argument("--data", type=Path, help="class folders of JPEGs for the classifiers")
     arguments = parser.parse_args()
@@ -185,6 +187,9 @@ def main() -> None:
         print_means(results.rows)
         for name in pipelines:
             results.add(f"loading, {name}", partial(costs.loading, setup_of(name), pairs))
+        if "predict" in wanted:
+            inputs = setup_of("rtmdet-stock"), generated, arguments.images, pairs
+            results.add("predict", partial(predicting.benchmark, *inputs))
         if "runner" in wanted:
             results.add("runner", partial(costs.runner_overhead, setup_of("tuned"), pairs))
         if "memory" in wanted:
