@@ -157,7 +157,7 @@ class Exporter {
     return translate(traces, [&](const std::string& port, std::size_t axis) -> std::string {
       if (axis == 0) return "batch";
       if (port != Deployment::kImages) return fmt::format("{}_{}", port, axis);
-      return axis == (is_raw() ? 2 : 1) ? "height" : "width";
+      return axis == (is_raw() ? 2U : 1U) ? "height" : "width";
     });
   }
 
@@ -217,6 +217,7 @@ class Exporter {
          {std::pair{"Input", &graph.inputs()}, {"Output", &graph.outputs()}}) {
       for (const auto& [name, dtype, shape] : *ports) {
         std::vector<std::string> sizes;
+        sizes.reserve(shape.size());
         for (const auto& size : shape) {
           sizes.push_back(std::visit([](const auto& own) { return fmt::to_string(own); }, size));
         }

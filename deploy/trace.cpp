@@ -113,7 +113,10 @@ class Recorder {
     }
     if (only_copies(step.name)) {
       const std::size_t source = step.arguments[0].tensors[0];
-      if (trace_.values[source].dtype == results[0].scalar_type()) return bind(results[0], source);
+      if (trace_.values[source].dtype == results[0].scalar_type()) {
+        bind(results[0], source);
+        return;
+      }
       step = {"aten::to", {step.arguments[0]}};
     }
     for (const at::Tensor& result : results) {

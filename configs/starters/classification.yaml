@@ -11,7 +11,12 @@ lr: 5e-4
 model:
   type: ImageClassifier
   data_preprocessor: {mean: "${mean}", std: "${std}", to_rgb: true}
-  backbone: {type: MobileNetV3, arch: large, pretrained: "${weights}", frozen_stages: "${frozen_stages}"}
+  backbone:
+    type: MobileNetV3
+    arch: large
+    norm_cfg: {type: BN, eps: 1e-3, momentum: 0.1}  # Upstream's 0.01 lags too far behind in a short run.
+    pretrained: ${weights}
+    frozen_stages: ${frozen_stages}
   head:
     loss: {type: LabelSmoothLoss, label_smooth_val: 0.1, mode: original}
 

@@ -7,5 +7,7 @@ batch_size: 32
 lr: 1e-4
 
 model:
-  backbone: {type: ConvNeXt, arch: tiny, drop_path_rate: 0.1}
+  backbone:
+    {_delete_: true, type: ConvNeXt, arch: tiny, drop_path_rate: 0.1, pretrained: "${weights}",
+     frozen_stages: "${frozen_stages}"}
   neck: null

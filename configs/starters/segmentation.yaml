@@ -16,6 +16,7 @@ model:
   backbone:
     type: mmpretrain.MobileNetV3
     arch: large
+    norm_cfg: {type: BN, eps: 1e-3, momentum: 0.1}  # Upstream's 0.01 lags too far behind in a short run.
     out_indices: [3, 6, 12, 15]
     pretrained: ${weights}
     frozen_stages: ${frozen_stages}

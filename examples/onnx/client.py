@@ -102,13 +102,18 @@ def classify(model: Model, outputs: Json, size: Array, seen: Array) -> Json:
     return {"class": model.classes[label], "score": float(outputs["scores"][label])}
 
 
+def stretcher(cells: int, start: float, end: float, pixels: int) -> Array:
+    """The matrix that spreads a row of cells from `start` to `end` of a row of pixels."""
+    places = (np.arange(pixels) + 0.5 - start) * cells / max(end - start, 1e-6) - 0.5
+    return np.maximum(1 - np.abs(places[:, None] - np.arange(cells)), 0)
+
+
 def mask_of(model: Model, outputs: Json, row: int, box: Array, size: Array, seen: Array) -> Array:
     threshold = float(model.notes["mask_threshold"])
     if "box_masks" in outputs:  # Probabilities that cover the box.
         small = outputs["box_masks"][row]
-        across, down = (box[2:] - box[:2]) / small.shape[::-1]
-        place = [[across, 0, box[0] + (across - 1) / 2], [0, down, box[1] + (down - 1) / 2]]
-        return cv2.warpAffine(small, np.array(place), tuple(size)) >= threshold
+        across, down = (stretcher(len(small), box[i], box[i + 2], size[i]) for i in (0, 1))
+        return down @ small @ across.T >= threshold
     stride = int(model.notes["mask_stride"])  # Logits that cover the padded input.
     logits = cv2.resize(outputs["mask_logits"][row], None, fx=stride, fy=stride)
     logits = cv2.resize(logits, tuple(np.ceil(logits.shape[::-1] * size / seen).astype(int)))

@@ -50,8 +50,8 @@ class Stream {
  public:
   Stream(const Inference& inference, const StreamOptions& options)
       : inference_(inference), options_(options) {
-    if (options.batch_size < 0 || options.tile_size < 0 ||
-        !(options.tile_overlap >= 0 && options.tile_overlap <= 0.9)) {
+    const bool overlap_fits = options.tile_overlap >= 0 && options.tile_overlap <= 0.9;
+    if (options.batch_size < 0 || options.tile_size < 0 || !overlap_fits) {
       throw InputError(
           "sizes of batches and tiles cannot be negative, and tiles overlap by 0 to 0.9");
     }

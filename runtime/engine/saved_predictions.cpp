@@ -14,7 +14,7 @@ namespace {
 std::ptrdiff_t common_ending(const fs::path& a, const fs::path& b) {
   const std::vector<fs::path> first(a.begin(), a.end());
   const std::vector<fs::path> second(b.begin(), b.end());
-  return std::mismatch(first.rbegin(), first.rend(), second.rbegin(), second.rend()).first -
+  return std::ranges::mismatch(first | std::views::reverse, second | std::views::reverse).in1 -
          first.rbegin();
 }
 

@@ -33,7 +33,7 @@ void add_flat(const std::string& path, const Node& node, Named<std::string>& fla
   const auto* list = node.get_if<Node::List>();
   if (const auto* map = node.get_if<Node::Map>()) {
     for (const auto& [key, value] : *map)
-      add_flat(path.empty() ? key : path + "." + key, value, flat);
+      add_flat(path.empty() ? key : fmt::format("{}.{}", path, key), value, flat);
   } else if (list && !list->empty() && list->front().get_if<Node::Map>()) {
     for (std::size_t i = 0; i < list->size(); ++i)
       add_flat(fmt::format("{}.{}", path, i), (*list)[i], flat);
@@ -100,7 +100,7 @@ Json MlflowClient::call(const std::string& method, const std::string& path,
   request.body = std::move(body);
   if (method == "PUT") request.content_type = "text/plain";
   const HttpReply reply = send_request(request, stop_);
-  const Json answer = reply.body.starts_with('{') ? parse_json(reply.body, "its reply") : Json();
+  Json answer = reply.body.starts_with('{') ? parse_json(reply.body, "its reply") : Json();
   if (reply.status == 200 && answer.is_object()) return answer;
   const auto said = [&](const char* key) {
     return answer.contains(key) ? json_text(answer[key]) : "";

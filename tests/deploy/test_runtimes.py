@@ -126,6 +126,14 @@ def test_a_demo(trainer, tmp_path, task):
     check_run(trainer, tmp_path, "run", batches)
 
 
+def test_masks_within_boxes(trainer, tmp_path):
+    config = Path(__file__).with_name("mask_rcnn.yaml")
+    trainer("--config", config, "--seed", 0, "--work-dir", "run")
+    random = np.random.default_rng(0)
+    batches = [[draw_shapes(random, *size) for _ in range(BATCH)] for size in ((96, 80), (67, 121))]
+    check_run(trainer, tmp_path, "run", batches)
+
+
 def test_a_trained_model(trainer, tmp_path, own_run):
     run, folder = own_run
     images = [cv2.imread(str(path)) for path in sorted(folder.iterdir())[: 2 * BATCH]]

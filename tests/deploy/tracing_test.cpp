@@ -84,7 +84,7 @@ TEST(Tracing, SuppressesTheBoxesThatKeelDoes) {
 TEST(Tracing, SamplesDeformablyAsTheKernelDoes) {
   const OfOneTensor function = [](const at::Tensor& x) {
     const at::Tensor values = x.flatten(1).unsqueeze(2).unsqueeze(3) * at::arange(6.F).view({2, 3});
-    const at::Tensor some = x.flatten(1).narrow(1, 0, 5 * 2 * 4 * 3).view({-1, 5, 2, 1, 4, 3});
+    const at::Tensor some = x.flatten(1).narrow(1, 0, 5L * 2 * 4 * 3).view({-1, 5, 2, 1, 4, 3});
     return sample_deformably(values, x.sizes().slice(1), some.narrow(5, 0, 2) * 30 - 3,
                              some.select(5, 2));
   };

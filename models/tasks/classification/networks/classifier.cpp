@@ -82,7 +82,7 @@ class ImageClassifier final : public Model {
   Deployment deployment(const DeploymentOptions& options) const override {
     Deployment made = preprocessor_.deployment("classification", options);
     made.run = [this, options](const Fields& inputs, const ForwardContext& context) {
-      const Fields raw = raw_outputs(preprocessor_.adopt(inputs.at(Deployment::kImages)), context);
+      Fields raw = raw_outputs(preprocessor_.adopt(inputs.at(Deployment::kImages)), context);
       if (options.is_raw) return raw;
       const at::Tensor scores = raw.at("logits").softmax(1);
       const auto [best, labels] = scores.max(1);

@@ -22,6 +22,7 @@ template <class T>
 std::vector<T> some_of(const std::vector<T>& all) {
   std::vector<T> some;
   const std::size_t count = std::min(all.size(), kTried);
+  some.reserve(count);
   for (std::size_t i = 0; i < count; ++i) some.push_back(all[i * all.size() / count]);
   return some;
 }

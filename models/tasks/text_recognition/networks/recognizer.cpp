@@ -92,7 +92,7 @@ Deployment Recognizer::deployment(const DeploymentOptions& options) const {
     const auto width = static_cast<double>(options.is_raw ? size.width : images.size(2));
     batch[kShares] =
         (given ? *given : at::ones({images.size(0)})) * (width / static_cast<double>(size.width));
-    const Fields raw = raw_outputs(batch, context);
+    Fields raw = raw_outputs(batch, context);
     if (options.is_raw) return raw;
     return {{"symbols", read(batch, raw.at("logits"))}, {"scores", raw.at("logits").softmax(2)}};
   };
