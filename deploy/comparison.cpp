@@ -50,7 +50,9 @@ std::int64_t compare_as_sets(const Fields& keels, const Fields& files, std::int6
   const std::int64_t count = std::max(are_alike.size(0), are_alike.size(1));
   const auto matched =
       at::minimum(are_alike.any(0).sum(), are_alike.any(1).sum()).item<std::int64_t>();
-  if (count - matched <= count / 20) return count;
+  // However few there are, one may be at the edge of a threshold, and so on one side alone.
+  const bool has_one_more = matched > 0 && are_alike.size(0) + are_alike.size(1) == 2 * matched + 1;
+  if (has_one_more || count - matched <= count / 20) return count;
   throw Untraceable(fmt::format("Keel finds {} objects and the file {}, of which {} are alike",
                                 are_alike.size(0), are_alike.size(1), matched));
 }

@@ -1,5 +1,5 @@
 # Fine-tunes a MobileNetV3 on a CPU. `trainer init` writes a config that builds on this one.
-_base_: common.yaml
+_base_: ../_base_/starter.yaml
 default_scope: mmpretrain
 _limits: {samples_seen: 6000, epochs: [3, 40]}
 

@@ -1,5 +1,5 @@
 # RTMDet's head on a MobileNetV3, for a CPU. `trainer init` writes a config that builds on this one.
-_base_: common.yaml
+_base_: ../_base_/starter.yaml
 default_scope: mmdet
 _limits: {samples_seen: 6000, epochs: [12, 100], long_side: [320, 640], object_side: 30}
 

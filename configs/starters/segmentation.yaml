@@ -1,5 +1,5 @@
 # A light UPerNet on a MobileNetV3, for a CPU. `trainer init` writes a config that builds on this one.
-_base_: common.yaml
+_base_: ../_base_/starter.yaml
 default_scope: mmseg
 _limits: {samples_seen: 8000, epochs: [8, 100], long_side: [128, 512]}
 

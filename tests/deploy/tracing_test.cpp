@@ -157,6 +157,12 @@ TEST(Export, ComparesDetectionsAsSets) {
                Untraceable);
   EXPECT_THROW(require_same_outputs(keels, {{"boxes", boxes}, {"labels", labels - 1}}, true),
                Untraceable);
+  const auto first = [&](int count) {
+    return Fields{{"boxes", boxes}, {"labels", labels.masked_fill(labels >= count, -1)}};
+  };
+  EXPECT_TRUE(require_same_outputs(keels, first(9), true));
+  EXPECT_THROW(require_same_outputs(keels, first(8), true), Untraceable);
+  EXPECT_THROW(require_same_outputs(first(1), first(0), true), Untraceable);
   const Fields none{{"boxes", boxes}, {"labels", at::full_like(labels, -1)}};
   EXPECT_FALSE(require_same_outputs(none, none, true));
 }

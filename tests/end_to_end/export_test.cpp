@@ -43,7 +43,7 @@ TEST_F(Export, ReplacesNothingUnasked) {
   EXPECT_FALSE(exported("w.pth").tensors.empty());
   EXPECT_THAT(export_to(checkpoint("run") / "model.safetensors", {"--force"}),
               exits(2, "part of a checkpoint"));
-  EXPECT_THAT(export_to("w.onnx"), exits(2, ".pth, .pt or .safetensors"));
+  EXPECT_THAT(export_to("w.engine"), exits(2, ".pth, .pt or .safetensors"));
 }
 
 TEST_F(Export, ItsFileStartsARunWithAnotherHeadOrFillsABackbone) {

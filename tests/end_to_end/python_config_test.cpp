@@ -47,7 +47,7 @@ class PythonConfigRun : public TrainerTest {
 TEST_F(PythonConfigRun, TrainsOnRanksAndResumesFromItsResolvedConfig) {
   EXPECT_THAT(
       train_child("_base_.train_cfg.max_epochs = 1\nexperiment_name = '${HOME}'", {"--nproc", "2"}),
-      exits(0, "no effect in this run: experiment_name, visualizer, env_cfg.mp_cfg",
+      exits(0, "no effect in this run: experiment_name, env_cfg.mp_cfg", "visualizer",
             "train_dataloader.persistent_workers", "default_hooks.visualization"));
   EXPECT_THAT(trainer({"--config", scratch / "run/config.yaml", "--resume", "--cfg-options",
                        "train_cfg.max_epochs=2"}),
