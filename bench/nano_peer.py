@@ -97,6 +97,10 @@ def main() -> None:
     model = YOLO(f"{options.model}.yaml")
     # It would leave one core idle.
     model.add_callback("on_train_epoch_start", lambda _: torch.set_num_threads(CPUS))
+    # It keeps this layout for GPUs, but a CPU gains from it too.
+    model.add_callback(
+        "on_train_start", lambda trainer: trainer.model.to(memory_format=torch.channels_last)
+    )
     start = time.perf_counter()
     model.train(
         data=scratch / "data.yaml",

@@ -50,14 +50,39 @@ std::int64_t compare_as_sets(const Fields& keels, const Fields& files, std::int6
   const std::int64_t count = std::max(are_alike.size(0), are_alike.size(1));
   const auto matched =
       at::minimum(are_alike.any(0).sum(), are_alike.any(1).sum()).item<std::int64_t>();
-  // However few there are, one may be at the edge of a threshold, and so on one side alone.
-  const bool has_one_more = matched > 0 && are_alike.size(0) + are_alike.size(1) == 2 * matched + 1;
-  if (has_one_more || count - matched <= count / 20) return count;
+  if (count - matched <= count / 20) return count;
   throw Untraceable(fmt::format("Keel finds {} objects and the file {}, of which {} are alike",
                                 are_alike.size(0), are_alike.size(1), matched));
 }
 
+// Changes the last bits of every layer's output, as another order of sums would.
+class OtherRounding final : public LayerObserver {
+ public:
+  at::Tensor observe(const Layer& /*layer*/, const at::Tensor& output) override {
+    if (!output.is_floating_point()) return output;
+    return output * at::empty_like(output).normal_(1, 1e-6, generator_);
+  }
+
+ private:
+  at::Generator generator_ = make_generator(RandomKey());
+};
+
 }  // namespace
+
+bool hinges_on_rounding(const std::function<Fields(LayerObserver*)>& detect) {
+  constexpr int kTries = 16;  // Each has an even chance of tipping a single tie.
+  const Fields usual = detect(nullptr);
+  OtherRounding rounding;
+  for (int i = 0; i < kTries; ++i) {
+    const Fields other = detect(&rounding);
+    try {
+      require_same_outputs(usual, other, /*rows_are_a_set=*/true);
+    } catch (const Untraceable&) {
+      return true;
+    }
+  }
+  return false;
+}
 
 bool require_same_outputs(const Fields& keels, const Fields& files, bool rows_are_a_set) {
   for (const auto& [name, expected] : keels) {

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <cstdint>
+#include <functional>
 
 #include "runtime/core/tensors.h"
+#include "runtime/model/layer.h"
 
 namespace keel::deploy {
 
@@ -12,5 +13,10 @@ namespace keel::deploy {
 ///
 /// Returns false if there was nothing to compare, as in a set without a row.
 bool require_same_outputs(const Fields& keels, const Fields& files, bool rows_are_a_set);
+
+/// Whether a detector's objects change when only the rounding within its layers does. Its scores
+/// then tie, as on a flat background or after little training, and NMS may keep either of two
+/// boxes. `detect` runs the model with that observer, which may be null.
+bool hinges_on_rounding(const std::function<Fields(LayerObserver*)>& detect);
 
 }  // namespace keel::deploy

@@ -116,11 +116,12 @@ class Exporter {
     return inputs;
   }
 
-  Fields compute(Fields inputs) const {
+  Fields compute(Fields inputs, LayerObserver* observer = nullptr) const {
     if (!is_raw()) inputs[Deployment::kImages] = swapped(inputs.at(Deployment::kImages));
     ProcessGroup alone;
     try {
-      return deployment_.run(inputs, {.compute = {.tuned = false}, .group = &alone});
+      return deployment_.run(inputs,
+                             {.compute = {.tuned = false}, .group = &alone, .observer = observer});
     } catch (const InputError& error) {
       throw Untraceable(error.what());
     } catch (const c10::Error& error) {
@@ -136,7 +137,8 @@ class Exporter {
     const auto add_trace = [&](BatchSize probe) {
       log_.show_status(fmt::format("Tracing, pass {}", traces.size() + 1));
       traces.push_back(record_trace(
-          std::bind_front(&Exporter::compute, this), inputs_of(allowed(probe, freedom)), weights,
+          [this](const Fields& inputs) { return compute(inputs); },
+          inputs_of(allowed(probe, freedom)), weights,
           [](const std::string& name) { return Operators::all().find(name) != nullptr; }));
     };
     for (const BatchSize& probe : std::span(kProbes).first(is_free ? kProbes.size() : 3)) {
@@ -191,9 +193,7 @@ class Exporter {
     for (const BatchSize& wanted :
          {usual_, {1, usual_.height * 9 / 8 + 3, usual_.width * 7 / 8 + 2}}) {
       const BatchSize size = allowed(wanted, freedom);
-      const Fields inputs = inputs_of(size, 2 * tried.size());
-      has_compared |=
-          require_same_outputs(compute(inputs), file(inputs), deployment_.rows_are_a_set);
+      has_compared |= compare(file, inputs_of(size, 2 * tried.size()));
       tried.push_back(fmt::format("{} of {} x {}", size.count, size.width, size.height));
     }
     if (!has_compared && !is_raw()) check_the_network(freedom);
@@ -202,9 +202,23 @@ class Exporter {
     return bytes;
   }
 
-  // Two empty lists of objects agree, whatever the network has computed.
+  // Returns false if these inputs can tell nothing about the file.
+  bool compare(const Function& file, const Fields& inputs) const {
+    const Fields keels = compute(inputs);
+    const Fields files = file(inputs);
+    try {
+      return require_same_outputs(keels, files, deployment_.rows_are_a_set);
+    } catch (const Untraceable&) {
+      const auto detect = std::bind_front(&Exporter::compute, this, inputs);
+      if (deployment_.rows_are_a_set && hinges_on_rounding(detect)) return false;
+      throw;
+    }
+  }
+
   void check_the_network(Freedom freedom) const {
-    log_.info("The model finds nothing in the images at hand, so its raw outputs are compared too");
+    log_.info(
+        "The model finds nothing in the images at hand, or its scores tie there, so its raw "
+        "outputs are compared");
     ExportRequest raw = request_;
     raw.options = {.is_raw = true};
     freedom.divisor = std::lcm(freedom.divisor, deployment_.size_divisor);

@@ -24,10 +24,11 @@ class Probe final : public LayerObserver {
     if (!finding_) finding_ = {std::move(stage), std::move(name), position_};
   }
 
-  void observe(const Layer& layer, const at::Tensor& output) override {
+  at::Tensor observe(const Layer& layer, const at::Tensor& output) override {
     ++position_;
     if (!finding_ && !is_finite(output)) note("output", layer.path());
     watch_backward(output, layer.path());
+    return output;
   }
 
   // The operations behind `output` that no earlier layer claimed are `owner`'s.

@@ -19,11 +19,11 @@ namespace keel {
 class Layer;
 class StatisticsLedger;
 
-/// Sees each layer's output. Only the re-run of a faulty step has one.
+/// Sees each layer's output, and returns what is used in its place. Ordinary passes have none.
 class LayerObserver {
  public:
   virtual ~LayerObserver() = default;
-  virtual void observe(const Layer& layer, const at::Tensor& output) = 0;
+  virtual at::Tensor observe(const Layer& layer, const at::Tensor& output) = 0;
 };
 
 /// What a forward pass may use besides its input and weights. Its `compute`, `key`, `step` and
@@ -52,8 +52,7 @@ struct ForwardContext {
 
   /// Layers return their output through this, so that a fault can be traced to one of them.
   at::Tensor output(const Layer& layer, at::Tensor tensor) const {
-    if (observer) observer->observe(layer, tensor);
-    return tensor;
+    return observer ? observer->observe(layer, tensor) : std::move(tensor);
   }
 };
 

@@ -157,14 +157,21 @@ TEST(Export, ComparesDetectionsAsSets) {
                Untraceable);
   EXPECT_THROW(require_same_outputs(keels, {{"boxes", boxes}, {"labels", labels - 1}}, true),
                Untraceable);
-  const auto first = [&](int count) {
-    return Fields{{"boxes", boxes}, {"labels", labels.masked_fill(labels >= count, -1)}};
-  };
-  EXPECT_TRUE(require_same_outputs(keels, first(9), true));
-  EXPECT_THROW(require_same_outputs(keels, first(8), true), Untraceable);
-  EXPECT_THROW(require_same_outputs(first(1), first(0), true), Untraceable);
   const Fields none{{"boxes", boxes}, {"labels", at::full_like(labels, -1)}};
   EXPECT_FALSE(require_same_outputs(none, none, true));
+}
+
+TEST(Export, TellsTiedScoresFromClearOnes) {
+  const Layer head;
+  const at::Tensor boxes = noise({1, 30, 4}) * 500;
+  const auto keeps_the_best = [&](const at::Tensor& scores) {
+    return [&, scores](LayerObserver* observer) {
+      const at::Tensor best = ForwardContext{.observer = observer}.output(head, scores).argmax();
+      return Fields{{"boxes", boxes.index_select(1, best)}};
+    };
+  };
+  EXPECT_TRUE(hinges_on_rounding(keeps_the_best(at::full({30}, 0.01))));
+  EXPECT_FALSE(hinges_on_rounding(keeps_the_best(at::linspace(0.01, 0.011, 30))));
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ class Spoiler final : public LayerObserver {
   Spoiler(std::string layer, bool gradient, double value, LayerObserver* next)
       : layer_(std::move(layer)), gradient_(gradient), value_(value), next_(next) {}
 
-  void observe(const Layer& layer, const at::Tensor& output) override {
+  at::Tensor observe(const Layer& layer, const at::Tensor& output) override {
     if (layer.path() == layer_ && gradient_) {
       if (output.requires_grad()) {
         output.register_hook([value = value_](const at::Tensor& grad) { return grad + value; });
@@ -35,7 +35,7 @@ class Spoiler final : public LayerObserver {
     } else if (layer.path() == layer_) {
       output.data()[0].fill_(value_);
     }
-    if (next_) next_->observe(layer, output);
+    return next_ ? next_->observe(layer, output) : output;
   }
 
  private:
