@@ -49,7 +49,7 @@ class Device:
 CPU_HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 DEVICES = {
     "cpu": Device(
-        "cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 6, 16, [448, 336], (320, 8), 160, 2, 1, 24
+        "cpu", "bf16" if CPU_HAS_BF16 else "fp32", 1, 3, 12, 16, [448, 336], (320, 8), 160, 2, 1, 24
     ),
     "cuda": Device(
         "cuda",
@@ -84,8 +84,11 @@ SEGMENTORS = ("pspnet", "beit")
 CLASSIFIERS = ("swin", "convnext", "vit")
 #: The workloads beside the headline's that have a stock and a tuned peer.
 OTHERS = (*OTHER_DETECTORS, *CLASSIFIERS, "deeplabv3plus", "segformer", "mvxnet")
-#: The workloads that the geometric means are taken over.
+#: The workloads that are also compared as they are shipped, in bf16 against stock float32.
 HEADLINE = ("resnet50", *DETECTORS, *SEGMENTORS, "dbnet", "crnn", "csn")
+PEERS: tuple[str, ...] = ("stock", "tuned", "compiled")
+#: Every model, with its peers. No toolbox has the two-stream model.
+WORKLOADS = dict.fromkeys((*HEADLINE, *OTHERS), PEERS) | {"two_stream": PEERS[1:]}
 COMPARISONS = {
     "stock": Comparison("resnet50", "stock"),
     "tuned": Comparison("resnet50", "tuned"),
@@ -94,12 +97,16 @@ COMPARISONS = {
     "ddp": Comparison("resnet50", "stock", processes=2),
     **{
         f"{workload}-{peer}": Comparison(workload, peer)
-        for workload in (*HEADLINE[1:], *OTHERS)
-        for peer in ("stock", "tuned", "compiled")
+        for workload, peers in WORKLOADS.items()
+        for peer in peers
+        if workload != "resnet50"
     },
     **{f"{name}-shipped": Comparison(name, "stock", as_shipped=True) for name in HEADLINE[1:]},
-    "two_stream-tuned": Comparison("two_stream", "tuned"),
 }
+
+
+def classifies(workload: str) -> bool:
+    return workload in ("resnet50", *CLASSIFIERS)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from contenders import BUILD, HERE, Setup, keel
-from measure import Failure, interleave, measure, report, spread
+from measure import Failure, Measurement, interleave, measure, report, spread
 
 Rows = list[dict[str, Any]]
 
@@ -36,7 +36,29 @@ def loading(setup: Setup, rounds: int) -> Rows:
     name = f"{setup.case.workload}, samples loaded a second"
     ratios = [own / theirs for own, theirs in zip(rates["keel"], rates["peer"], strict=True)]
     rows = [report(f"{name}, {side}", values, 1) for side, values in rates.items()]
-    return [*rows, report(f"{name}, keel over peer", ratios)]
+    tags = {"target": "loading", "model": setup.case.workload}
+    return [*rows, report(f"{name}, keel over peer", ratios) | tags]
+
+
+def sharing(setup: Setup, rounds: int) -> Rows:
+    """Training on two cores beside a busy process, over the time that it takes alone."""
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    pinned = ["taskset", "--cpu-list", cores]
+    own = keel(setup)
+    alone = partial(measure, replace(own, command=[*pinned, *own.command]), setup.device.warm_up)
+
+    def beside() -> Measurement:
+        with subprocess.Popen([*pinned, sys.executable, "-c", "while True: pass"]) as busy:
+            try:
+                return alone()
+            finally:
+                busy.kill()
+
+    sides: dict[str, Callable[[], Measurement]] = {"alone": alone, "beside": beside}
+    runs = interleave(sides, rounds)
+    ratios = [slow.seconds / fast.seconds for fast, slow in zip(*runs.values(), strict=True)]
+    row = report(f"{setup.case.workload}, time beside a busy process over the time alone", ratios)
+    return [row | {"target": "sharing", "model": setup.case.workload}]
 
 
 def runner_overhead(setup: Setup, rounds: int) -> Rows:

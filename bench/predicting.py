@@ -27,7 +27,7 @@ PIPELINE = [
 ]
 
 
-def prepare_model(setup: Setup, folder: Path) -> tuple[Path, Path]:
+def prepare_model(setup: Setup, folder: Path, testing: list[str]) -> tuple[Path, Path]:
     """A few steps of training give BatchNorm its statistics. Returns the config and the weights."""
 
     def trainer(*arguments: str | Path) -> str:
@@ -35,13 +35,12 @@ def prepare_model(setup: Setup, folder: Path) -> tuple[Path, Path]:
             [TRAINER, *arguments], check=True, capture_output=True, text=True
         ).stdout
 
-    loader = {"dataset": {"type": "CocoDataset", "pipeline": PIPELINE}}
-    options = ["--config", setup.config, "--cfg-options", *setup.overrides, CANDIDATES]
+    options = ["--config", setup.config, "--cfg-options", *setup.overrides, "steps=6"]
     trainer(
         "--work-dir", folder / "run", *options, "default_hooks.checkpoint={type: CheckpointHook}"
     )
     config, weights = folder / "model.yaml", folder / "model.pth"
-    config.write_text(trainer("config", *options, f"test_dataloader={json.dumps(loader)}"))
+    config.write_text(trainer("config", *options, *testing))
     trainer("export", "--checkpoint", folder / "run", "--out", weights)
     return config, weights
 
@@ -52,7 +51,9 @@ def benchmark(setup: Setup, generated: Path, count: int, pairs: int) -> list[dic
     images.mkdir(parents=True)
     for number, source in zip(range(count), cycle(sorted(generated.glob("*/*.jpg"))), strict=False):
         shutil.copy(source, images / f"{number}.jpg")
-    config, weights = map(str, prepare_model(setup, folder))
+    loader = {"dataset": {"type": "CocoDataset", "pipeline": PIPELINE}}
+    testing = [CANDIDATES, f"test_dataloader={json.dumps(loader)}"]
+    config, weights = map(str, prepare_model(setup, folder, testing))
 
     own = [TRAINER, "predict", str(images), "--config", config, "--checkpoint", weights]
     own += ["--out", str(folder / "keel"), "--min-score", "0", "--no-pictures"]

@@ -5,6 +5,7 @@ import json
 import statistics
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -16,15 +17,17 @@ import costs
 import images
 import kitti
 import predicting
+import validating
 from contenders import (
-    CLASSIFIERS,
     COMPARISONS,
     DEVICES,
     HEADLINE,
     OTHERS,
+    PEERS,
     REAL_TIME,
     ROOT,
     Setup,
+    classifies,
     keel,
     set_up,
     stock,
@@ -32,12 +35,14 @@ from contenders import (
 )
 from measure import Contender, Failure, Measurement, interleave, measure, spread
 from results import Results
+from targets import print_summary
 
 #: BEiT's pipeline is PSPNet's, and Faster R-CNN's is RetinaNet's.
 PIPELINES = (
     "stock",
     *(f"{name}-stock" for name in ("retinanet", *REAL_TIME, "pspnet", "dbnet", "crnn", "csn")),
 )
+SHARING = ("tuned", "rtmdet-tuned")
 GRAPHED = ("stock", "retinanet-stock", "faster_rcnn-stock")
 SIMULATED = (
     "stock",
@@ -55,6 +60,7 @@ def summarize(setup: Setup, own: list[Measurement], theirs: list[Measurement]) -
         "device": setup.device.name,
         "peer": case.peer,
         "precision": setup.precision,
+        "peer_precision": "fp32" if case.peer == "stock" else setup.precision,
         "speedup": statistics.median(speedups),
         "speedups": speedups,
         "launch_ratios": [run.first_step / peer.first_step for run, peer in pairs],
@@ -106,17 +112,6 @@ def compare(setups: Sequence[Setup], rounds: int, results: Results) -> None:
         results.add(title, partial(rows_of, setup, own, theirs))
 
 
-def print_means(rows: Sequence[dict[str, Any]]) -> None:
-    groups: dict[tuple[str, str], dict[str, float]] = {}
-    for row in rows:
-        if row.get("workload") in HEADLINE:
-            groups.setdefault((row["peer"], row["precision"]), {})[row["workload"]] = row["speedup"]
-    for (peer, precision), speedups in groups.items():
-        if len(speedups) == len(HEADLINE):
-            mean = statistics.geometric_mean(speedups.values())
-            print(f"geometric mean in {precision}: {mean:.2f} x the {peer} peer")
-
-
 def generate_data(scratch: Path, workloads: set[str], sign_frames: int, steps: int) -> Path:
     generated = scratch / "images"
     images.generate(generated)
@@ -135,24 +130,27 @@ def generate_data(scratch: Path, workloads: set[str], sign_frames: int, steps: i
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    others = ["loading", "predict", "runner", "memory", "matrices", "launches", "overheads"]
+    others = ["validation", "loading", "sharing", "predict", "runner", "memory", "matrices"]
+    others += ["launches", "overheads"]
     parts = ["coco", *COMPARISONS, *others]
     cpu_only = {"coco", "ddp", *others}
     parser.add_argument("--device", choices=DEVICES, default="cpu")
-    parser.add_argument("--pairs", type=int, default=5, help="interleaved pairs of runs")
+    parser.add_argument("--pairs", type=int, default=3, help="interleaved pairs of runs")
     parser.add_argument("--steps", type=int, help="steps a run, with the untimed first ones")
     parser.add_argument("--images", type=int, default=1000, help="how many `predict` gets")
     parser.add_argument("--only", choices=parts, action="append", help="only this part")
+    parser.add_argument("--peer", choices=PEERS, action="append", help="only this peer")
+    parser.add_argument("--precision", choices=["fp32", "bf16"], help="the default is the fastest")
     parser.add_argument("--data", type=Path, help="class folders of JPEGs for the classifiers")
     arguments = parser.parse_args()
     device = DEVICES[arguments.device]
+    device = replace(device, fastest=arguments.precision or device.fastest)
+    peers = arguments.peer or list(PEERS)
     steps = arguments.steps or device.steps
     possible = [part for part in parts if device.name == "cpu" or part not in cpu_only]
     left_out = {
         name for name, case in COMPARISONS.items() if case.as_shipped and device.fastest == "fp32"
     }
-    if device.name == "cpu":  # Compiling takes minutes for each model.
-        left_out |= {name for name in COMPARISONS if name.endswith("-compiled")}
     wanted = arguments.only or [part for part in possible if part not in left_out]
     if set(wanted) - set(possible):
         parser.error(f"{', '.join(sorted(cpu_only))} are measured on the CPU only")
@@ -163,7 +161,9 @@ def main() -> None:
         results.add("coco", partial(coco.benchmark, pairs))
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        steps_of = [name for name in COMPARISONS if name in wanted]
+        steps_of = [
+            name for name, case in COMPARISONS.items() if name in wanted and case.peer in peers
+        ]
         pipelines = PIPELINES if "loading" in wanted else ()
         simulated = SIMULATED if "launches" in wanted else ()
         workloads = {COMPARISONS[name].workload for name in (*steps_of, *pipelines, *simulated)}
@@ -171,10 +171,9 @@ def main() -> None:
 
         def setup_of(name: str) -> Setup:
             case = COMPARISONS[name]
-            classifies = case.workload in ("resnet50", *CLASSIFIERS)
-            data = arguments.data if arguments.data and classifies else generated
+            data = arguments.data if arguments.data and classifies(case.workload) else generated
             overrides = [f"steps={steps}", f"data_root={json.dumps(str(data))}"]
-            if classifies:
+            if classifies(case.workload):
                 labels = images.list_labels(data, scratch / "labels.txt")
                 overrides += [f"train_dataloader.dataset.ann_file={json.dumps(str(labels))}"]
             return set_up(case, device, scratch, overrides)
@@ -184,7 +183,13 @@ def main() -> None:
 
         for _, setups in groupby(sorted(map(setup_of, steps_of), key=workload_of), workload_of):
             compare(list(setups), pairs, results)
-        print_means(results.rows)
+        for workload in validating.WORKLOADS if "validation" in wanted else ():
+            setup = setup_of("tuned" if workload == "resnet50" else f"{workload}-tuned")
+            results.add(
+                f"validation, {workload}", partial(validating.benchmark, setup, peers, pairs)
+            )
+        for name in SHARING if "sharing" in wanted else ():
+            results.add(f"sharing, {name}", partial(costs.sharing, setup_of(name), pairs))
         for name in pipelines:
             results.add(f"loading, {name}", partial(costs.loading, setup_of(name), pairs))
         if "predict" in wanted:
@@ -201,6 +206,7 @@ def main() -> None:
                 results.add(f"launches, {name}", partial(costs.launches, setup_of(name), graphs))
         if "overheads" in wanted:
             results.add("overheads", partial(costs.print_overheads, setup_of("tuned"), 2 * steps))
+    print_summary(results.rows)
     if results.failed:
         raise SystemExit(f"not measured: {'; '.join(results.failed)}")
 

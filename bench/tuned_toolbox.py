@@ -58,39 +58,42 @@ def autocast_detector(model: torch.nn.Module, autocast: Callable[[Any], Any]) ->
         head.register_forward_hook(widen)
 
 
-def main(path: str, precision: str, device: str, mode: str = "eager") -> None:
-    config = yaml.safe_load(Path(path).read_text())
-    with tempfile.TemporaryDirectory() as folder:
-        runner = build_runner(config, Path(folder))
-    model = runner.model
-    model.init_weights()
-    is_video = config["default_scope"] == "mmaction"
+def tune(model: Any, scope: str, precision: str, device: str, compiles: bool) -> None:
+    is_video, is_lidar = scope == "mmaction", scope == "mmdet3d"
     layout = torch.channels_last_3d if is_video else torch.channels_last
     # A video's preprocessor has buffers of four axes, which cannot take a layout of five.
     # Nor can the five axes of a sparse kernel take one of four.
-    is_lidar = config["default_scope"] == "mmdet3d"
     for name, part in model.named_children() if is_video or is_lidar else [("", model)]:
         if name not in ("data_preprocessor", "pts_middle_encoder"):
             part.to(memory_format=layout)
-    model.train()
     torch.backends.cudnn.benchmark = True
 
     def autocast(function: Any) -> Any:
         return torch.autocast(device, torch.bfloat16, precision == "bf16")(function)
 
-    if config["default_scope"] == "mmdet":
+    if scope == "mmdet":
         autocast_detector(model, autocast)
     elif is_lidar:
         autocast_mvxnet(model, autocast)
     else:
-        model.loss = autocast(model.loss)
+        model.loss, model.predict = autocast(model.loss), autocast(model.predict)
     if is_video:  # Its loss takes the accuracy in NumPy, which has no bf16.
         model.cls_head.register_forward_hook(widen)
 
-    if mode == "compile":  # Targets and losses loop over images, which would only break the graph.
+    if compiles:  # Targets and losses loop over images, which would only break the graph.
         for name, part in model.named_children():
             if name != "data_preprocessor":
                 part.forward = torch.compile(part.forward)
+
+
+def main(path: str, precision: str, device: str, mode: str = "eager") -> None:
+    config = yaml.safe_load(Path(path).read_text())
+    with tempfile.TemporaryDirectory() as folder:
+        runner = build_runner(config, Path(folder))
+    model, scope = runner.model, config["default_scope"]
+    model.init_weights()
+    model.train()
+    tune(model, scope, precision, device, compiles=mode == "compile")
 
     rule = config["optim_wrapper"]["optimizer"]
     rule["lr"] *= (config.get("param_scheduler") or [{}])[0].get("start_factor", 1)
@@ -102,13 +105,14 @@ def main(path: str, precision: str, device: str, mode: str = "eager") -> None:
     queued = None
     for _, batch in zip(range(config["steps"]), batches, strict=False):
         data = model.data_preprocessor(batch, training=True)
-        if is_video:  # The views of each clip have an axis of their own.
-            images = data["inputs"].flatten(0, 1).contiguous(memory_format=layout)[:, None]
-        elif is_lidar:
+        if scope == "mmaction":  # The views of each clip have an axis of their own.
+            clips = data["inputs"].flatten(0, 1)
+            images = clips.contiguous(memory_format=torch.channels_last_3d)[:, None]
+        elif scope == "mmdet3d":
             images = data["inputs"]
-            images["imgs"] = images["imgs"].contiguous(memory_format=layout)
+            images["imgs"] = images["imgs"].contiguous(memory_format=torch.channels_last)
         else:
-            images = data["inputs"].contiguous(memory_format=layout)
+            images = data["inputs"].contiguous(memory_format=torch.channels_last)
         loss, _ = model.parse_losses(model.loss(images, data["data_samples"]))
         loss.backward()
         if clip:

@@ -173,7 +173,7 @@ class TwoStream(nn.Module):
         return losses
 
 
-def main(path: str, precision: str, device: str) -> None:
+def main(path: str, precision: str, device: str, mode: str = "eager") -> None:
     config = yaml.safe_load(Path(path).read_text())
     frames, side, keypoints, glosses = config["max_frames"], config["side"], 79, 1235
     batch = {
@@ -187,6 +187,8 @@ def main(path: str, precision: str, device: str) -> None:
     model: Any = TwoStream(keypoints, glosses).to(device)
     model.to(memory_format=torch.channels_last_3d)
     torch.backends.cudnn.benchmark = True
+    if mode == "compile":
+        model.levels = torch.compile(model.levels)
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     rule = config["optim_wrapper"]["optimizer"]
     optimizer = getattr(torch.optim, rule.pop("type"))(trained, **rule, fused=True)

@@ -48,9 +48,10 @@ function(keel_add_sources target)
   target_sources(${target} PRIVATE ${ARGN})
   foreach(source IN LISTS ARGN)
     if(source MATCHES "_simd\\.cpp$")
-      # A processor with one of these instruction sets takes the code for the one below it.
+      # A processor with one of these instruction sets takes the code for the one below it. SVE and
+      # RVV are among them, since vectors whose size the compiler does not know cannot be kept in arrays.
       set_source_files_properties(${source} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
-        "KEEL_SKIPPED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL);HWY_DISABLED_TARGETS=KEEL_SKIPPED_TARGETS")
+        "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_ALL_SVE|HWY_RVV)")
     elseif(NOT source MATCHES "(cuda|nccl|download|request|torchscript|onnx)\\.cpp$")
       get_property(grouped TARGET ${target} PROPERTY KEEL_GROUPED)
       list(LENGTH grouped count)

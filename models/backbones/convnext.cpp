@@ -63,9 +63,13 @@ class ConvNextBlock final : public MapLayer {
 
   at::Tensor forward(const at::Tensor& maps, const ForwardContext& context) const override {
     at::Tensor x = as_pixels(norm_->forward(depthwise_->forward(maps, context), context, {}));
-    x = activate(widen_->forward(x, context), style_.activation);
-    if (response_norm_) x = response_norm_->forward(x, context);
-    const Branch branch{*this, narrow_->forward(x, context), drop_path_rate_, scale_};
+    if (response_norm_) {
+      x = activate(widen_->forward(x, context), style_.activation);
+      x = narrow_->forward(response_norm_->forward(x, context), context);
+    } else {
+      x = narrow_->forward_after(*widen_, style_.activation, x, context);
+    }
+    const Branch branch{*this, x, drop_path_rate_, scale_};
     return context.output(*this, as_maps(add_branch(as_pixels(maps), branch, context)));
   }
 

@@ -6,9 +6,26 @@
 #include <ATen/ATen.h>
 
 #include "models/nn/fill.h"
+#include "runtime/model/fixed_weights.h"
 #include "runtime/model/tracing.h"
 
 namespace keel {
+namespace {
+
+struct FoldedConvolution {
+  FixedConvolution convolution;
+  // How often its tensors had been written to, in case a hook changes one in mid-validation.
+  std::int64_t writes;
+};
+
+std::int64_t writes_to(std::initializer_list<at::Tensor> tensors) {
+  std::int64_t count = 0;
+  for (const at::Tensor& tensor : tensors)
+    count += tensor.defined() && !tensor.is_inference() ? tensor._version() : 0;
+  return count;
+}
+
+}  // namespace
 
 Conv2d::Conv2d(const ConvShape& shape, const ConvStyle& style)
     : geometry_{shape.stride,
@@ -34,13 +51,48 @@ void Conv2d::reset(RandomKey key) {
 }
 
 at::Tensor Conv2d::forward(const at::Tensor& input, const ForwardContext& context) const {
-  if (pads_adaptively_) return forward_adaptively(input, context);
-  return context.output(*this, conv2d(input, weight_, geometry_, context.compute, epilogue_));
+  const auto [maps, geometry] = pad(input);
+  FixedConvolution* fixed = fixed_with(nullptr, context.compute);
+  return context.output(
+      *this, fixed ? fixed->forward(maps, geometry, context.compute.dtype, {}, epilogue_.activation)
+                   : conv2d(maps, weight_, geometry, context.compute, epilogue_));
 }
 
-// The convolution itself adds what both ends have in common.
-at::Tensor Conv2d::forward_adaptively(const at::Tensor& input,
-                                      const ForwardContext& context) const {
+at::Tensor Conv2d::forward_into(const FeatureNorm& norm, const at::Tensor& input,
+                                const ForwardContext& context, const Epilogue& epilogue) const {
+  FixedConvolution* fixed = fixed_with(&norm, context.compute);
+  if (!fixed) return MapLayer::forward_into(norm, input, context, epilogue);
+  const auto [maps, geometry] = pad(input);
+  return context.output(norm, fixed->forward(maps, geometry, context.compute.dtype,
+                                             epilogue.residual, epilogue.activation));
+}
+
+FixedConvolution* Conv2d::fixed_with(const FeatureNorm* norm, const Compute& compute) const {
+  FixedWeights* store = FixedWeights::current();
+  if (!store || !compute.tuned || !has_direct_conv2d(compute)) return nullptr;
+  const auto running = norm ? norm->running_statistics() : std::nullopt;
+  if (norm && (!running || norm->is_training() || epilogue_.activation != Activation::none))
+    return nullptr;
+
+  at::Tensor bias = epilogue_.bias;
+  std::int64_t writes = writes_to({weight_, bias});
+  if (running)
+    writes += writes_to({norm->weight(), norm->bias(), running->mean, running->variance});
+  std::any& slot = store->slot(this, norm);
+  auto* kept = std::any_cast<FoldedConvolution>(&slot);
+  if (kept && kept->writes == writes) return &kept->convolution;
+  at::Tensor scale;
+  if (running) {
+    scale = norm->weight() * (running->variance + norm->eps()).rsqrt();
+    bias = norm->bias() + (bias.defined() ? bias - running->mean : -running->mean) * scale;
+  }
+  return &slot.emplace<FoldedConvolution>(FoldedConvolution{{weight_, scale, bias}, writes})
+              .convolution;
+}
+
+// If the padding is adaptive, the convolution itself adds what both ends have in common.
+std::pair<at::Tensor, ConvGeometry> Conv2d::pad(const at::Tensor& input) const {
+  if (!pads_adaptively_) return {input, geometry_};
   const auto missing = [&](std::int64_t axis, std::int64_t stride) {
     const std::int64_t last_start = (input.size(axis) - 1) / stride * stride;
     const std::int64_t reach = (weight_.size(axis) - 1) * geometry_.dilation + 1;
@@ -53,9 +105,8 @@ at::Tensor Conv2d::forward_adaptively(const at::Tensor& input,
   const auto [down, across] = geometry.padding;
   const std::array rest{columns / 2 - across, columns - columns / 2 - across, rows / 2 - down,
                         rows - rows / 2 - down};
-  const at::Tensor padded =
-      std::ranges::max(rest) == 0 && !is_traced() ? input : at::constant_pad_nd(input, rest);
-  return context.output(*this, conv2d(padded, weight_, geometry, context.compute, epilogue_));
+  return {std::ranges::max(rest) == 0 && !is_traced() ? input : at::constant_pad_nd(input, rest),
+          geometry};
 }
 
 at::Tensor Conv2d::forward(const JoinedMaps& input, const ForwardContext& context) const {

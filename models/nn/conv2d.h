@@ -34,10 +34,16 @@ class Conv2d final : public MapLayer {
 
   void reset(RandomKey key) override;
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const override;
+  at::Tensor forward_into(const FeatureNorm& norm, const at::Tensor& input,
+                          const ForwardContext& context, const Epilogue& epilogue) const override;
   at::Tensor forward(const JoinedMaps& input, const ForwardContext& context) const;
 
  private:
-  at::Tensor forward_adaptively(const at::Tensor& input, const ForwardContext& context) const;
+  /// The input and the geometry that the convolution itself gets.
+  std::pair<at::Tensor, ConvGeometry> pad(const at::Tensor& input) const;
+  /// The convolution with `norm`, which may be null, folded in. It is null unless the weights are
+  /// fixed and the CPU's kernels take them.
+  FixedConvolution* fixed_with(const FeatureNorm* norm, const Compute& compute) const;
 
   ConvGeometry geometry_;
   bool pads_adaptively_;

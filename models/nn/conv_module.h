@@ -19,16 +19,18 @@ class ConvModule : public MapLayer {
   ConvModule(const ConvModule& other, const std::optional<NormConfig>& norm);
 
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const override {
-    return finish(conv_->forward(input, context), context);
+    return norm_ ? conv_->forward_into(*norm_, input, context, {.activation = activation_})
+                 : conv_->forward(input, context);
   }
   at::Tensor forward(const JoinedMaps& input, const ForwardContext& context) const {
-    return finish(conv_->forward(input, context), context);
+    const at::Tensor output = conv_->forward(input, context);
+    return norm_ ? norm_->forward(output, context, {.activation = activation_}) : output;
   }
   /// For a module without an activation: its output plus `residual`.
   at::Tensor forward_plus(const at::Tensor& input, const at::Tensor& residual,
                           const ForwardContext& context) const {
-    const at::Tensor output = conv_->forward(input, context);
-    return norm_ ? norm_->forward(output, context, {.residual = residual}) : output + residual;
+    return norm_ ? conv_->forward_into(*norm_, input, context, {.residual = residual})
+                 : conv_->forward(input, context) + residual;
   }
 
   /// A component's `norm_cfg`, if it has one, and its `conv_cfg`.
@@ -36,9 +38,6 @@ class ConvModule : public MapLayer {
 
  private:
   void add_norm(const std::optional<NormConfig>& norm);
-  at::Tensor finish(const at::Tensor& output, const ForwardContext& context) const {
-    return norm_ ? norm_->forward(output, context, {.activation = activation_}) : output;
-  }
 
   std::int64_t channels_;
   Activation activation_;

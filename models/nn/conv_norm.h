@@ -22,7 +22,7 @@ struct ConvNorm {
 
   at::Tensor forward(const at::Tensor& input, const ForwardContext& context,
                      const Epilogue& epilogue = {}) const {
-    return norm->forward(conv->forward(input, context), context, epilogue);
+    return conv->forward_into(*norm, input, context, epilogue);
   }
 
   std::shared_ptr<MapLayer> conv;

@@ -51,12 +51,12 @@ class FeatureNorm : public Norm {
   virtual at::Tensor forward(const at::Tensor& maps, const ForwardContext& context,
                              const Epilogue& epilogue) const = 0;
 
- protected:
-  FeatureNorm(std::int64_t channels, const NormConfig& config);
-
   double eps() const { return eps_; }
   const at::Tensor& weight() const { return weight_; }
   const at::Tensor& bias() const { return bias_; }
+
+ protected:
+  FeatureNorm(std::int64_t channels, const NormConfig& config);
 
  private:
   double eps_;

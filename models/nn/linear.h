@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "models/ops/activation.h"
 #include "runtime/model/layer.h"
 
 namespace keel {
@@ -15,6 +16,9 @@ class Linear final : public Layer {
   /// The forward pass with `bias`, which may be undefined, in place of the layer's own.
   at::Tensor forward(const at::Tensor& input, const at::Tensor& bias,
                      const ForwardContext& context) const;
+  /// Runs `first`, then the activation, then this layer. Both layers have a bias.
+  at::Tensor forward_after(const Linear& first, Activation activation, const at::Tensor& input,
+                           const ForwardContext& context) const;
 
  private:
   at::Tensor weight_;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "models/nn/feature_norm.h"
 #include "runtime/model/layer.h"
 
 namespace keel {
@@ -12,6 +13,11 @@ namespace keel {
 class MapLayer : public Layer {
  public:
   virtual at::Tensor forward(const at::Tensor& maps, const ForwardContext& context) const = 0;
+  /// This layer, and then `norm`. A convolution may fold the two into one.
+  virtual at::Tensor forward_into(const FeatureNorm& norm, const at::Tensor& maps,
+                                  const ForwardContext& context, const Epilogue& epilogue) const {
+    return norm.forward(forward(maps, context), context, epilogue);
+  }
 };
 
 /// A list of layers, as PyTorch's ModuleList is.

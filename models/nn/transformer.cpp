@@ -26,14 +26,12 @@ SelfAttention::SelfAttention(const TransformerShape& shape)
 
 at::Tensor SelfAttention::attend(const at::Tensor& tokens, const at::Tensor& bias,
                                  const ForwardContext& context) const {
-  const std::vector<at::Tensor> parts =
-      project(tokens, context).unflatten(-1, {3, shape_.heads, -1}).unbind(-3);
-  const AttentionArguments arguments{parts[0].transpose(-3, -2), parts[1].transpose(-3, -2),
-                                     parts[2].transpose(-3, -2), bias};
+  const at::Tensor projections = project(tokens, context);
   const double rate = is_training() ? shape_.attention_dropout : 0;
-  const at::Tensor mixed = context.compute.tuned && rate == 0 && tokens.dim() == 3
-                               ? attention_fused(arguments)
-                               : attention_plain(arguments, rate, context.key.fold(qkv_->path()));
+  const at::Tensor mixed = context.compute.tuned && rate == 0
+                               ? self_attention_fused(projections, shape_.heads, bias)
+                               : attention_plain(split_heads(projections, shape_.heads, bias), rate,
+                                                 context.key.fold(qkv_->path()));
   const at::Tensor output =
       projection_->forward(context.output(*this, mixed.transpose(-3, -2).flatten(-2)), context);
   return drop_outputs(output, *projection_, shape_, context);
@@ -52,7 +50,8 @@ FeedForward::FeedForward(const TransformerShape& shape) : shape_(shape) {
 }
 
 at::Tensor FeedForward::forward(const at::Tensor& tokens, const ForwardContext& context) const {
-  // As a matrix the hidden layer is no view, so an activation in place copies nothing in backward.
+  if (!shape_.is_gated && (!is_training() || shape_.dropout == 0))
+    return narrow_->forward_after(*widen_, shape_.activation, tokens, context);
   at::Tensor hidden = widen_->forward(tokens.flatten(0, -2), context);
   if (shape_.is_gated) {
     const std::vector<at::Tensor> halves = hidden.chunk(2, 1);

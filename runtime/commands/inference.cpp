@@ -105,7 +105,8 @@ std::vector<Fields> Inference::predict(std::span<const Sample> samples) const {
     const Fields batch = model_->collate(samples);
     ProcessGroup alone;
     const std::scoped_lock lock(forward_);
-    return forward_predict(*model_, batch, {compute_, RandomKey(), 0, &alone}).fields;
+    return fixed_.serve(
+        [&] { return forward_predict(*model_, batch, {compute_, RandomKey(), 0, &alone}).fields; });
   });
   std::vector<Fields> rows(samples.size());
   for (std::int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = row_of(all, i);

@@ -8,6 +8,7 @@
 
 #include "runtime/config/overrides.h"
 #include "runtime/data/transform.h"
+#include "runtime/model/fixed_weights.h"
 #include "runtime/model/model.h"
 
 namespace keel {
@@ -53,6 +54,7 @@ class Inference {
   Json steps_ = Json::array();
   std::optional<Pipeline> pipeline_;
   mutable std::mutex forward_;
+  mutable FixedWeights fixed_;
 };
 
 }  // namespace keel

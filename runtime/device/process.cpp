@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <ATen/Context.h>
@@ -30,8 +31,17 @@ void on_signal(int signal) {
   first_signal.compare_exchange_strong(none, signal);
 }
 
+// By default, an idle thread of LLVM's or Intel's OpenMP spins for 200 ms. On a shared machine it
+// then holds the core that the thread it waits for needs. GNU's stops after a few milliseconds.
+void limit_spinning() {
+  if (std::getenv("KMP_BLOCKTIME") || std::getenv("OMP_WAIT_POLICY")) return;
+  if (void* set_defaults = dlsym(RTLD_DEFAULT, "kmp_set_defaults"))
+    reinterpret_cast<void (*)(const char*)>(set_defaults)("KMP_BLOCKTIME=1");
+}
+
 void apply(const ProcessSettings& settings) {
   if (settings.caching_allocator) install_caching_allocator();
+  limit_spinning();
   at::set_num_threads(settings.threads);
   at::Context& context = at::globalContext();
   context.setBenchmarkCuDNN(settings.cudnn_benchmark && !settings.deterministic);

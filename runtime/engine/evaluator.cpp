@@ -6,6 +6,7 @@
 
 #include "runtime/device/transfer.h"
 #include "runtime/engine/step_agreement.h"
+#include "runtime/model/fixed_weights.h"
 #include "runtime/session/agreement.h"
 
 namespace keel {
@@ -91,6 +92,7 @@ std::optional<Scalars> Evaluator::score(const MountPoints& points, Run& run, Hoo
       1, steps, source_.loader);
 
   const at::NoGradGuard no_grad;
+  FixedWeights fixed;
   for (const auto& metric : metrics_) metric->clear();
   const at::Tensor loss_sums = at::zeros({std::ssize(loss_names_)}, at::kDouble);
   for (std::int64_t number = 1; number <= steps && host_.stop_signal() == 0; ++number) {
@@ -99,8 +101,9 @@ std::optional<Scalars> Evaluator::score(const MountPoints& points, Run& run, Hoo
     for (const Batch& batch : loader.next()) {
       const EvaluationBatch position{batch, number, steps, *source_.dataset};
       hooks.call(points.before_iter, run, position);
-      Predictions predictions =
-          forward_predict(run.model, batch.fields, {compute_, batch.key, run.step, &group});
+      Predictions predictions = fixed.serve([&] {
+        return forward_predict(run.model, batch.fields, {compute_, batch.key, run.step, &group});
+      });
       for (std::int64_t i = 0; i < std::ssize(loss_names_); ++i) {
         loss_sums[i] += predictions.losses.at(loss_names_[i]).item<double>() *
                         static_cast<double>(batch.size());

@@ -67,6 +67,8 @@ class LoggerHook final : public Hook {
   void after_test_iter(Run& run, const EvaluationBatch& batch, const Predictions& /*p*/) override {
     if (should_redraw(run)) {
       run.log.show_status(progress_bar(batch.number, batch.count) + "  testing");
+    } else if (!run.log.on_terminal() && batch.number % interval_ == 0) {
+      run.log.info("Iter(test) [{}/{}]", batch.number, batch.count);
     }
   }
 

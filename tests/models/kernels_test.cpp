@@ -1,7 +1,5 @@
 // Each tuned kernel against its plain form, which runs in float64 on the same values.
 
-#include <hwy/targets.h>
-
 #include "models/augment/preprocessor.h"
 #include "models/image/image.h"
 #include "models/ops/conv/convolution.h"
@@ -15,9 +13,9 @@
 namespace keel {
 namespace {
 
-Activation any_activation(Random& random) {
-  return std::array{Activation::none, Activation::relu, Activation::silu,
-                    Activation::gelu}[random.below(4)];
+// In bf16, rounding would decide on which side of a jump in the slope some values lie.
+Activation activation_for(c10::ScalarType dtype, Random& random) {
+  return dtype == at::kFloat ? any_activation(random) : static_cast<Activation>(random.below(4));
 }
 
 void check_batch_norm(Random& random, c10::ScalarType dtype,
@@ -27,7 +25,7 @@ void check_batch_norm(Random& random, c10::ScalarType dtype,
                           1 + random.below(30)};
   // An accelerator's kernel fuses only ReLU.
   const Activation activation =
-      device ? static_cast<Activation>(random.below(2)) : any_activation(random);
+      device ? static_cast<Activation>(random.below(2)) : activation_for(dtype, random);
   const bool residual = random.chance(0.5);
   const bool frozen = random.chance(0.3);
   SCOPED_TRACE(fmt::format("{} activation {} residual {} frozen {}", shape,
@@ -80,31 +78,26 @@ TEST(Dropout, DrawsTheMaskOfATensGeneratorOnEveryDevice) {
 }
 
 TEST(FusedBatchNorm, MatchesThePlainFormOnEveryInstructionSet) {
-  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    SCOPED_TRACE(hwy::TargetName(target));
+  on_each_instruction_set([] {
     Random random(RandomKey(7));
     for (int trial = 0; trial < 40; ++trial) {
       check_batch_norm(random, trial % 2 == 0 ? at::kFloat : at::kBFloat16);
     }
-  }
-  hwy::SetSupportedTargetsForTest(0);
+  });
 }
 
 TEST(FusedGroupNorm, MatchesThePlainFormOnEveryInstructionSet) {
-  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
+  on_each_instruction_set([] {
     Random random(RandomKey(5));
     for (int trial = 0; trial < 40; ++trial) {
       const auto dtype = trial % 2 == 0 ? at::kFloat : at::kBFloat16;
       const std::int64_t groups = 1 + random.below(6);
       const std::vector shape{1 + random.below(3), groups * (1 + random.below(12)),
                               2 + random.below(30), 2 + random.below(30)};
-      const Activation activation = any_activation(random);
+      const Activation activation = activation_for(dtype, random);
       const bool residual = random.chance(0.3);
-      SCOPED_TRACE(fmt::format("{}: {} in {} groups, activation {}, residual {}",
-                               hwy::TargetName(target), shape, groups, static_cast<int>(activation),
-                               residual));
+      SCOPED_TRACE(fmt::format("{} in {} groups, activation {}, residual {}", shape, groups,
+                               static_cast<int>(activation), residual));
       const Tensors inputs{noise(shape, random, dtype) * 2 + 1, noise({shape[1]}, random),
                            noise({shape[1]}, random), noise(shape, random, dtype)};
       const at::Tensor weights = noise(shape, random, dtype);
@@ -119,8 +112,7 @@ TEST(FusedGroupNorm, MatchesThePlainFormOnEveryInstructionSet) {
       };
       expect_close(run(false), run(true), dtype);
     }
-  }
-  hwy::SetSupportedTargetsForTest(0);
+  });
 }
 
 TEST(FusedBatchNorm, KeepsASmallVarianceUnderALargeMeanAndPassesNanOn) {
@@ -165,7 +157,7 @@ TEST(DirectConvolution, MatchesThePlainForm) {
         noise({outputs, shape[1] / groups, rows, columns}, random, dtype).to(at::kFloat),
         noise({outputs}, random)};
     const bool bias = random.chance(0.5);
-    const Activation activation = any_activation(random);
+    const Activation activation = activation_for(dtype, random);
     SCOPED_TRACE(fmt::format("{} by {}, stride {} bias {} activation {}", shape, inputs[1].sizes(),
                              geometry.stride.list(), bias, static_cast<int>(activation)));
     const auto plain = [&](const Tensors& in) {

@@ -6,8 +6,10 @@
 #include <vector>
 
 #include <gtest/gtest.h>
+#include <hwy/targets.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "models/ops/activation.h"
 #include "runtime/device/cuda.h"
 #include "runtime/device/trials.h"
 #include "runtime/model/layer.h"
@@ -43,6 +45,20 @@ inline void expect_close(const Tensors& actual, const Tensors& exact, c10::Scala
     const auto error = (actual[i].to(at::kCPU, at::kDouble) - exact[i]).norm().item<double>();
     EXPECT_LE(error, tolerance * (exact[i].norm().item<double>() + 1e-2)) << "result " << i;
   }
+}
+
+/// Runs `check` with Highway's kernels held to each instruction set that the processor has.
+inline void on_each_instruction_set(const std::function<void()>& check) {
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    SCOPED_TRACE(hwy::TargetName(target));
+    check();
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+inline Activation any_activation(Random& random) {
+  return static_cast<Activation>(random.below(static_cast<int>(Activation::hardsigmoid) + 1));
 }
 
 inline constexpr std::array kTypes{at::kDouble, at::kFloat, at::kBFloat16, at::kHalf};

@@ -18,18 +18,25 @@ void check_winograd(const ConvRecipe& recipe, Random& random) {
     return Tensors{conv2d_plain(in[0], in[1], {1, recipe.dilation, recipe.dilation}, {in[2]})};
   };
   Tensors exact = with_gradients(plain, {x, weight, bias}, dy, true);
-  if (recipe.relu) exact[0] = exact[0].relu();
+  if (recipe.activation == Activation::relu) exact[0] = exact[0].relu();
 
   const auto plan = plan_winograd(recipe);
   const auto [dweight, dbias] = plan->parameter_gradients(dy, x);
-  expect_close({plan->forward(x, weight, bias), plan->input_gradient(dy, weight), dweight, dbias},
+  expect_close({plan->forward(x, plan->pack(weight), bias, {}), plan->input_gradient(dy, weight),
+                dweight, dbias},
                exact, recipe.dtype);
 }
 
 ConvRecipe three_by_three(const std::vector<std::int64_t>& input, std::int64_t outputs,
                           c10::ScalarType dtype, std::int64_t dilation = 1, bool relu = false) {
-  return {input, {outputs, input[1], 3, 3}, dtype, {1, 1}, {dilation, dilation}, dilation, true,
-          relu};
+  return {input,
+          {outputs, input[1], 3, 3},
+          dtype,
+          {1, 1},
+          {dilation, dilation},
+          dilation,
+          true,
+          relu ? Activation::relu : Activation::none};
 }
 
 class Winograd : public testing::TestWithParam<c10::ScalarType> {
@@ -66,8 +73,9 @@ TEST_P(Winograd, PassesNanThroughItsRelu) {
   const ConvRecipe recipe = three_by_three({1, 16, 8, 8}, 16, GetParam(), 1, /*relu=*/true);
   const at::Tensor x = with_channels_last(noise(recipe.input, random, GetParam()));
   x[0][3][5][5] = NAN;
-  const at::Tensor y = plan_winograd(recipe)->forward(
-      x, with_channels_last(noise(recipe.weight, random)), at::zeros({16}));
+  const auto plan = plan_winograd(recipe);
+  const at::Tensor packed = plan->pack(with_channels_last(noise(recipe.weight, random)));
+  const at::Tensor y = plan->forward(x, packed, at::zeros({16}), {});
   EXPECT_TRUE(y.select(2, 5).select(2, 5).isnan().all().item<bool>());
 }
 

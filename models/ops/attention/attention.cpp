@@ -4,54 +4,36 @@
 #include <limits>
 
 #include <ATen/ATen.h>
-#include <torch/csrc/autograd/custom_function.h>
+
+#include "models/ops/attention/cpu_attention.h"
 
 namespace keel {
 namespace {
-
-using torch::autograd::AutogradContext;
-using torch::autograd::variable_list;
 
 double score_scale(const at::Tensor& queries) {
   return 1 / std::sqrt(static_cast<double>(queries.size(-1)));
 }
 
-// LibTorch's fused attention for CPUs gives the bias no gradient, so it serves forward only.
-// Backward takes a head at a time, whose scores stay in the cache.
-struct CpuAttention : torch::autograd::Function<CpuAttention> {
-  static at::Tensor forward(AutogradContext* context, const at::Tensor& queries,
-                            const at::Tensor& keys, const at::Tensor& values,
-                            const at::Tensor& bias) {
-    context->save_for_backward({queries, keys, values, bias});
-    return std::get<0>(at::_scaled_dot_product_flash_attention_for_cpu(queries, keys, values, 0,
-                                                                       false, bias.unsqueeze(0)));
+// LibTorch's kernel for CPUs gives a bias no gradient. Without one, it is the faster in bf16, and
+// where a head's keys outgrow the cache.
+bool suits_own_kernel(const AttentionArguments& arguments) {
+  constexpr std::int64_t kMostKeyValues = 65536;
+  const at::Tensor& keys = arguments.keys;
+  if (!keys.is_cpu() || keys.scalar_type() == at::kDouble || keys.numel() == 0 ||
+      arguments.queries.numel() == 0) {
+    return false;
   }
-
-  static variable_list backward(AutogradContext* context, variable_list outputs) {
-    const variable_list saved = context->get_saved_variables();
-    const at::Tensor& bias = saved[3];
-    variable_list gradients;
-    for (const at::Tensor& input : saved) gradients.push_back(input.new_empty(input.sizes()));
-    const double scale = score_scale(saved[0]);
-    for (std::int64_t head = 0; head < bias.size(0); ++head) {
-      const auto part = [&](const at::Tensor& all) { return all.select(1, head); };
-      const at::Tensor queries = part(saved[0]) * scale;
-      const at::Tensor keys = part(saved[1]).contiguous();
-      const at::Tensor d_output = part(outputs[0]).contiguous();
-      const at::Tensor weights = queries.bmm(keys.mT()).add_(bias[head]).softmax(-1);
-      const at::Tensor d_scores = at::_softmax_backward_data(
-          d_output.bmm(part(saved[2]).contiguous().mT()), weights, -1, weights.scalar_type());
-      part(gradients[0]).copy_(d_scores.bmm(keys) * scale);
-      part(gradients[1]).copy_(d_scores.mT().bmm(queries));
-      part(gradients[2]).copy_(weights.mT().bmm(d_output));
-      at::Tensor d_bias = gradients[3][head];
-      at::sum_out(d_bias, d_scores, 0);
-    }
-    return gradients;
-  }
-};
+  return arguments.bias.defined() ||
+         (keys.scalar_type() == at::kFloat && keys.size(-2) * keys.size(-1) <= kMostKeyValues);
+}
 
 }  // namespace
+
+AttentionArguments split_heads(const at::Tensor& projections, std::int64_t heads,
+                               const at::Tensor& bias) {
+  const std::vector<at::Tensor> parts = projections.unflatten(-1, {3, heads, -1}).unbind(-3);
+  return {parts[0].transpose(-3, -2), parts[1].transpose(-3, -2), parts[2].transpose(-3, -2), bias};
+}
 
 at::Tensor attention_plain(const AttentionArguments& arguments, double dropout_rate, RandomKey key,
                            Dropout drop) {
@@ -64,12 +46,20 @@ at::Tensor attention_plain(const AttentionArguments& arguments, double dropout_r
 }
 
 at::Tensor attention_fused(const AttentionArguments& arguments) {
-  const auto& [queries, keys, values, wide_bias, visible] = arguments;
+  const auto& [queries, keys, values, bias, visible] = arguments;
+  if (suits_own_kernel(arguments)) return attention_on_cpu(arguments);
+  if (queries.dim() == 5 || (bias.defined() && queries.is_cpu())) return attention_plain(arguments);
   if (visible.defined()) return at::scaled_dot_product_attention(queries, keys, values, visible);
-  if (!wide_bias.defined()) return at::scaled_dot_product_attention(queries, keys, values);
-  const at::Tensor bias = wide_bias.to(queries.scalar_type());
-  if (queries.is_cpu()) return CpuAttention::apply(queries, keys, values, bias);
-  return at::scaled_dot_product_attention(queries, keys, values, bias.unsqueeze(0));
+  if (!bias.defined()) return at::scaled_dot_product_attention(queries, keys, values);
+  return at::scaled_dot_product_attention(queries, keys, values,
+                                          bias.to(queries.scalar_type()).unsqueeze(0));
+}
+
+at::Tensor self_attention_fused(const at::Tensor& projections, std::int64_t heads,
+                                const at::Tensor& bias) {
+  const AttentionArguments arguments = split_heads(projections, heads, bias);
+  return suits_own_kernel(arguments) ? self_attention_on_cpu(projections, heads, bias)
+                                     : attention_fused(arguments);
 }
 
 }  // namespace keel

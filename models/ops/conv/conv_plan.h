@@ -7,6 +7,8 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/core/ivalue.h>
 
+#include "models/ops/activation.h"
+
 namespace keel {
 
 /// All that decides how a convolution is computed.
@@ -18,8 +20,23 @@ struct ConvRecipe {
   std::vector<std::int64_t> padding;
   std::int64_t dilation = 1;
   bool bias = false;
-  bool relu = false;
+  /// One that `has_simd_form`. Only ReLU's gradient can be found from the output alone, so training
+  /// uses no other.
+  Activation activation = Activation::none;
   std::int64_t groups = 1;
+  /// Whether a map is added before the activation. Training never adds one.
+  bool residual = false;
+
+  /// How far the kernel can move along a side.
+  std::int64_t travel(std::size_t axis) const {
+    return input[2 + axis] + 2 * padding[axis] - (dilation * (weight[2 + axis] - 1) + 1);
+  }
+  std::vector<std::int64_t> output() const {
+    std::vector<std::int64_t> sizes{input[0], weight[0]};
+    for (std::size_t axis = 0; axis < strides.size(); ++axis)
+      sizes.push_back(travel(axis) / strides[axis] + 1);
+    return sizes;
+  }
 
   auto operator<=>(const ConvRecipe&) const = default;
 };
@@ -28,8 +45,13 @@ struct ConvRecipe {
 /// channels-last. Parameters and their gradients are float32, and the rest has the recipe's type.
 class ConvPlan : public torch::CustomClassHolder {
  public:
-  virtual at::Tensor forward(const at::Tensor& x, const at::Tensor& weight,
-                             const at::Tensor& bias) = 0;
+  /// The weight in the form that `forward` takes.
+  virtual at::Tensor pack(const at::Tensor& weight) = 0;
+  /// Plans with the same answer pack a weight alike.
+  virtual std::vector<std::int64_t> packing() const = 0;
+  /// The bias and the residual are undefined unless the recipe has them.
+  virtual at::Tensor forward(const at::Tensor& x, const at::Tensor& packed, const at::Tensor& bias,
+                             const at::Tensor& residual) = 0;
   /// In both backward passes, `dy` is the gradient from before the ReLU.
   virtual at::Tensor input_gradient(const at::Tensor& dy, const at::Tensor& weight) = 0;
   /// The gradients of the weight and, if there is one, of the bias.
@@ -37,8 +59,15 @@ class ConvPlan : public torch::CustomClassHolder {
                                                                 const at::Tensor& x) = 0;
 };
 
-/// oneDNN's own convolution, for any recipe.
+/// oneDNN's own convolution, for any recipe. In float32 and one group, the parameters' gradients
+/// are `dense_parameter_gradients`.
 c10::intrusive_ptr<ConvPlan> plan_direct(const ConvRecipe& recipe);
+
+/// Keel's own kernel for that pass, in which oneDNN's often reach half the rate of a matrix
+/// product.
+std::pair<at::Tensor, at::Tensor> dense_parameter_gradients(const ConvRecipe& recipe,
+                                                            const at::Tensor& dy,
+                                                            const at::Tensor& x);
 
 /// For a 2D convolution of each channel on its own. It replaces the passes of `direct` that are
 /// slow.

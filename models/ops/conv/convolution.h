@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <vector>
 
 #include <ATen/core/Tensor.h>
 
@@ -54,6 +56,26 @@ bool has_direct_conv2d(const Compute& compute);
 at::Tensor conv2d_direct(const at::Tensor& input, const at::Tensor& weight,
                          const ConvGeometry& geometry, c10::ScalarType dtype,
                          const ConvEpilogue& epilogue = {});
+
+/// `conv2d_direct` for weights that stay as they are, without gradients. It packs them once for
+/// each layout that a plan asks for.
+class FixedConvolution {
+ public:
+  /// Each output channel's weights are multiplied by its `scale`. That and the bias may be
+  /// undefined.
+  FixedConvolution(at::Tensor weight, at::Tensor scale, at::Tensor bias)
+      : weight_(std::move(weight)), scale_(std::move(scale)), bias_(std::move(bias)) {}
+
+  /// activation(convolution + residual). The residual has the output's shape, or is undefined.
+  at::Tensor forward(const at::Tensor& input, const ConvGeometry& geometry, c10::ScalarType dtype,
+                     const at::Tensor& residual, Activation activation);
+
+ private:
+  at::Tensor weight_;
+  at::Tensor scale_;
+  at::Tensor bias_;
+  std::map<std::vector<std::int64_t>, at::Tensor> packed_;
+};
 
 /// Like `conv2d_direct`, for clips: a 3D convolution padded by half the kernel, and its transpose
 /// onto a clip of `size`.

@@ -21,6 +21,13 @@ at::Tensor conv2d_direct(const at::Tensor& /*input*/, const at::Tensor& /*weight
   refuse();
 }
 
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
+at::Tensor FixedConvolution::forward(const at::Tensor& /*input*/, const ConvGeometry& /*geometry*/,
+                                     c10::ScalarType /*dtype*/, const at::Tensor& /*residual*/,
+                                     Activation /*activation*/) {
+  refuse();
+}
+
 at::Tensor conv3d_direct(const at::Tensor& /*input*/, const at::Tensor& /*weight*/,
                          at::IntArrayRef /*stride*/, c10::ScalarType /*dtype*/) {
   refuse();

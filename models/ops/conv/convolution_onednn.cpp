@@ -26,14 +26,19 @@ c10::intrusive_ptr<ConvPlan> choose_plan(const ConvRecipe& recipe) {
   return is_depthwise ? plan_depthwise(recipe, plan_direct(recipe)) : plan_direct(recipe);
 }
 
-// The plan, which `context` keeps for backward.
-ConvPlan& plan_for(const ConvRecipe& recipe, AutogradContext* context) {
+c10::intrusive_ptr<ConvPlan> plan_for(const ConvRecipe& recipe) {
   static std::mutex mutex;
   static std::map<std::pair<ConvRecipe, int>, c10::intrusive_ptr<ConvPlan>> plans;
   const std::scoped_lock lock(mutex);
   if (plans.size() >= kMaxPlans) plans.clear();
   c10::intrusive_ptr<ConvPlan>& plan = plans[{recipe, at::get_num_threads()}];
   if (!plan) plan = choose_plan(recipe);
+  return plan;
+}
+
+// The plan, which `context` keeps for backward.
+ConvPlan& plan_for(const ConvRecipe& recipe, AutogradContext* context) {
+  const c10::intrusive_ptr<ConvPlan> plan = plan_for(recipe);
   context->saved_data["plan"] = c10::IValue::make_capsule(plan);
   return *plan;
 }
@@ -46,8 +51,10 @@ struct DirectConvolution : torch::autograd::Function<DirectConvolution> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& weight,
                             const std::optional<at::Tensor>& bias, const ConvRecipe& recipe) {
     const TraceSpan span("convolution");
-    at::Tensor y = plan_for(recipe, context).forward(x, weight, bias.value_or(at::Tensor()));
-    context->save_for_backward({x, weight, recipe.relu ? y : at::Tensor()});
+    ConvPlan& plan = plan_for(recipe, context);
+    at::Tensor y = plan.forward(x, plan.pack(weight), bias.value_or(at::Tensor()), {});
+    context->save_for_backward(
+        {x, weight, recipe.activation == Activation::relu ? y : at::Tensor()});
     context->saved_data["bias"] = recipe.bias;
     return y;
   }
@@ -83,14 +90,24 @@ struct DirectTransposed : torch::autograd::Function<DirectTransposed> {
   static variable_list backward(AutogradContext* context, variable_list outputs) {
     const variable_list saved = context->get_saved_variables();
     const at::Tensor dy = with_channels_last(outputs[0]);
+    ConvPlan& plan = kept_plan(context);
     variable_list gradients(3);
-    if (context->needs_input_grad(1)) {
-      gradients[1] = kept_plan(context).parameter_gradients(saved[0], dy).first;
-    }
-    if (context->needs_input_grad(0)) gradients[0] = kept_plan(context).forward(dy, saved[1], {});
+    if (context->needs_input_grad(1)) gradients[1] = plan.parameter_gradients(saved[0], dy).first;
+    if (context->needs_input_grad(0)) gradients[0] = plan.forward(dy, plan.pack(saved[1]), {}, {});
     return gradients;
   }
 };
+
+ConvRecipe image_recipe(const at::Tensor& input, const at::Tensor& weight,
+                        const ConvGeometry& geometry, c10::ScalarType dtype,
+                        const ConvEpilogue& epilogue) {
+  TORCH_CHECK(input.dim() == 4 && input.size(1) == weight.size(1) * geometry.groups &&
+                  weight.dtype() == at::kFloat,
+              "a convolution with weights ", weight.sizes(), " got an input of ", input.sizes());
+  return {input.sizes().vec(),     weight.sizes().vec(),    dtype,
+          geometry.stride.list(),  geometry.padding.list(), geometry.dilation,
+          epilogue.bias.defined(), epilogue.activation,     geometry.groups};
+}
 
 ConvRecipe clip_recipe(Dims input, const at::Tensor& weight, at::IntArrayRef stride,
                        c10::ScalarType dtype) {
@@ -113,25 +130,36 @@ bool has_direct_conv2d(const Compute& compute) {
 at::Tensor conv2d_direct(const at::Tensor& input, const at::Tensor& weight,
                          const ConvGeometry& geometry, c10::ScalarType dtype,
                          const ConvEpilogue& epilogue) {
-  TORCH_CHECK(input.dim() == 4 && input.size(1) == weight.size(1) * geometry.groups &&
-                  weight.dtype() == at::kFloat,
-              "a convolution with weights ", weight.sizes(), " got an input of ", input.sizes());
+  const bool relu = epilogue.activation == Activation::relu;
+  const ConvRecipe recipe = image_recipe(
+      input, weight, geometry, dtype, {epilogue.bias, relu ? Activation::relu : Activation::none});
   if (const auto pixels = subsample_if_narrow(input, weight, geometry)) {
     return conv2d_direct(*pixels, weight, {.groups = geometry.groups}, dtype, epilogue);
   }
-  const auto bias = epilogue.bias.defined() ? std::optional(epilogue.bias) : std::nullopt;
-  const ConvRecipe recipe{input.sizes().vec(),
-                          weight.sizes().vec(),
-                          dtype,
-                          geometry.stride.list(),
-                          geometry.padding.list(),
-                          geometry.dilation,
-                          bias.has_value(),
-                          epilogue.activation == Activation::relu,
-                          geometry.groups};
+  const auto bias = recipe.bias ? std::optional(epilogue.bias) : std::nullopt;
   const at::Tensor output = DirectConvolution::apply(with_channels_last(input.to(dtype)),
                                                      with_channels_last(weight), bias, recipe);
-  return recipe.relu ? output : activate(output, epilogue.activation);
+  return relu ? output : activate(output, epilogue.activation);
+}
+
+at::Tensor FixedConvolution::forward(const at::Tensor& input, const ConvGeometry& geometry,
+                                     c10::ScalarType dtype, const at::Tensor& residual,
+                                     Activation activation) {
+  const TraceSpan span("convolution");
+  const bool fuses = has_simd_form(activation);
+  ConvRecipe recipe =
+      image_recipe(input, weight_, geometry, dtype, {bias_, fuses ? activation : Activation::none});
+  recipe.residual = residual.defined();
+  const c10::intrusive_ptr<ConvPlan> plan = plan_for(recipe);
+  at::Tensor& packed = packed_[plan->packing()];
+  if (!packed.defined()) {
+    packed = plan->pack(
+        with_channels_last(scale_.defined() ? weight_ * scale_.view({-1, 1, 1, 1}) : weight_));
+  }
+  const at::Tensor output =
+      plan->forward(with_channels_last(input.to(dtype)), packed, bias_,
+                    recipe.residual ? with_channels_last(residual.to(dtype)) : residual);
+  return fuses ? output : activate(output, activation);
 }
 
 at::Tensor conv3d_direct(const at::Tensor& input, const at::Tensor& weight, at::IntArrayRef stride,

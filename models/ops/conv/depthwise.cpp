@@ -49,19 +49,18 @@ class Reach {
     }
   }
 
-  // Calls `visit(frame, offset, taps)` for each pixel of `to`. A frame belongs to one thread.
+  // Calls `visit(offset, taps)` for each pixel of `to`.
   void for_each_pixel(std::int64_t clips, const auto& visit) const {
-    at::parallel_for(0, clips * size_[0], 1, [&](std::int64_t begin, std::int64_t end) {
+    at::parallel_for(0, clips * size_[0] * size_[1], 1, [&](std::int64_t begin, std::int64_t end) {
       std::vector<Tap> rows;
       std::vector<Tap> taps;
-      for (std::int64_t frame = begin; frame < end; ++frame) {
-        std::int64_t offset = frame * size_[1] * size_[2] * channels_;
-        for (const std::vector<Tap>& row : lines_[1]) {
-          combine(lines_[0][frame % size_[0]], row, frame / size_[0] * clip_, rows);
-          for (const std::vector<Tap>& column : lines_[2]) {
-            combine(rows, column, 0, taps);
-            visit(frame, std::exchange(offset, offset + channels_), taps);
-          }
+      std::int64_t offset = begin * size_[2] * channels_;
+      for (std::int64_t line = begin; line < end; ++line) {
+        const auto [frame, row] = std::div(line, size_[1]);
+        combine(lines_[0][frame % size_[0]], lines_[1][row], frame / size_[0] * clip_, rows);
+        for (const std::vector<Tap>& column : lines_[2]) {
+          combine(rows, column, 0, taps);
+          visit(std::exchange(offset, offset + channels_), taps);
         }
       }
     });
@@ -89,26 +88,46 @@ void convolve(const at::Tensor& from, const at::Tensor& weight, const DepthwiseW
   const depthwise_simd::Operands operands{from.const_data_ptr<float>(),
                                           by_tap.const_data_ptr<float>(), from.size(1)};
   Reach(from, to, volume_size(weight), window, backwards)
-      .for_each_pixel(to.size(0),
-                      [&, out = to.data_ptr<float>()](auto, auto offset, const auto& taps) {
-                        depthwise_simd::gather(operands, taps, out + offset);
-                      });
+      .for_each_pixel(to.size(0), [&, out = to.data_ptr<float>()](auto offset, const auto& taps) {
+        depthwise_simd::gather(operands, taps, out + offset);
+      });
 }
 
-at::Tensor weight_gradient(const at::Tensor& x, const at::Tensor& dy, const at::Tensor& weight,
+// A job is a band of the output's rows. The bands follow from the shapes, and not from the threads.
+at::Tensor weight_gradient(const at::Tensor& x, const at::Tensor& dy, const Triple& kernel,
                            const DepthwiseWindow& window) {
-  const at::Tensor by_frame = at::zeros({dy.size(0) * dy.size(2), weight.numel()}, at::kFloat);
+  constexpr std::int64_t kBandPixels = 512;
+  const Triple input = volume_size(x);
+  const Triple output = volume_size(dy);
+  const std::int64_t channels = x.size(1);
+  const depthwise_simd::Slide slide{channels,         input[2],          output[2],      kernel[2],
+                                    window.stride[2], window.padding[2], window.dilation};
+  const std::int64_t lines = dy.size(0) * output[0] * output[1];
+  const std::int64_t band = divide_up(kBandPixels, output[2]);
+  const std::int64_t kernel_rows = kernel[0] * kernel[1];
+  const at::Tensor by_band =
+      at::zeros({divide_up(lines, band), kernel_rows * kernel[2], channels}, at::kFloat);
   const auto* pixels = x.const_data_ptr<float>();
   const auto* gradients = dy.const_data_ptr<float>();
-  auto* sums = by_frame.data_ptr<float>();
-  const std::int64_t channels = x.size(1);
-  const std::int64_t weights = weight.numel();
-  Reach(x, dy, volume_size(weight), window, false)
-      .for_each_pixel(dy.size(0), [&](auto frame, auto offset, const auto& taps) {
-        depthwise_simd::scatter({pixels, gradients + offset, channels}, taps,
-                                sums + frame * weights);
-      });
-  return by_frame.sum(0).view({-1, channels}).t().reshape(weight.sizes());
+  auto* sums = by_band.data_ptr<float>();
+  const auto read_by = [&](std::int64_t out, std::int64_t tap, std::size_t axis) {
+    return out * window.stride[axis] + tap * window.dilation - window.padding[axis];
+  };
+  at::parallel_for(0, by_band.size(0), 1, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t line = begin * band; line < std::min(end * band, lines); ++line) {
+      const auto [clip, frame] = std::div(line / output[1], output[0]);
+      for (std::int64_t row = 0; row < kernel_rows; ++row) {
+        const std::int64_t t = read_by(frame, row / kernel[1], 0);
+        const std::int64_t y = read_by(line % output[1], row % kernel[1], 1);
+        if (t < 0 || t >= input[0] || y < 0 || y >= input[1]) continue;
+        depthwise_simd::add_row_products(
+            slide, pixels + ((clip * input[0] + t) * input[1] + y) * input[2] * channels,
+            gradients + line * output[2] * channels,
+            sums + (line / band * kernel_rows + row) * kernel[2] * channels);
+      }
+    }
+  });
+  return by_band.sum(0).t().reshape({channels, 1, kernel[0], kernel[1], kernel[2]});
 }
 
 DepthwiseWindow centred(const at::Tensor& weight, const Triple& stride) {
@@ -133,7 +152,7 @@ struct Depthwise : torch::autograd::Function<Depthwise> {
     const at::Tensor dy = outputs[0].contiguous(kVolumeChannelsLast);
     variable_list gradients(3);
     if (context->needs_input_grad(1)) {
-      gradients[1] = weight_gradient(saved[0], dy, saved[1], window);
+      gradients[1] = weight_gradient(saved[0], dy, volume_size(saved[1]), window);
     }
     if (context->needs_input_grad(0)) {
       gradients[0] = at::empty_like(saved[0], kVolumeChannelsLast);
@@ -154,9 +173,21 @@ class DepthwisePlan final : public ConvPlan {
                 {0, recipe_.padding[0], recipe_.padding[1]},
                 recipe_.dilation} {}
 
-  at::Tensor forward(const at::Tensor& x, const at::Tensor& weight,
-                     const at::Tensor& bias) override {
-    return direct_->forward(x, weight, bias);
+  at::Tensor pack(const at::Tensor& weight) override {
+    return recipe_.dilation == 1 ? direct_->pack(weight) : weight;
+  }
+  std::vector<std::int64_t> packing() const override {
+    return recipe_.dilation == 1 ? direct_->packing() : std::vector<std::int64_t>();
+  }
+
+  at::Tensor forward(const at::Tensor& x, const at::Tensor& packed, const at::Tensor& bias,
+                     const at::Tensor& residual) override {
+    if (recipe_.dilation == 1) return direct_->forward(x, packed, bias, residual);
+    const at::Tensor y = at::empty(recipe_.output(), at::kFloat, at::MemoryFormat::ChannelsLast);
+    convolve(x.to(at::kFloat).unsqueeze(2), packed.unsqueeze(2), window_, false, y.unsqueeze(2));
+    if (bias.defined()) y.add_(bias.view({-1, 1, 1}));
+    if (residual.defined()) y.add_(residual);
+    return activate(y, recipe_.activation).to(recipe_.dtype);
   }
 
   at::Tensor input_gradient(const at::Tensor& dy, const at::Tensor& weight) override {
@@ -166,55 +197,16 @@ class DepthwisePlan final : public ConvPlan {
     return dx.to(recipe_.dtype);
   }
 
-  // Each tap's sum over a band of rows stays in registers, and the band in the cache.
   std::pair<at::Tensor, at::Tensor> parameter_gradients(const at::Tensor& dy,
                                                         const at::Tensor& x) override {
-    constexpr std::int64_t kBandPixels = 256;
     const at::Tensor gradients = dy.to(at::kFloat);
-    const at::Tensor pixels = x.to(at::kFloat);
-    const std::int64_t channels = x.size(1);
-    const std::int64_t rows = divide_up(kBandPixels, dy.size(3));
-    const std::int64_t bands = divide_up(dy.size(2), rows);
-    const std::int64_t taps = recipe_.weight[2] * recipe_.weight[3];
-    const at::Tensor sums = at::empty({dy.size(0) * bands, taps, channels}, at::kFloat);
-    at::parallel_for(0, sums.size(0), 1, [&](std::int64_t begin, std::int64_t end) {
-      std::vector<Tap> pairs;
-      for (std::int64_t job = begin; job < end; ++job) {
-        const std::int64_t image = job / bands;
-        const depthwise_simd::Operands operands{
-            pixels.const_data_ptr<float>() + image * (x.numel() / x.size(0)),
-            gradients.const_data_ptr<float>() + image * (dy.numel() / dy.size(0)), channels};
-        const std::int64_t top = job % bands * rows;
-        for (std::int64_t tap = 0; tap < taps; ++tap) {
-          pair_pixels(tap, top, std::min(top + rows, dy.size(2)), dy.size(3), pairs);
-          depthwise_simd::gather(operands, pairs,
-                                 sums.data_ptr<float>() + (job * taps + tap) * channels);
-        }
-      }
-    });
-    return {sums.sum(0).t().reshape(recipe_.weight),
+    return {weight_gradient(x.to(at::kFloat).unsqueeze(2), gradients.unsqueeze(2),
+                            {1, recipe_.weight[2], recipe_.weight[3]}, window_)
+                .squeeze(2),
             recipe_.bias ? gradients.sum({0, 2, 3}) : at::Tensor()};
   }
 
  private:
-  // Each output pixel of those rows, with the input pixel that it reads through `tap`.
-  void pair_pixels(std::int64_t tap, std::int64_t top, std::int64_t bottom, std::int64_t width,
-                   std::vector<Tap>& pairs) const {
-    const auto read_by = [&](std::int64_t out, std::int64_t step, std::size_t axis) {
-      return out * recipe_.strides[axis] + step * recipe_.dilation - recipe_.padding[axis];
-    };
-    const std::vector<std::int64_t>& input = recipe_.input;
-    pairs.clear();
-    for (std::int64_t row = top; row < bottom; ++row) {
-      const std::int64_t y = read_by(row, tap / recipe_.weight[3], 0);
-      for (std::int64_t column = 0; y >= 0 && y < input[2] && column < width; ++column) {
-        const std::int64_t x = read_by(column, tap % recipe_.weight[3], 1);
-        if (x >= 0 && x < input[3])
-          pairs.push_back({(y * input[3] + x) * input[1], (row * width + column) * input[1]});
-      }
-    }
-  }
-
   ConvRecipe recipe_;
   c10::intrusive_ptr<ConvPlan> direct_;
   DepthwiseWindow window_;

@@ -1,4 +1,4 @@
-// The loops over one pixel's channels, in the processor's widest vectors.
+// The inner loops of depthwise convolutions, in the processor's widest vectors.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,20 @@ struct Operands {
 
 /// out = the sum over the taps of pixels[tap.pixel] * factors[tap.weight].
 void gather(const Operands& operands, std::span<const Tap> taps, float* out);
-/// sums[tap.weight] += pixels[tap.pixel] * factors, for each tap.
-void scatter(const Operands& operands, std::span<const Tap> taps, float* sums);
+
+/// One row of a kernel, as it slides along a row of the input.
+struct Slide {
+  std::int64_t channels;
+  std::int64_t input_width;
+  std::int64_t output_width;
+  std::int64_t taps;
+  std::int64_t stride;
+  std::int64_t padding;
+  std::int64_t dilation;
+};
+
+/// Adds to `sums`, which is [taps, channels], what a row of the output's gradient and a row of the
+/// input give to the weights' gradient.
+void add_row_products(const Slide& slide, const float* x, const float* dy, float* sums);
 
 }  // namespace keel::depthwise_simd

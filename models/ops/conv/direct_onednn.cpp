@@ -1,6 +1,5 @@
 #include <array>
 #include <mutex>
-#include <string_view>
 
 #include <ATen/ATen.h>
 
@@ -15,34 +14,46 @@ using Layout = dnnl::memory::desc;
 using Tag = dnnl::memory::format_tag;
 
 constexpr auto kDirect = dnnl::algorithm::convolution_direct;
-constexpr std::int64_t kWide = 16;
 
 // The primitives for one shape. The backward primitives are made on first use.
 class DirectPlan final : public ConvPlan {
  public:
   explicit DirectPlan(const ConvRecipe& recipe)
-      : strides_(needed_strides(recipe)),
+      : recipe_(recipe),
+        strides_(needed_strides(recipe)),
         gaps_(strides_.size(), recipe.dilation - 1),
         padding_(recipe.padding),
         order_(recipe.weight.size() == 5 ? Tag::ndhwc : Tag::nhwc),
         input_(recipe.input, onednn::type_of(recipe.dtype), order_),
-        output_(output_sizes(recipe), input_.get_data_type(), order_),
+        output_(recipe.output(), input_.get_data_type(), order_),
         ungrouped_(recipe.weight, dnnl::memory::data_type::f32, order_),
         weights_(recipe.groups == 1 ? ungrouped_ : grouped_weights(recipe)),
         bias_(recipe.bias ? Layout({recipe.weight[0]}, dnnl::memory::data_type::f32, Tag::x)
                           : Layout()),
         description_(onednn::engine(), dnnl::prop_kind::forward_training, kDirect, input_,
                      any_weights(input_), bias_, output_, strides_, gaps_, padding_, padding_,
-                     attributes(recipe)),
+                     epilogue()),
         forward_(description_),
         forward_weights_(weights_, description_.weights_desc()) {}
 
-  at::Tensor forward(const at::Tensor& x, const at::Tensor& weight,
-                     const at::Tensor& bias) override {
+  at::Tensor pack(const at::Tensor& weight) override { return forward_weights_.convert(weight); }
+
+  Dims packing() const override {
+    const Layout layout = description_.weights_desc();
+    Dims all{static_cast<std::int64_t>(recipe_.dtype)};
+    for (const Dims& part :
+         {layout.get_strides(), layout.get_inner_blks(), layout.get_inner_idxs()})
+      all.insert(all.end(), part.begin(), part.end());
+    return all;
+  }
+
+  at::Tensor forward(const at::Tensor& x, const at::Tensor& packed, const at::Tensor& bias,
+                     const at::Tensor& residual) override {
     at::Tensor y = at::empty(output_.get_dims(), x.options(), channels_last_for(x.dim()));
     forward_.run({{DNNL_ARG_SRC, x},
-                  {DNNL_ARG_WEIGHTS, forward_weights_.convert(weight)},
+                  {DNNL_ARG_WEIGHTS, packed},
                   {DNNL_ARG_BIAS, bias},
+                  {DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1, residual},
                   {DNNL_ARG_DST, y}});
     return y;
   }
@@ -63,17 +74,13 @@ class DirectPlan final : public ConvPlan {
 
   std::pair<at::Tensor, at::Tensor> parameter_gradients(const at::Tensor& dy,
                                                         const at::Tensor& x) override {
+    if (recipe_.dtype == at::kFloat && recipe_.groups == 1)
+      return dense_parameter_gradients(recipe_, dy, x);
     std::call_once(weights_once_, [&] {
       if (order_ == Tag::ndhwc) choose_margins();
-      const auto description = describe_parameter_gradients();
-      // With AVX2, oneDNN's kernel for clips reaches a fifth of the rate of a matrix product.
-      by_products_ = order_ == Tag::ndhwc && input_.get_dims()[1] >= kWide &&
-                     std::string_view(description.impl_info_str()) == "jit:avx2";
-      if (by_products_) return;
-      backward_weights_ = onednn::Kernel(description);
+      backward_weights_ = onednn::Kernel(describe_parameter_gradients());
       plain_gradient_ = {backward_weights_.layout_of(DNNL_ARG_DIFF_WEIGHTS), weights_};
     });
-    if (by_products_) return {weight_gradient_by_frames(dy, x), {}};
     const at::Tensor blocked = onednn::allocate(backward_weights_.layout_of(DNNL_ARG_DIFF_WEIGHTS));
     const at::Tensor dbias =
         bias_.is_zero() ? at::Tensor() : at::empty(bias_.get_dims(), at::kFloat);
@@ -86,9 +93,29 @@ class DirectPlan final : public ConvPlan {
   }
 
  private:
-  static dnnl::primitive_attr attributes(const ConvRecipe& recipe) {
+  dnnl::primitive_attr epilogue() const {
+    using enum dnnl::algorithm;
     dnnl::post_ops after;
-    if (recipe.relu) after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
+    if (recipe_.residual) after.append_binary(binary_add, output_);
+    switch (recipe_.activation) {
+      case Activation::relu:
+        after.append_eltwise(eltwise_relu, 0, 0);
+        break;
+      case Activation::relu6:
+        after.append_eltwise(eltwise_clip, 0, 6);
+        break;
+      case Activation::silu:
+        after.append_eltwise(eltwise_swish, 1, 0);
+        break;
+      case Activation::hardswish:
+        after.append_eltwise(eltwise_hardswish, 1.0F / 6, 0.5);
+        break;
+      case Activation::gelu:
+        after.append_eltwise(eltwise_gelu_erf, 0, 0);
+        break;
+      default:
+        break;
+    }
     dnnl::primitive_attr result = onednn::attributes();
     result.set_post_ops(after);
     return result;
@@ -102,25 +129,11 @@ class DirectPlan final : public ConvPlan {
     return {sizes, dnnl::memory::data_type::f32, Tag::gohwi};
   }
 
-  // How far the kernel can move along a side.
-  static std::int64_t travel(const ConvRecipe& recipe, std::int64_t axis) {
-    const std::int64_t reach = recipe.dilation * (recipe.weight[2 + axis] - 1) + 1;
-    return recipe.input[2 + axis] + 2 * recipe.padding[axis] - reach;
-  }
-
-  static Dims output_sizes(const ConvRecipe& recipe) {
-    Dims sizes{recipe.input[0], recipe.weight[0]};
-    for (std::int64_t axis = 0; axis < std::ssize(recipe.strides); ++axis) {
-      sizes.push_back(travel(recipe, axis) / recipe.strides[axis] + 1);
-    }
-    return sizes;
-  }
-
   // Where the kernel cannot move, a stride means nothing, and spoils oneDNN's weight gradient.
   static Dims needed_strides(const ConvRecipe& recipe) {
     Dims strides = recipe.strides;
     for (std::int64_t axis = 0; axis < std::ssize(strides); ++axis) {
-      if (travel(recipe, axis) == 0) strides[axis] = 1;
+      if (recipe.travel(axis) == 0) strides[axis] = 1;
     }
     return strides;
   }
@@ -167,33 +180,12 @@ class DirectPlan final : public ConvPlan {
         at::constant_pad_nd(x, {columns, columns, rows, rows, frames, frames}));
   }
 
-  // Lays out one frame's patches at a time, and multiplies them for each tap in time that sees it.
-  at::Tensor weight_gradient_by_frames(const at::Tensor& dy, const at::Tensor& x) const {
-    const Dims sizes = weights_.get_dims();
-    const at::Tensor sums =
-        at::zeros({sizes[2], sizes[0], sizes[3], sizes[4], sizes[1]}, at::kFloat);
-    const Dims margins{0, 0, padding_[2], padding_[2], padding_[1], padding_[1]};
-    for (std::int64_t i = 0; i < x.size(0) * x.size(2); ++i) {
-      const auto [clip, frame] = std::div(i, x.size(2));
-      const at::Tensor patches = at::constant_pad_nd(x[clip].movedim(0, 3)[frame], margins)
-                                     .unfold(0, sizes[3], strides_[1])
-                                     .unfold(1, sizes[4], strides_[2])
-                                     .movedim(2, 4)
-                                     .reshape({dy.size(3) * dy.size(4), -1});
-      for (std::int64_t tap = 0; tap < sizes[2]; ++tap) {
-        const auto [output, rest] = std::div(frame + padding_[0] - tap, strides_[0]);
-        if (rest != 0 || output < 0 || output >= dy.size(2)) continue;
-        sums[tap].flatten(1).addmm_(dy[clip].select(1, output).flatten(1), patches);
-      }
-    }
-    return with_channels_last(sums.permute({1, 4, 0, 2, 3}));
-  }
-
   // The weights in the type of `other`, in whichever layout the primitive likes best.
   Layout any_weights(const Layout& other) const {
     return {weights_.get_dims(), other.get_data_type(), Tag::any};
   }
 
+  ConvRecipe recipe_;
   Dims strides_;
   Dims gaps_;
   Dims padding_;
@@ -212,7 +204,6 @@ class DirectPlan final : public ConvPlan {
   onednn::Reorder backward_data_weights_;
   std::once_flag weights_once_;
   std::array<std::int64_t, 3> margins_{};
-  bool by_products_ = false;
   onednn::Kernel backward_weights_;
   onednn::Reorder plain_gradient_;
 };

@@ -59,11 +59,14 @@ at::Tensor conv3d_transposed(const at::Tensor& input, const at::Tensor& weight,
 
 at::Tensor max_pool3d(const at::Tensor& input, const Triple& kernel, const Triple& stride) {
   const Triple padding = half_of(kernel);
-  at::Tensor clips = as_clips(at::max_pool2d(as_frames(input), {kernel[1], kernel[2]},
-                                             {stride[1], stride[2]}, {padding[1], padding[2]}),
-                              input.size(0));
+  const at::Tensor clips =
+      as_clips(at::max_pool2d(as_frames(input), {kernel[1], kernel[2]}, {stride[1], stride[2]},
+                              {padding[1], padding[2]}),
+               input.size(0));
   if (kernel[0] == 1) return subsample(clips, {stride[0], 1, 1});
-  return at::max_pool2d(clips.flatten(3), {kernel[0], 1}, {stride[0], 1}, {padding[0], 0})
+  // Flattened any other way, a batch of one clip gets a stride that hides its layout from ATen.
+  const at::Tensor rows = clips.movedim(1, 4).flatten(2, 3).movedim(3, 1);
+  return at::max_pool2d(rows, {kernel[0], 1}, {stride[0], 1}, {padding[0], 0})
       .unflatten(3, clips.sizes().slice(3));
 }
 

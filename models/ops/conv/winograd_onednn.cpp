@@ -126,14 +126,22 @@ class WinogradPlan final : public ConvPlan {
     chunk_ = divide_up(tiling_.count(), teams_ * chunks_a_team_);
   }
 
-  at::Tensor forward(const at::Tensor& x, const at::Tensor& weight,
-                     const at::Tensor& bias) override {
-    return convolve(x, kernel_factors(weight, /*turned=*/false).mT(), forward_,
-                    bias.defined() ? bias.const_data_ptr<float>() : nullptr, recipe_.relu);
+  at::Tensor pack(const at::Tensor& weight) override {
+    return kernel_factors(weight, /*turned=*/false);
+  }
+  std::vector<std::int64_t> packing() const override { return {tiling_.points()}; }
+
+  at::Tensor forward(const at::Tensor& x, const at::Tensor& packed, const at::Tensor& bias,
+                     const at::Tensor& residual) override {
+    const at::Tensor y =
+        convolve(x, packed.mT(), forward_, bias.defined() ? bias.const_data_ptr<float>() : nullptr,
+                 recipe_.residual ? Activation::none : recipe_.activation);
+    return recipe_.residual ? activate(y.add_(residual), recipe_.activation) : y;
   }
 
   at::Tensor input_gradient(const at::Tensor& dy, const at::Tensor& weight) override {
-    return convolve(dy, kernel_factors(weight, /*turned=*/true), backward_, nullptr, false);
+    return convolve(dy, kernel_factors(weight, /*turned=*/true), backward_, nullptr,
+                    Activation::none);
   }
 
   std::pair<at::Tensor, at::Tensor> parameter_gradients(const at::Tensor& dy,
@@ -200,7 +208,7 @@ class WinogradPlan final : public ConvPlan {
   }
 
   at::Tensor convolve(const at::Tensor& x, const at::Tensor& kernels, onednn::Product& product,
-                      const float* bias, bool relu) const {
+                      const float* bias, Activation activation) const {
     const std::int64_t channels = kernels.size(2);
     const at::Tensor y = at::empty({x.size(0), channels, x.size(2), x.size(3)}, x.options(),
                                    at::MemoryFormat::ChannelsLast);
@@ -216,7 +224,7 @@ class WinogradPlan final : public ConvPlan {
           // What falls outside the map goes over a cell that has been read by then.
           tiling_.locate(first_tile(team, i) + row, 0, pixels, pixel_bytes, squares.from[0],
                          squares.to);
-          winograd::to_tile(squares, bias, relu);
+          winograd::to_tile(squares, bias, activation);
         });
       }
     });

@@ -1,12 +1,9 @@
 #include "models/ops/conv/winograd_simd.h"
 
+#include <span>
 #include <type_traits>
 
 #include "models/ops/conv/winograd_matrices.h"
-
-// Vectors whose size the compiler does not know cannot be kept in arrays.
-#undef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS (HWY_ALL_SVE | HWY_RVV | KEEL_SKIPPED_TARGETS)
 
 // Highway includes this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -14,14 +11,18 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "models/ops/simd/lanes-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace keel::winograd_simd::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using Half = hwy::bfloat16_t;
-using Floats = hn::CappedTag<float, kChannelMultiple>;
-using Vector = hn::Vec<Floats>;
+using simd::HWY_NAMESPACE::Floats;
+using simd::HWY_NAMESPACE::kLanes;
+using simd::HWY_NAMESPACE::Vector;
+static_assert(kChannelMultiple % kLanes == 0);
 
 constexpr WinogradMatrices<tile_side(true)> kSmall({0, 1, -1});
 // These points round better than the customary 1 and 2.
@@ -66,8 +67,7 @@ template <auto kMatrix, class From, class To, class Finish = decltype(kUnchanged
 HWY_INLINE void transform(const Squares& squares, Finish finish = kUnchanged) {
   constexpr std::size_t kOut = kMatrix.size();
   constexpr std::size_t kIn = kMatrix[0].size();
-  const auto lanes = static_cast<std::int64_t>(hn::Lanes(Floats()));
-  for (std::int64_t c = 0; c < squares.channels; c += lanes) {
+  for (std::int64_t c = 0; c < squares.channels; c += kLanes) {
     std::array<std::array<Vector, kIn>, kOut> half_done;
     HWY_UNROLL(6)
     for (std::size_t j = 0; j < kIn; ++j) {
@@ -102,13 +102,27 @@ void from_tile(const Squares& squares) {
                : transform<kLarge.tile_to_points, float, float>(squares);
 }
 
-void to_tile(const Squares& squares, const float* bias, bool relu) {
+// The transform is unrolled, so only ReLU is worth a place within it.
+template <class T>
+void activate_tile(const Squares& squares, Activation activation) {
+  const std::int64_t side = tile_side(squares.bf16);
+  for (void* cell : std::span(squares.to).first(side * side)) {
+    for (std::int64_t c = 0; c < squares.channels; c += kLanes)
+      store<T>(simd::HWY_NAMESPACE::activate(load<T>(cell, c), activation).value, cell, c);
+  }
+}
+
+void to_tile(const Squares& squares, const float* bias, Activation activation) {
+  const bool relu = activation == Activation::relu;
   const auto finish = [=](Vector values, std::int64_t channel) HWY_ATTR {
     if (bias) values = hn::Add(values, load<float>(bias, channel));
-    return relu ? hn::IfThenZeroElse(hn::Le(values, hn::Zero(Floats())), values) : values;
+    return relu ? simd::HWY_NAMESPACE::gate(values, values) : values;
   };
   squares.bf16 ? transform<transposed(kSmall.tile_to_points), float, Half>(squares, finish)
                : transform<transposed(kLarge.tile_to_points), float, float>(squares, finish);
+  if (relu || activation == Activation::none) return;
+  squares.bf16 ? activate_tile<Half>(squares, activation)
+               : activate_tile<float>(squares, activation);
 }
 
 void to_kernel(const Squares& squares) {
@@ -134,8 +148,8 @@ void from_kernel(const Squares& squares) { HWY_DYNAMIC_DISPATCH(from_kernel)(squ
 void from_tile(const Squares& squares) { HWY_DYNAMIC_DISPATCH(from_tile)(squares); }
 void to_kernel(const Squares& squares) { HWY_DYNAMIC_DISPATCH(to_kernel)(squares); }
 
-void to_tile(const Squares& squares, const float* bias, bool relu) {
-  HWY_DYNAMIC_DISPATCH(to_tile)(squares, bias, relu);
+void to_tile(const Squares& squares, const float* bias, Activation activation) {
+  HWY_DYNAMIC_DISPATCH(to_tile)(squares, bias, activation);
 }
 
 }  // namespace keel::winograd_simd

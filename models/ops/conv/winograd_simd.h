@@ -4,6 +4,8 @@
 #include <array>
 #include <cstdint>
 
+#include "models/ops/activation_kind.h"
+
 /// The transforms of Winograd's convolution, compiled for several instruction sets and chosen at
 /// run time. Each maps one square of cells to another, and a cell is a row of channels. Between the
 /// transforms, the convolution is a product at each "point".
@@ -33,7 +35,7 @@ void from_kernel(const Squares& squares);
 void from_tile(const Squares& squares);
 
 /// Transforms products into a tile of the output. `bias` may be null.
-void to_tile(const Squares& squares, const float* bias, bool relu);
+void to_tile(const Squares& squares, const float* bias, Activation activation);
 /// Transforms products into a kernel's gradient.
 void to_kernel(const Squares& squares);
 

@@ -2,9 +2,11 @@
 
 #include <ATen/ATen.h>
 #include <ATen/OpMathType.h>
+#include <ATen/Parallel.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include "models/ops/loss/focal_loss_kernel.h"
+#include "models/ops/loss/losses_simd.h"
 #include "models/ops/operator.h"
 #include "runtime/core/timeline.h"
 
@@ -18,12 +20,27 @@ std::tuple<at::Tensor, at::Tensor> run_focal_loss(const at::Tensor& logits,
                                                   const at::Tensor& labels,
                                                   const at::Tensor& weights, double alpha,
                                                   double gamma) {
-  const at::Tensor sums = weights.new_empty({divide_up(logits.numel(), kernels::kLogitsPerSum)});
+  const bool takes_simd = logits.is_cpu() && weights.scalar_type() == at::kFloat;
+  const at::Tensor own = takes_simd ? logits.to(at::kFloat) : logits;
+  const std::int64_t rows = logits.size(0);
+  const at::Tensor sums =
+      weights.new_empty({takes_simd ? rows : divide_up(logits.numel(), kernels::kLogitsPerSum)});
   const at::Tensor gradients = weights.new_empty(logits.sizes());
-  kernels::focal_loss(logits.device(),
-                      {logits.scalar_type(), logits.size(0), logits.size(1), alpha, gamma,
-                       logits.const_data_ptr(), labels.const_data_ptr<std::int64_t>(),
-                       weights.const_data_ptr(), sums.data_ptr(), gradients.data_ptr()});
+  const kernels::FocalLoss task{own.scalar_type(),
+                                rows,
+                                logits.size(1),
+                                alpha,
+                                gamma,
+                                own.const_data_ptr(),
+                                labels.const_data_ptr<std::int64_t>(),
+                                weights.const_data_ptr(),
+                                sums.data_ptr(),
+                                gradients.data_ptr()};
+  if (takes_simd) {
+    at::parallel_for(0, rows, 256, std::bind_front(losses_simd::focal_loss, task));
+  } else {
+    kernels::focal_loss(logits.device(), task);
+  }
   return {sums.sum(), gradients};
 }
 

@@ -2,9 +2,10 @@
 
 #include <ATen/ATen.h>
 #include <ATen/OpMathType.h>
+#include <ATen/Parallel.h>
 #include <torch/csrc/autograd/custom_function.h>
 
-#include "models/ops/loss/pixel_entropy_kernel.h"
+#include "models/ops/loss/losses_simd.h"
 #include "models/ops/operator.h"
 #include "models/ops/resize/resample.h"
 
@@ -20,13 +21,23 @@ std::tuple<at::Tensor, at::Tensor> run_pixel_entropy(const at::Tensor& logits,
                                                      const at::Tensor& class_weights,
                                                      bool align_corners) {
   const std::int64_t rows = logits.size(0) * logits.size(1);
-  const at::Tensor sums = logits.new_empty({2, rows * logits.size(2)});
+  const at::Tensor sums = logits.new_zeros({2, rows * logits.size(2)});
   const at::Tensor gradients = logits.new_zeros(logits.sizes());
   const kernels::Axis axis{linear_rule(align_corners), logits.size(2), labels.size(2)};
-  kernels::pixel_entropy(logits.device(),
-                         {logits.scalar_type(), axis, rows, logits.size(3), logits.const_data_ptr(),
-                          labels.const_data_ptr<std::uint8_t>(), class_weights.const_data_ptr(),
-                          sums.data_ptr(), gradients.data_ptr()});
+  const kernels::PixelEntropy task{logits.scalar_type(),
+                                   axis,
+                                   rows,
+                                   logits.size(3),
+                                   logits.const_data_ptr(),
+                                   labels.const_data_ptr<std::uint8_t>(),
+                                   class_weights.const_data_ptr(),
+                                   sums.data_ptr(),
+                                   gradients.data_ptr()};
+  if (logits.is_cpu() && logits.scalar_type() == at::kFloat) {
+    at::parallel_for(0, rows, 1, std::bind_front(losses_simd::pixel_entropy, task));
+  } else {
+    kernels::pixel_entropy(logits.device(), task);
+  }
   return {sums.sum(1), gradients};
 }
 

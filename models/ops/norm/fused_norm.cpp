@@ -2,12 +2,10 @@
 #include <cmath>
 
 #include <ATen/ATen.h>
-#include <ATen/Parallel.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include "models/ops/norm/batch_norm.h"
-#include "models/ops/norm/fused_norm_simd.h"
-#include "runtime/core/timeline.h"
+#include "models/ops/norm/chunks.h"
 #include "runtime/core/trace.h"
 
 namespace keel {
@@ -33,90 +31,6 @@ struct MomentPools {
   std::int64_t group_size = 1;
 };
 
-// A channels-last tensor as a matrix with a row for each pixel, cut into chunks by its shape alone.
-// No chunk lies in two segments. A visitor gets a chunk, and its segment's offset in the arrays
-// that have a value for each channel of each segment.
-class Chunks {
- public:
-  Chunks(const at::Tensor& x, std::int64_t segments)
-      : channels_(x.size(1)),
-        segments_(segments),
-        rows_(x.numel() / channels_ / segments),
-        rows_per_chunk_(std::max<std::int64_t>(32, 65536 / channels_)),
-        per_segment_(divide_up(rows_, rows_per_chunk_)),
-        bf16_(x.scalar_type() == at::kBFloat16) {}
-
-  double rows() const { return static_cast<double>(rows_); }
-
-  // The first pass: two means for each channel of each segment, summed in float32 only within a
-  // chunk.
-  std::array<std::vector<double>, 2> means(const auto& add_sums) const {
-    const std::int64_t count = segments_ * per_segment_;
-    const at::Tensor partial = at::empty({count, 2 * channels_}, at::kFloat);
-    auto* sums = partial.data_ptr<float>();
-    at::parallel_for(0, count, 1, [&](std::int64_t begin, std::int64_t end) {
-      std::fill(sums + begin * 2 * channels_, sums + end * 2 * channels_, 0.0F);
-      for (std::int64_t i = begin; i < end; ++i)
-        add_sums(chunk(i), offset(i), sums + i * 2 * channels_);
-    });
-    std::array<std::vector<double>, 2> totals;
-    totals.fill(std::vector<double>(segments_ * channels_));
-    for (std::int64_t i = 0; i < count; ++i) {
-      for (std::vector<double>& total : totals) {
-        for (double& value : std::span(total).subspan(offset(i), channels_)) value += *sums++;
-      }
-    }
-    for (std::vector<double>& total : totals) {
-      for (double& value : total) value /= rows();
-    }
-    return totals;
-  }
-
-  // The second pass runs backwards, to start on what the first left in the cache.
-  void for_each(const auto& visit) const {
-    at::parallel_for(0, segments_ * per_segment_, 1, [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t i = end - 1; i >= begin; --i) visit(chunk(i), offset(i));
-    });
-  }
-
- private:
-  std::int64_t offset(std::int64_t i) const { return i / per_segment_ * channels_; }
-
-  loops::Rows chunk(std::int64_t i) const {
-    const auto [segment, place] = std::div(i, per_segment_);
-    const std::int64_t begin = segment * rows_ + place * rows_per_chunk_;
-    return {begin, std::min(begin + rows_per_chunk_, (segment + 1) * rows_), channels_, bf16_};
-  }
-
-  std::int64_t channels_;
-  std::int64_t segments_;
-  std::int64_t rows_;  // In each segment.
-  std::int64_t rows_per_chunk_;
-  std::int64_t per_segment_;
-  bool bf16_;
-};
-
-// One chunk of a matrix, for ATen's operators to work on while it is in the cache.
-at::Tensor part_of(const at::Tensor& matrix, const loops::Rows& rows) {
-  return at::from_blob(
-      static_cast<char*>(matrix.data_ptr()) + rows.begin * rows.channels * matrix.element_size(),
-      {(rows.end - rows.begin) * rows.channels}, matrix.dtype());
-}
-
-bool is_smooth(Activation activation) {
-  return activation == Activation::silu || activation == Activation::gelu;
-}
-
-void activate_in_place(at::Tensor values, Activation activation) {
-  activation == Activation::silu ? at::silu_(values) : at::gelu_(values);
-}
-
-// Replaces the activation's `inputs` by their gradients.
-void pass_back(at::Tensor inputs, const at::Tensor& dy, Activation activation) {
-  activation == Activation::silu ? at::silu_backward_out(inputs, dy, inputs)
-                                 : at::gelu_backward_out(inputs, dy, inputs);
-}
-
 void average_within_groups(std::vector<double>& values, std::int64_t group_size) {
   for (auto group = values.begin(); group_size > 1 && group != values.end(); group += group_size) {
     std::fill_n(group, group_size,
@@ -134,8 +48,8 @@ struct Coefficients {
         scale(inverse_std + tensor.size(1)),
         shift(scale + tensor.size(1)) {}
 
-  loops::Affine affine(const void* x, std::int64_t offset, bool relu) const {
-    return {x, scale + offset, shift + offset, relu};
+  loops::Affine affine(const void* x, std::int64_t offset, Activation activation) const {
+    return {x, scale + offset, shift + offset, activation};
   }
 
   at::Tensor tensor;  // [4, segments * C]
@@ -236,8 +150,7 @@ struct FusedNorm : torch::autograd::Function<FusedNorm> {
     Chunks(x, pooling.segments)
         .for_each([&, in = x.const_data_ptr(), out = y.data_ptr()](const auto& rows,
                                                                    std::int64_t offset) {
-          loops::normalize(rows, coefficients.affine(in, offset, relu), addend, out);
-          if (is_smooth(activation)) activate_in_place(part_of(y, rows), activation);
+          loops::normalize(rows, coefficients.affine(in, offset, activation), addend, out);
         });
     context->save_for_backward({x, residual && relu ? y : at::Tensor(), coefficients.tensor});
     context->saved_data["activation"] = static_cast<std::int64_t>(activation);
@@ -259,25 +172,15 @@ struct FusedNorm : torch::autograd::Function<FusedNorm> {
     const Chunks chunks(x, pooling.segments);
     const void* in = x.const_data_ptr();
 
-    // The gradient behind the activation is stored if the residual needs it, or if it is costly to
-    // compute twice. The second pass then reads that.
+    // The gradient behind the activation is stored if the residual needs it. The second pass then
+    // reads that.
     const at::Tensor dy = channels_last(outputs[0]);
-    const at::Tensor gated =
-        y.defined() || is_smooth(activation) ? at::empty_like(x) : at::Tensor();
+    const at::Tensor gated = y.defined() ? at::empty_like(x) : at::Tensor();
     void* stored = data_or_null(gated);
-    const bool relu = activation == Activation::relu;
     const auto add_sums = [&, given = dy.const_data_ptr(), out = data_or_null(y)](
                               const auto& rows, std::int64_t offset, float* sums) {
-      const loops::Affine affine = coefficients.affine(in, offset, relu);
-      if (!is_smooth(activation)) {
-        loops::add_gradient_sums(rows, affine, {given, out, coefficients.mean + offset}, stored,
-                                 sums);
-        return;
-      }
-      loops::normalize(rows, affine, nullptr, stored);
-      pass_back(part_of(gated, rows), part_of(dy, rows), activation);
-      loops::add_gradient_sums(rows, affine, {stored, nullptr, coefficients.mean + offset}, nullptr,
-                               sums);
+      loops::add_gradient_sums(rows, coefficients.affine(in, offset, activation),
+                               {given, out, coefficients.mean + offset}, {stored}, sums);
     };
     const NormGradients found(chunks.means(add_sums), coefficients, pooling, chunks.rows());
 
@@ -287,9 +190,10 @@ struct FusedNorm : torch::autograd::Function<FusedNorm> {
       dx = at::empty_like(x);
       chunks.for_each([&, g = behind.const_data_ptr(), out = dx.data_ptr()](const auto& rows,
                                                                             std::int64_t offset) {
-        loops::input_gradient(rows, coefficients.affine(in, offset, relu && !stored),
-                              {g, nullptr, coefficients.mean + offset}, &found.slope[offset],
-                              &found.offset[offset], out);
+        loops::input_gradient(
+            rows, coefficients.affine(in, offset, stored ? Activation::none : activation),
+            {g, nullptr, coefficients.mean + offset}, &found.slope[offset], &found.offset[offset],
+            out);
       });
     }
     return {dx,
@@ -306,7 +210,7 @@ struct FusedNorm : torch::autograd::Function<FusedNorm> {
 at::Tensor normalize_fused(const BatchNormArguments& arguments, MomentPools pooling) {
   std::optional<at::Tensor> residual;
   if (arguments.residual.defined()) residual = channels_last(arguments.residual);
-  const bool fuses = arguments.has_relu() || (is_smooth(arguments.activation) && !residual);
+  const bool fuses = arguments.has_relu() || (has_simd_form(arguments.activation) && !residual);
   const at::Tensor y = FusedNorm::apply(arguments.input, arguments.weight, arguments.bias, residual,
                                         coefficients_for(arguments),
                                         fuses ? arguments.activation : Activation::none, pooling);

@@ -9,13 +9,13 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "models/ops/simd/lanes-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace keel::fused_norm_simd::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Floats = hn::ScalableTag<float>;
-using Vector = hn::Vec<Floats>;
+using namespace simd::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
 
 // A strip is this many rows, over which one vector of channels keeps its values in registers.
 constexpr std::int64_t kStripRows = 4;
@@ -82,10 +82,9 @@ struct Tile {
 
 template <class T, std::int64_t kRows>
 HWY_INLINE void visit_strip(std::int64_t row, std::int64_t channels, const auto& visit) {
-  const auto lanes = static_cast<std::int64_t>(hn::Lanes(Floats()));
   const std::int64_t first = row * channels;
   std::int64_t c = 0;
-  for (; c + lanes <= channels; c += lanes) visit(Tile<T, kRows, true>{first + c, channels, c});
+  for (; c + kLanes <= channels; c += kLanes) visit(Tile<T, kRows, true>{first + c, channels, c});
   if (c < channels) visit(Tile<T, kRows, false>{first + c, channels, c});
 }
 
@@ -106,9 +105,9 @@ HWY_INLINE void for_each_tile(const Rows& rows, const auto& visit) {
   }
 }
 
-// Zero where the ReLU's input or output is not positive. NaN passes, as it does in ATen.
-HWY_INLINE Vector gate(Vector activation, Vector values) {
-  return hn::IfThenZeroElse(hn::Le(activation, hn::Zero(Floats())), values);
+// ReLU is a selection, so that a gradient that is not finite stops where ATen's does.
+HWY_INLINE Vector pass_back(Vector dy, Vector x, const Activated& at_x, Activation activation) {
+  return activation == Activation::relu ? gate(x, dy) : hn::Mul(dy, at_x.slope);
 }
 
 HWY_FLATTEN void add_moments(const Rows& rows, const void* x, const float* origin, float* sums) {
@@ -133,13 +132,13 @@ HWY_FLATTEN void normalize(const Rows& rows, const Affine& affine, const void* r
     tile.for_each_row([&](std::int64_t at) HWY_ATTR {
       Vector value = hn::MulAdd(tile.load(affine.x, at), scale, shift);
       if (residual) value = hn::Add(value, tile.load(residual, at));
-      tile.store(affine.relu ? gate(value, value) : value, y, at);
+      tile.store(activate(value, affine.activation).value, y, at);
     });
   });
 }
 
 HWY_FLATTEN void add_gradient_sums(const Rows& rows, const Affine& affine, const Gradient& gradient,
-                                   void* g, float* sums) {
+                                   const Written& written, float* sums) {
   for_each_tile(rows, [=](const auto tile) HWY_ATTR {
     const Vector scale = tile.per_channel(affine.scale);
     const Vector shift = tile.per_channel(affine.shift);
@@ -148,11 +147,11 @@ HWY_FLATTEN void add_gradient_sums(const Rows& rows, const Affine& affine, const
     Vector products = sum;
     tile.for_each_row([&](std::int64_t at) HWY_ATTR {
       const Vector x = tile.load(affine.x, at);
-      Vector value = tile.load(gradient.dy, at);
-      if (affine.relu) {
-        value = gate(gradient.y ? tile.load(gradient.y, at) : hn::MulAdd(x, scale, shift), value);
-      }
-      if (g) tile.store(value, g, at);
+      const Vector z = gradient.y ? tile.load(gradient.y, at) : hn::MulAdd(x, scale, shift);
+      const Activated at_z = activate(z, affine.activation);
+      const Vector value = pass_back(tile.load(gradient.dy, at), z, at_z, affine.activation);
+      if (written.gradient) tile.store(value, written.gradient, at);
+      if (written.output) tile.store(at_z.value, written.output, at);
       sum = hn::Add(sum, value);
       products = hn::MulAdd(value, hn::Sub(x, mean), products);
     });
@@ -171,8 +170,9 @@ HWY_FLATTEN void input_gradient(const Rows& rows, const Affine& affine, const Gr
     const Vector base = tile.per_channel(offset);
     tile.for_each_row([&](std::int64_t at) HWY_ATTR {
       const Vector x = tile.load(affine.x, at);
-      Vector value = tile.load(gradient.dy, at);
-      if (affine.relu) value = gate(hn::MulAdd(x, scale, shift), value);
+      const Vector z = hn::MulAdd(x, scale, shift);
+      const Vector value = pass_back(tile.load(gradient.dy, at), z, activate(z, affine.activation),
+                                     affine.activation);
       tile.store(hn::MulAdd(value, scale, hn::MulAdd(hn::Sub(x, mean), tilt, base)), dx, at);
     });
   });
@@ -198,9 +198,9 @@ void normalize(const Rows& rows, const Affine& affine, const void* residual, voi
   HWY_DYNAMIC_DISPATCH(normalize)(rows, affine, residual, y);
 }
 
-void add_gradient_sums(const Rows& rows, const Affine& affine, const Gradient& gradient, void* g,
-                       float* sums) {
-  HWY_DYNAMIC_DISPATCH(add_gradient_sums)(rows, affine, gradient, g, sums);
+void add_gradient_sums(const Rows& rows, const Affine& affine, const Gradient& gradient,
+                       const Written& written, float* sums) {
+  HWY_DYNAMIC_DISPATCH(add_gradient_sums)(rows, affine, gradient, written, sums);
 }
 
 void input_gradient(const Rows& rows, const Affine& affine, const Gradient& gradient,

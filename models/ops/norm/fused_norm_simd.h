@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "models/ops/activation_kind.h"
+
 /// The inner loops of fused BatchNorm, compiled for several instruction sets and chosen at run
 /// time. Each works on one thread, on some rows of [rows, channels] matrices of float32 or bf16.
 namespace keel::fused_norm_simd {
@@ -13,12 +15,12 @@ struct Rows {
   bool bf16;
 };
 
-/// y = relu(x * scale + shift + residual).
+/// y = activation(x * scale + shift + residual), for an activation that `has_simd_form`.
 struct Affine {
   const void* x;
   const float* scale;
   const float* shift;
-  bool relu;
+  Activation activation;
 };
 
 /// Adds, per channel, the sums of (x - origin) and of its square to `sums[0]` and `sums[1]`, which
@@ -30,15 +32,23 @@ void normalize(const Rows& rows, const Affine& affine, const void* residual, voi
 
 struct Gradient {
   const void* dy;
-  /// The output, to tell where the ReLU was open. If null, that is recomputed from x.
+  /// The output of a ReLU, to tell where it was open. If null, the activation is computed again
+  /// from x, without a residual.
   const void* y;
   const float* mean;
 };
 
-/// With g the gradient behind the ReLU, adds the sums of g and g * (x - mean) to `sums` as above.
-/// Stores g, unless `g` is null.
-void add_gradient_sums(const Rows& rows, const Affine& affine, const Gradient& gradient, void* g,
-                       float* sums);
+/// Where to store the gradient behind the activation, which may be `dy` itself, and the
+/// activation's output. Either may be null.
+struct Written {
+  void* gradient = nullptr;
+  void* output = nullptr;
+};
+
+/// With g the gradient behind the activation, adds the sums of g and g * (x - mean) to `sums` as
+/// above.
+void add_gradient_sums(const Rows& rows, const Affine& affine, const Gradient& gradient,
+                       const Written& written, float* sums);
 
 /// dx = g * scale + (x - mean) * slope + offset. It never reads `gradient.y`.
 void input_gradient(const Rows& rows, const Affine& affine, const Gradient& gradient,

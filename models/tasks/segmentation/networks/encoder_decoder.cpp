@@ -1,6 +1,7 @@
 #include "models/tasks/segmentation/networks/encoder_decoder.h"
 
 #include "models/ops/resize/resample.h"
+#include "models/ops/resize/resized_argmax.h"
 #include "models/tasks/segmentation/data/mask_check.h"
 #include "models/tasks/segmentation/fields.h"
 #include "models/tasks/segmentation/transforms/views.h"
@@ -184,14 +185,34 @@ std::vector<at::Tensor> EncoderDecoder::average_views(const Fields& batch,
 Predictions EncoderDecoder::predict(const Fields& batch, const ForwardContext& context) {
   const Fields predictions = blank_predictions(Preprocessor::original_sizes(batch),
                                                class_count() == 2, context.compute.device);
+  const Compute& compute = context.compute;
+  const bool needs_only_labels = class_count() > 2 && windows_.size().empty();
   std::int64_t image = 0;
   const auto use = [&](const at::Tensor& logits) { decide(logits, image++, predictions); };
   if (batch.contains(on_host(kViewFlips))) {
     std::ranges::for_each(average_views(batch, context), use);
+  } else if (needs_only_labels && compute.tuned && compute.device.is_cpu() &&
+             compute.dtype != at::kDouble) {
+    label_on_cpu(batch, context, predictions);
   } else {
     for_each_image(batch, context, use);
   }
   return {predictions};
+}
+
+void EncoderDecoder::label_on_cpu(const Fields& batch, const ForwardContext& context,
+                                  const Fields& predictions) const {
+  std::int64_t image = 0;
+  for (const auto& [images, size, original_sizes] :
+       preprocessor_.for_evaluation(batch, context.compute)) {
+    const at::Tensor logits = logits_of(images, context);
+    for (std::int64_t i = 0; const Size original : original_sizes) {
+      const std::array ways{WayBack{images.size(2), size.height, original.height},
+                            WayBack{images.size(3), size.width, original.width}};
+      crop(predictions.at(kPredicted)[image++], {0, 0, original})
+          .copy_(resized_argmax(logits[i++], ways, head_->rules().align_corners));
+    }
+  }
 }
 
 void EncoderDecoder::decide(const at::Tensor& logits, std::int64_t image,

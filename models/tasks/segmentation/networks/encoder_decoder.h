@@ -45,6 +45,9 @@ class EncoderDecoder final : public Model {
   std::vector<at::Tensor> average_views(const Fields& batch, const ForwardContext& context) const;
   /// The label of each pixel of [..., C, H, W] logits.
   at::Tensor labels_of(const at::Tensor& logits) const;
+  /// Fills in the labels of whole images, without the logits at their size.
+  void label_on_cpu(const Fields& batch, const ForwardContext& context,
+                    const Fields& predictions) const;
   /// Turns one image's [C, H, W] logits into its entry in `predictions`.
   void decide(const at::Tensor& logits, std::int64_t image, const Fields& predictions) const;
 

@@ -1,0 +1,255 @@
+// The kernels that only the CPU has, against plain forms in float64.
+
+#include "models/nn/conv_module.h"
+#include "models/ops/activated_linear.h"
+#include "models/ops/attention/attention.h"
+#include "models/ops/conv/conv_plan.h"
+#include "models/ops/loss/focal_loss.h"
+#include "models/ops/loss/pixel_entropy.h"
+#include "models/ops/resize/resample.h"
+#include "models/ops/resize/resized_argmax.h"
+#include "runtime/core/single_threaded.h"
+#include "runtime/model/fixed_weights.h"
+#include "tests/models/numerics.h"
+
+namespace keel {
+namespace {
+
+class CpuKernels : public testing::Test {
+ protected:
+  using Form = std::function<at::Tensor(const Tensors&)>;
+
+  std::int64_t up_to(std::int64_t most) { return 1 + random.below(most); }
+
+  void expect_same(const Form& tuned, const Form& plain, const Tensors& inputs,
+                   c10::ScalarType dtype = at::kFloat) {
+    const at::Tensor weights = noise(tuned(inputs).sizes(), random, dtype);
+    const auto run = [&](const Form& form, bool exact) {
+      return with_gradients([&](const Tensors& in) { return Tensors{form(in)}; }, inputs, weights,
+                            exact);
+    };
+    expect_close(run(tuned, false), run(plain, true), dtype);
+  }
+
+  Random random{RandomKey(3)};
+};
+
+TEST_F(CpuKernels, WeightGradientsHoldAcrossBlocksAndThreads) {
+  on_each_instruction_set([&] {
+    for (int trial = 0; trial < 24; ++trial) {
+      const ThreadCount threads(1 + trial % 3);
+      const std::int64_t taps = up_to(3);
+      const std::int64_t dilation = trial % 4 == 0 ? 9 : 1;
+      ConvRecipe recipe{{up_to(3), up_to(trial % 2 == 0 ? 450 : 9), 2 + up_to(20), 2 + up_to(20)},
+                        {},
+                        at::kFloat,
+                        {up_to(2), up_to(2)},
+                        {taps / 2 * dilation, taps / 2 * dilation},
+                        dilation,
+                        random.chance(0.5)};
+      recipe.weight = {up_to(trial % 5 == 0 ? 300 : 30), recipe.input[1], taps, taps};
+      SCOPED_TRACE(fmt::format("{} by {}", recipe.input, recipe.weight));
+      const at::Tensor x = with_channels_last(noise(recipe.input, random));
+      const at::Tensor dy = with_channels_last(noise(recipe.output(), random));
+      const auto convolve = [&](const Tensors& in) {
+        return Tensors{
+            at::conv2d(x.to(at::kDouble), in[0], in[1], recipe.strides, recipe.padding, dilation)};
+      };
+      const Tensors exact = with_gradients(
+          convolve, {at::zeros(recipe.weight), at::zeros({recipe.weight[0]})}, dy, true);
+      const auto [weight, bias] = dense_parameter_gradients(recipe, dy, x);
+      expect_close({weight, bias}, {exact[1], recipe.bias ? exact[2] : at::Tensor()}, at::kFloat);
+    }
+  });
+}
+
+TEST_F(CpuKernels, AttentionTakesMasksAndOtherCountsOfKeys) {
+  on_each_instruction_set([&] {
+    for (int trial = 0; trial < 18; ++trial) {
+      const ThreadCount threads(1 + trial % 3);
+      const std::int64_t count = up_to(2);
+      const std::int64_t heads = up_to(2);
+      const std::int64_t keys = up_to(90);
+      const std::int64_t depth = up_to(70);
+      const Tensors inputs{noise({count, up_to(220), heads, depth}, random).transpose(1, 2),
+                           noise({count, heads, depth, keys + 1}, random).mT(),
+                           noise({count, heads, keys + 1, up_to(70)}, random)};
+      at::Tensor visible;
+      if (trial % 2 == 1) {
+        visible = noise({count, 1, trial % 4 == 1 ? 1 : inputs[0].size(2), keys + 1}, random) > 0;
+        visible.narrow(3, 0, 2).fill_(true);
+      }
+      SCOPED_TRACE(fmt::format("{} and {}", inputs[0].sizes(), inputs[2].sizes()));
+      expect_same(
+          [&](const Tensors& in) { return attention_fused({in[0], in[1], in[2], {}, visible}); },
+          [&](const Tensors& in) { return attention_plain({in[0], in[1], in[2], {}, visible}); },
+          inputs);
+    }
+  });
+}
+
+TEST_F(CpuKernels, AttentionInWindowsGivesTheBiasItsGradient) {
+  for (int trial = 0; trial < 24; ++trial) {
+    const ThreadCount threads(1 + trial % 3);
+    const auto dtype = trial % 4 == 3 ? at::kBFloat16 : at::kFloat;
+    const std::int64_t windows = up_to(3);
+    const std::int64_t heads = up_to(3);
+    const std::int64_t tokens = 1 + up_to(70);
+    const at::Tensor bias = noise({windows, heads, tokens, tokens}, random);
+    bias.select(3, 0).sub_(100);  // As between the parts of a shifted window.
+    expect_same(
+        [&](const Tensors& in) { return self_attention_fused(in[0], heads, in[1]); },
+        [&](const Tensors& in) { return attention_plain(split_heads(in[0], heads, in[1])); },
+        {noise({up_to(3), windows, tokens, 3 * heads * up_to(40)}, random, dtype),
+         trial % 2 == 0 ? bias : bias[0]},
+        dtype);
+  }
+}
+
+TEST_F(CpuKernels, AttentionPassesNanOnAndGivesZerosWhereNoKeyIsSeen) {
+  const at::Tensor queries = noise({1, 1, 3, 8}, random);
+  const at::Tensor keys = noise({1, 1, 20, 8}, random);
+  const at::Tensor visible = at::arange(3).gt(0).view({3, 1});
+  EXPECT_TRUE(attention_fused({queries, keys, keys, {}, visible})[0][0][0].equal(at::zeros({8})));
+  queries[0][0][1][4] = NAN;
+  EXPECT_TRUE(
+      attention_fused({queries, keys, keys, {}})[0][0].isnan().all(1).equal(at::arange(3) == 1));
+}
+
+TEST_F(CpuKernels, AFeedForwardBlockNeedsNoStoredActivations) {
+  on_each_instruction_set([&] {
+    for (int trial = 0; trial < 16; ++trial) {
+      const auto activation = static_cast<Activation>(trial % 6);
+      const auto dtype = trial >= 12 ? at::kBFloat16 : at::kFloat;
+      const std::int64_t width = 30 + up_to(700);
+      const std::int64_t outputs = up_to(20);
+      expect_same(
+          [&](const Tensors& in) {
+            return activated_linear_fused({in[0], in[1], activation, in[2], in[3]});
+          },
+          [&](const Tensors& in) {
+            return at::linear(activate(in[0] + in[1], activation), in[2], in[3]);
+          },
+          {noise({up_to(300), width}, random, dtype) * 4, noise({width}, random),
+           noise({outputs, width}, random, dtype).to(at::kFloat),
+           noise({outputs}, random, dtype).to(at::kFloat)},
+          dtype);
+    }
+  });
+}
+
+// In float64 each loss takes the kernel that a GPU runs, which is tested against its formula.
+TEST_F(CpuKernels, LossesEqualTheirFormsForAnyDevice) {
+  on_each_instruction_set([&] {
+    for (const std::int64_t classes : {1, 3, 16, 19, 150}) {
+      const at::Tensor labels =
+          (noise({2, 9, 31}, random).abs() * 100).to(at::kLong) % (classes + 1);
+      const at::Tensor weights = noise({labels.numel()}, random).abs();
+      const Form focal = [&](const Tensors& in) {
+        return focal_loss(in[0], labels.flatten(), weights, 0.25, classes % 2 == 0 ? 2 : 1.5);
+      };
+      expect_same(focal, focal, {noise({labels.numel(), classes}, random) * 30});
+      const Form entropy = [&](const Tensors& in) {
+        return pixel_entropy_fused({in[0], labels.to(at::kByte), weights.slice(0, 0, classes + 1)})
+            .loss;
+      };
+      expect_same(entropy, entropy, {noise({2, classes + 1, 3, 8}, random) * 30});
+    }
+  });
+}
+
+TEST_F(CpuKernels, LossesPassNanOn) {
+  const at::Tensor logits = noise({1, 20, 2, 2}, random);
+  logits[0][17][1][1] = NAN;
+  const at::Tensor labels = at::zeros({1, 2, 2}, at::kByte);
+  EXPECT_TRUE(pixel_entropy_fused({logits, labels, at::ones({20})}).loss.isnan().item<bool>());
+  EXPECT_TRUE(focal_loss(logits.view({4, 20}), at::zeros({4}, at::kLong), at::ones({4}), 0.25, 2)
+                  .isnan()
+                  .item<bool>());
+}
+
+TEST_F(CpuKernels, LabelsAreTheArgmaxOfTheResizedLogits) {
+  on_each_instruction_set([&] {
+    for (int trial = 0; trial < 30; ++trial) {
+      const at::Tensor logits = noise({1, 2 + up_to(40), up_to(9), up_to(9)}, random);
+      logits[0][-1].copy_(logits[0][1]);  // Of two classes that tie, the first wins.
+      const auto any_way = [&] {
+        const std::int64_t unpadded = up_to(40);
+        return WayBack{unpadded + random.below(8), unpadded, up_to(50)};
+      };
+      const std::array ways{any_way(), any_way()};
+      const auto& [rows, columns] = ways;
+      const bool aligns = trial % 2 == 0;
+      const at::Tensor unpadded =
+          resize_bilinear(logits.to(at::kDouble), {rows.padded, columns.padded}, aligns, false)
+              .narrow(2, 0, rows.unpadded)
+              .narrow(3, 0, columns.unpadded);
+      const at::Tensor exact =
+          resize_bilinear(unpadded, {rows.original, columns.original}, aligns, false)[0];
+      const at::Tensor labels = resized_argmax(logits[0], ways, aligns);
+      EXPECT_LT((exact.amax(0) - exact.gather(0, labels.unsqueeze(0))).max().item<double>(), 1e-5);
+      EXPECT_LT(labels.max().item<int>(), logits.size(1) - 1);
+    }
+  });
+}
+
+class Folding : public CpuKernels {
+ protected:
+  void SetUp() override {
+    if (!has_direct_conv2d({})) GTEST_SKIP() << "this build has no oneDNN";
+  }
+
+  void scramble(Layer& layer) {
+    layer.eval();
+    for (const auto& [name, tensor] : layer.weights()) {
+      const at::Tensor values = noise(tensor.sizes(), random);
+      tensor.copy_(name.ends_with("var") ? values.exp() : values / (tensor.dim() == 4 ? 10 : 1));
+    }
+  }
+
+  const at::NoGradGuard no_grad;
+  FixedWeights fixed;
+  const ForwardContext plain{{.tuned = false}};
+};
+
+TEST_F(Folding, GivesWhatTheConvolutionAndItsBatchNormGive) {
+  for (int trial = 0; trial < 90; ++trial) {
+    const std::int64_t inputs = trial % 2 == 0 ? 64 : up_to(20);
+    const bool is_depthwise = trial % 3 == 0;
+    const std::int64_t outputs = is_depthwise || trial % 2 == 0 ? inputs : up_to(20);
+    const ConvShape shape{inputs,   outputs, 2 * up_to(2) - 1,          up_to(2),
+                          up_to(2), {},      is_depthwise ? inputs : 1, trial % 7 == 0};
+    Layer both;
+    const auto convolution = both.add<Conv2d>("conv", shape, ConvStyle{.bias = random.chance(0.3)});
+    const auto norm = both.adopt("bn", FeatureNorm::make(outputs, {}));
+    scramble(both);
+    Epilogue epilogue{.activation = any_activation(random)};
+    const bool adds = random.chance(0.5);
+    FixedWeights own;
+    for (const std::int64_t side : {24L, up_to(9)}) {
+      const at::Tensor x = noise({up_to(2), inputs, side, side}, random);
+      if (adds) epilogue.residual = noise(convolution->forward(x, plain).sizes(), random);
+      SCOPED_TRACE(fmt::format("trial {} on {}", trial, x.sizes()));
+      expect_close({own.serve([&] { return convolution->forward_into(*norm, x, {}, epilogue); })},
+                   {convolution->forward_into(*norm, x, plain, epilogue)}, at::kFloat);
+    }
+    EXPECT_TRUE(own.slot(convolution.get(), norm.get()).has_value());
+  }
+}
+
+TEST_F(Folding, KeepsApartTheNormsOfASharedConvolutionAndSeesAWeightChange) {
+  ConvModule first({8, 8, 3}, NormConfig(), Activation::silu);
+  ConvModule second(first, NormConfig());
+  const at::Tensor x = noise({1, 8, 5, 5}, random);
+  for (int round = 0; round < 2; ++round) {
+    scramble(first);
+    scramble(second);
+    for (const ConvModule* module : {&first, &second}) {
+      expect_close({fixed.serve([&] { return module->forward(x, {}); })},
+                   {module->forward(x, plain)}, at::kFloat);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace keel
