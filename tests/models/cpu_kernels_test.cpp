@@ -121,8 +121,8 @@ TEST_F(CpuKernels, AFeedForwardBlockNeedsNoStoredActivations) {
     for (int trial = 0; trial < 16; ++trial) {
       const auto activation = static_cast<Activation>(trial % 6);
       const auto dtype = trial >= 12 ? at::kBFloat16 : at::kFloat;
-      const std::int64_t width = 30 + up_to(700);
-      const std::int64_t outputs = up_to(20);
+      const std::int64_t width = up_to(700);
+      const std::int64_t outputs = 8 + up_to(20);
       expect_same(
           [&](const Tensors& in) {
             return activated_linear_fused({in[0], in[1], activation, in[2], in[3]});
