@@ -18,7 +18,7 @@ HWY_BEFORE_NAMESPACE();
 namespace keel::attention_simd::HWY_NAMESPACE {
 namespace {
 
-using namespace simd::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
+using namespace simd::HWY_NAMESPACE;
 
 constexpr std::int64_t kQueriesAtOnce = 64;
 constexpr float kUnseen = -std::numeric_limits<float>::infinity();

@@ -14,7 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace keel::depthwise_simd::HWY_NAMESPACE {
 namespace {
 
-using namespace simd::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
+using namespace simd::HWY_NAMESPACE;
 
 void gather(const Operands& operands, std::span<const Tap> taps, float* out) {
   constexpr std::int64_t kSums = 4;  // So many at a time hide the latency of each one's additions.

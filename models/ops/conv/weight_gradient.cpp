@@ -60,7 +60,8 @@ std::pair<at::Tensor, at::Tensor> dense_parameter_gradients(const ConvRecipe& re
   const at::Tensor weights = at::empty(shape, at::kFloat, channels_last_for(x.dim()));
   const at::Tensor biases = at::empty({pixels.count(), outputs}, at::kFloat);
   at::parallel_for(0, pixels.count() * blocks, 1, [&](std::int64_t begin, std::int64_t end) {
-    const at::Tensor scratch = at::empty({loops::kScratchSize}, at::kFloat);
+    const at::Tensor scratch =
+        at::empty({loops::scratch_size(rows[0].size(), columns[0].size())}, at::kFloat);
     for (std::int64_t job = begin; job < end; ++job) {
       const auto [part, block] = std::div(job, blocks);
       const auto [row, column] = std::div(block, columns.count());

@@ -20,7 +20,7 @@ HWY_BEFORE_NAMESPACE();
 namespace keel::weight_gradient_simd::HWY_NAMESPACE {
 namespace {
 
-using namespace simd::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
+using namespace simd::HWY_NAMESPACE;
 
 // The floats in a cache line. Rows and panels lie an odd number of lines apart, or they would
 // compete for a few places in the cache.

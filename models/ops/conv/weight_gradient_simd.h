@@ -48,9 +48,11 @@ inline constexpr std::int64_t kRowMultiple = 8;
 inline constexpr std::int64_t kColumnMultiple = 48;
 /// How many pixels are multiplied at a time.
 inline constexpr std::int64_t kChunk = 128;
-/// In floats.
-inline constexpr std::int64_t kScratchSize =
-    (kMostRows + kChunk) * (kMostColumns + 16) + kMostRows * (kChunk + 4);
+
+/// How many floats of scratch memory a block of that size needs. The margins cover all rounding up.
+constexpr std::int64_t scratch_size(std::int64_t rows, std::int64_t columns) {
+  return (rows + kRowMultiple + kChunk) * (columns + 32) + (rows + kRowMultiple) * (kChunk + 4);
+}
 
 /// Writes the block into the whole matrix `weights`. Unless `bias` is null, it also writes the
 /// block's rows of the bias's gradient.

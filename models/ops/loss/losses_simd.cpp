@@ -17,7 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace keel::losses_simd::HWY_NAMESPACE {
 namespace {
 
-using namespace simd::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
+using namespace simd::HWY_NAMESPACE;
 
 // Which lane, if any, is the label's, in a vector of classes that starts at `first`.
 HWY_INLINE auto lane_of(std::int64_t label, std::int64_t first) {

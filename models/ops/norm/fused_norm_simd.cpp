@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace keel::fused_norm_simd::HWY_NAMESPACE {
 namespace {
 
-using namespace simd::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
+using namespace simd::HWY_NAMESPACE;
 
 // A strip is this many rows, over which one vector of channels keeps its values in registers.
 constexpr std::int64_t kStripRows = 4;

@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace keel::argmax_simd::HWY_NAMESPACE {
 namespace {
 
-using namespace simd::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
+using namespace simd::HWY_NAMESPACE;
 
 // The blend of `count` values from each of its places, which lie `stride` apart.
 HWY_INLINE Vector mix(const Blend& blend, const float* values, std::int64_t stride,
