@@ -225,13 +225,16 @@ TEST_F(Folding, GivesWhatTheConvolutionAndItsBatchNormGive) {
     scramble(both);
     Epilogue epilogue{.activation = any_activation(random)};
     const bool adds = random.chance(0.5);
+    const bool is_mixed = random.chance(0.3) && has_direct_conv2d({.dtype = at::kBFloat16});
+    const ForwardContext tuned{{.dtype = is_mixed ? at::kBFloat16 : at::kFloat}};
     FixedWeights own;
-    for (const std::int64_t side : {24L, up_to(9)}) {
-      const at::Tensor x = noise({up_to(2), inputs, side, side}, random);
+    for (const std::int64_t side : {24L, 3 + up_to(9)}) {
+      const at::Tensor x = noise({2, inputs, side, side}, random, at::kBFloat16).to(at::kFloat);
       if (adds) epilogue.residual = noise(convolution->forward(x, plain).sizes(), random);
       SCOPED_TRACE(fmt::format("trial {} on {}", trial, x.sizes()));
-      expect_close({own.serve([&] { return convolution->forward_into(*norm, x, {}, epilogue); })},
-                   {convolution->forward_into(*norm, x, plain, epilogue)}, at::kFloat);
+      expect_close(
+          {own.serve([&] { return convolution->forward_into(*norm, x, tuned, epilogue); })},
+          {convolution->forward_into(*norm, x, plain, epilogue)}, tuned.compute.dtype);
     }
     EXPECT_TRUE(own.slot(convolution.get(), norm.get()).has_value());
   }
