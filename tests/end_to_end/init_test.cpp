@@ -13,8 +13,8 @@ class Init : public TrainerTest {
 
   // The three commands, with a short run from scratch.
   void expect_a_checked_file(const Words& size = {"scale=[64,48]"}) const {
-    ASSERT_THAT(trainer(Words{"--config", "run.yaml", "--cfg-options", "weights=null", "epochs=1",
-                              "runtime.threads=1"} +
+    ASSERT_THAT(trainer(Words{"--config", "run.yaml", "--seed", "0", "--cfg-options",
+                              "weights=null", "epochs=1", "runtime.threads=1"} +
                         size),
                 exits(0));
     EXPECT_THAT(trainer({"export", "--checkpoint", "work_dirs/run", "--out", "model.onnx"}),
