@@ -83,7 +83,7 @@ class SecondRun : public TrainerTest {
 
 TEST_F(SecondRun, ADetectorWritesWhatScoreAndInitReadBack) {
   write_objects(/*has_outlines=*/true);
-  ASSERT_THAT(train("run", {}, {"--nproc", "2"}), exits(0));
+  ASSERT_THAT(train("run", {"epochs=24"}, {"--nproc", "2"}), exits(0));
   EXPECT_THAT(contents_of(scratch / "run/report.html"),
               mentions("Precision against recall", "The worst predictions", "best threshold"));
   const std::vector<Json> together =
@@ -156,7 +156,8 @@ TEST_F(SecondRun, ASegmentorSeesTilesAndVideos) {
 
 TEST_F(SecondRun, ADetectorSeesTiles) {
   write_objects(/*has_outlines=*/false);
-  ASSERT_THAT(train("run", {"epochs=24"}), exits(0));
+  // At a smaller scale, a tile's objects would shrink below the sizes that it was trained on.
+  ASSERT_THAT(train("run", {"epochs=24", "scale=[64,64]"}), exits(0));
   write_mosaic();
   const Json found =
       predict({"large.png", "--tile", "64", "--overlap", "0.5"}).at(0).at("detections");
