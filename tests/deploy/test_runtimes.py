@@ -30,10 +30,15 @@ def draw_shapes(random, width, height):
 
 
 def draw_numbers(random, width, height):
-    image = np.full((height, width, 3), 220, np.uint8)
-    for baseline in range(24, height, 40):
-        number = str(random.integers(100, 999))
-        cv2.putText(image, number, (6, baseline), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (30, 30, 30), 2)
+    """Rows of 0s and 8s in the demos' seven-segment digits, which their models can read."""
+    image = random.integers(20, 90, (height, width, 3), np.uint8)
+    for top in range(5, height - 21, 32):
+        start = random.integers(2, 16)
+        for left in range(start, start + 36, 12):
+            digit = image[top : top + 21, left : left + 9]
+            digit[:3] = digit[-3:] = digit[:, :3] = digit[:, -3:] = 230
+            if random.random() < 0.5:
+                digit[9:12] = 230
     return image
 
 
@@ -112,7 +117,7 @@ DEMOS = {
     "detection": (draw_shapes, [(96, 80), (67, 121)], []),
     "segmentation": (draw_shapes, [(64, 64), (91, 53)], ["train_cfg.max_epochs=3"]),
     "text_detection": (draw_numbers, [(96, 96), (132, 76)], []),
-    "text_recognition": (draw_numbers, [(56, 32), (83, 32)], ["train_cfg.max_epochs=2"]),
+    "text_recognition": (draw_numbers, [(56, 32), (83, 32)], []),
 }
 
 
