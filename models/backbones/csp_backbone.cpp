@@ -5,6 +5,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/ops/conv/pooling.h"
 #include "runtime/model/recompute.h"
 
 namespace keel {
@@ -27,8 +28,8 @@ class SpatialPyramidPooling final : public MapLayer {
     std::vector<at::Tensor> parts{narrow_->forward(maps, context)};
     for (std::int64_t covered = 1; const std::int64_t window : windows_) {
       const std::int64_t rest = window >= covered ? window - covered + 1 : window;
-      parts.push_back(
-          at::max_pool2d(window >= covered ? parts.back() : parts.front(), rest, 1, rest / 2));
+      parts.push_back(max_pool(window >= covered ? parts.back() : parts.front(),
+                               {rest, 1, rest / 2}, context.compute));
       covered = window;
     }
     return join_->forward(at::cat(parts, 1), context);

@@ -7,6 +7,7 @@
 #include "models/backbones/staged_backbone.h"
 #include "models/nn/batch_norm.h"
 #include "models/nn/branches.h"
+#include "models/ops/conv/pooling.h"
 #include "runtime/model/recompute.h"
 
 namespace keel {
@@ -224,7 +225,7 @@ std::vector<std::int64_t> ResNet::out_channels() const {
 Features ResNet::forward(const at::Tensor& images, const ForwardContext& context) const {
   at::Tensor x = images;
   for (const ConvNorm& pair : stem_) x = pair.forward(x, context, {.activation = Activation::relu});
-  if (pools_) x = at::max_pool2d(x, 3, 2, 1);
+  if (pools_) x = max_pool(x, {3, 2, 1}, context.compute);
   Features features;
   for (std::int64_t i = 0; i < std::ssize(stages_); ++i) {
     for (const auto& block : stages_[i].blocks) {

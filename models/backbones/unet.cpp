@@ -5,6 +5,7 @@
 #include "models/backbones/backbones.h"
 #include "models/backbones/staged_backbone.h"
 #include "models/nn/conv_module.h"
+#include "models/ops/conv/pooling.h"
 #include "models/ops/resize/resample.h"
 #include "runtime/model/recompute.h"
 
@@ -93,7 +94,7 @@ class UNet final : public Backbone {
     Features skips;
     at::Tensor x = images;
     for (const Level& level : levels_) {
-      x = run_block(*level.down, level.pools ? at::max_pool2d(x, 2) : x, context);
+      x = run_block(*level.down, level.pools ? max_pool(x, {2, 2}, context.compute) : x, context);
       skips.push_back(x);
     }
     Features features{x};

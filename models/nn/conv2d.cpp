@@ -6,26 +6,11 @@
 #include <ATen/ATen.h>
 
 #include "models/nn/fill.h"
+#include "models/nn/fixed_convolution.h"
 #include "runtime/model/fixed_weights.h"
 #include "runtime/model/tracing.h"
 
 namespace keel {
-namespace {
-
-struct FoldedConvolution {
-  FixedConvolution convolution;
-  // How often its tensors had been written to, in case a hook changes one in mid-validation.
-  std::int64_t writes;
-};
-
-std::int64_t writes_to(std::initializer_list<at::Tensor> tensors) {
-  std::int64_t count = 0;
-  for (const at::Tensor& tensor : tensors)
-    count += tensor.defined() && !tensor.is_inference() ? tensor._version() : 0;
-  return count;
-}
-
-}  // namespace
 
 Conv2d::Conv2d(const ConvShape& shape, const ConvStyle& style)
     : geometry_{shape.stride,
@@ -74,20 +59,18 @@ FixedConvolution* Conv2d::fixed_with(const FeatureNorm* norm, const Compute& com
   if (norm && (!running || norm->is_training() || epilogue_.activation != Activation::none))
     return nullptr;
 
-  at::Tensor bias = epilogue_.bias;
-  std::int64_t writes = writes_to({weight_, bias});
-  if (running)
-    writes += writes_to({norm->weight(), norm->bias(), running->mean, running->variance});
+  const at::Tensor& bias = epilogue_.bias;
   std::any& slot = store->slot(this, norm);
-  auto* kept = std::any_cast<FoldedConvolution>(&slot);
-  if (kept && kept->writes == writes) return &kept->convolution;
-  at::Tensor scale;
-  if (running) {
-    scale = norm->weight() * (running->variance + norm->eps()).rsqrt();
-    bias = norm->bias() + (bias.defined() ? bias - running->mean : -running->mean) * scale;
-  }
-  return &slot.emplace<FoldedConvolution>(FoldedConvolution{{weight_, scale, bias}, writes})
-              .convolution;
+  if (!running)
+    return &kept_convolution(slot, {weight_, bias},
+                             [&] { return FixedConvolution(weight_, {}, bias); });
+  const at::Tensor& mean = running->mean;
+  return &kept_convolution(
+      slot, {weight_, bias, norm->weight(), norm->bias(), mean, running->variance}, [&] {
+        const at::Tensor scale = norm->weight() * (running->variance + norm->eps()).rsqrt();
+        return FixedConvolution(weight_, scale,
+                                norm->bias() + (bias.defined() ? bias - mean : -mean) * scale);
+      });
 }
 
 // If the padding is adaptive, the convolution itself adds what both ends have in common.

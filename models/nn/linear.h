@@ -21,6 +21,11 @@ class Linear final : public Layer {
                            const ForwardContext& context) const;
 
  private:
+  /// Within `FixedWeights`, the weights are packed once, and the product applies the activation.
+  bool is_fixed(const at::Tensor& input, const ForwardContext& context) const;
+  at::Tensor forward_fixed(const at::Tensor& input, Activation activation,
+                           const ForwardContext& context) const;
+
   at::Tensor weight_;
   at::Tensor bias_;
 };

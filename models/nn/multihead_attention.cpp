@@ -6,6 +6,7 @@
 
 #include "models/nn/fill.h"
 #include "models/ops/attention/attention.h"
+#include "models/ops/linear.h"
 #include "models/ops/resize/deformable.h"
 #include "models/ops/resize/deformable_kernel.h"
 #include "runtime/device/transfer.h"
@@ -42,7 +43,7 @@ at::Tensor PackedAttention::forward(std::array<at::Tensor, 3> tokens, const at::
   const std::vector<at::Tensor> biases =
       bias_.defined() ? bias_.chunk(3) : std::vector<at::Tensor>(3);
   for (std::size_t i = 0; at::Tensor& part : tokens) {
-    part = context.output(*this, at::linear(part, weights[i], biases[i]));
+    part = context.output(*this, linear(part, weights[i], biases[i], context.compute));
     part = part.unflatten(2, {heads_, -1}).transpose(1, 2);
     ++i;
   }

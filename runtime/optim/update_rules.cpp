@@ -1,6 +1,10 @@
 // The optimisers, with torch.optim's options, defaults and names for their state.
 
+#include <cmath>
+
 #include <ATen/ATen.h>
+#include <ATen/Parallel.h>
+#include <ATen/TensorIterator.h>
 
 #include "runtime/optim/optimizer.h"
 
@@ -90,6 +94,11 @@ class Adadelta final : public Optimizer {
 
  private:
   void apply(Update& update) const override {
+    if (update.values[0].is_cpu() && update.values[0].scalar_type() == at::kFloat) {
+      if (update.blocked.item<float>() != 0) return;
+      for (std::size_t i = 0; i < update.values.size(); ++i) apply_in_one_pass(update, i);
+      return;
+    }
     const at::Tensor memory = update.if_open(rho_, 1);
     const Tensors gradients = update.open_gradients();
     const Tensors& squares = update.slots.at("square_avg");
@@ -100,6 +109,31 @@ class Adadelta final : public Optimizer {
     at::_foreach_mul_(deltas, gradients);
     accumulate(moves, deltas, memory);
     at::_foreach_add_(update.values, deltas, -update.rates.lr);
+  }
+
+  // ATen has no fused form. A parameter, its gradient and its slots are dense and laid out alike.
+  void apply_in_one_pass(const Update& update, std::size_t parameter) const {
+    const auto data = [&](const Tensors& list) { return list[parameter].data_ptr<float>(); };
+    float* values = data(update.values);
+    const float* gradients = data(update.gradients);
+    float* squares = data(update.slots.at("square_avg"));
+    float* moves = data(update.slots.at("acc_delta"));
+    const auto lr = static_cast<float>(update.rates.lr);
+    const auto decay = static_cast<float>(update.weight_decay);
+    const auto kept = static_cast<float>(rho_);
+    const auto added = static_cast<float>(1 - rho_);
+    const auto eps = static_cast<float>(eps_);
+    at::parallel_for(0, update.values[parameter].numel(), at::internal::GRAIN_SIZE,
+                     [=](std::int64_t begin, std::int64_t end) {
+                       for (std::int64_t i = begin; i < end; ++i) {
+                         const float gradient = gradients[i] + decay * values[i];
+                         squares[i] = kept * squares[i] + added * gradient * gradient;
+                         const float delta =
+                             std::sqrt((moves[i] + eps) / (squares[i] + eps)) * gradient;
+                         moves[i] = kept * moves[i] + added * delta * delta;
+                         values[i] -= lr * delta;
+                       }
+                     });
   }
 
   void accumulate(const Tensors& mean_squares, const Tensors& values,

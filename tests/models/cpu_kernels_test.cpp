@@ -1,9 +1,11 @@
 // The kernels that only the CPU has, against plain forms in float64.
 
 #include "models/nn/conv_module.h"
-#include "models/ops/activated_linear.h"
-#include "models/ops/attention/attention.h"
+#include "models/nn/linear.h"
+#include "models/ops/attention/cpu_attention.h"
 #include "models/ops/conv/conv_plan.h"
+#include "models/ops/conv/pooling.h"
+#include "models/ops/linear.h"
 #include "models/ops/loss/focal_loss.h"
 #include "models/ops/loss/pixel_entropy.h"
 #include "models/ops/resize/resample.h"
@@ -36,21 +38,21 @@ class CpuKernels : public testing::Test {
 
 TEST_F(CpuKernels, WeightGradientsHoldAcrossBlocksAndThreads) {
   on_each_instruction_set([&] {
-    for (int trial = 0; trial < 24; ++trial) {
+    for (int trial = 0; trial < 40; ++trial) {
       const ThreadCount threads(1 + trial % 3);
       const std::int64_t taps = up_to(3);
       const std::int64_t dilation = trial % 4 == 0 ? 9 : 1;
       ConvRecipe recipe{{up_to(3), up_to(trial % 2 == 0 ? 450 : 9), 2 + up_to(20), 2 + up_to(20)},
                         {},
-                        at::kFloat,
+                        random.chance(0.5) ? at::kBFloat16 : at::kFloat,
                         {up_to(2), up_to(2)},
                         {taps / 2 * dilation, taps / 2 * dilation},
                         dilation,
                         random.chance(0.5)};
       recipe.weight = {up_to(trial % 5 == 0 ? 300 : 30), recipe.input[1], taps, taps};
       SCOPED_TRACE(fmt::format("{} by {}", recipe.input, recipe.weight));
-      const at::Tensor x = with_channels_last(noise(recipe.input, random));
-      const at::Tensor dy = with_channels_last(noise(recipe.output(), random));
+      const at::Tensor x = with_channels_last(noise(recipe.input, random, recipe.dtype));
+      const at::Tensor dy = with_channels_last(noise(recipe.output(), random, recipe.dtype));
       const auto convolve = [&](const Tensors& in) {
         return Tensors{
             at::conv2d(x.to(at::kDouble), in[0], in[1], recipe.strides, recipe.padding, dilation)};
@@ -71,9 +73,10 @@ TEST_F(CpuKernels, AttentionTakesMasksAndOtherCountsOfKeys) {
       const std::int64_t heads = up_to(2);
       const std::int64_t keys = up_to(90);
       const std::int64_t depth = up_to(70);
-      const Tensors inputs{noise({count, up_to(220), heads, depth}, random).transpose(1, 2),
-                           noise({count, heads, depth, keys + 1}, random).mT(),
-                           noise({count, heads, keys + 1, up_to(70)}, random)};
+      const auto dtype = trial >= 12 ? at::kBFloat16 : at::kFloat;
+      const Tensors inputs{noise({count, up_to(220), heads, depth}, random, dtype).transpose(1, 2),
+                           noise({count, heads, depth, keys + 1}, random, dtype).mT(),
+                           noise({count, heads, keys + 1, up_to(70)}, random, dtype)};
       at::Tensor visible;
       if (trial % 2 == 1) {
         visible = noise({count, 1, trial % 4 == 1 ? 1 : inputs[0].size(2), keys + 1}, random) > 0;
@@ -81,9 +84,9 @@ TEST_F(CpuKernels, AttentionTakesMasksAndOtherCountsOfKeys) {
       }
       SCOPED_TRACE(fmt::format("{} and {}", inputs[0].sizes(), inputs[2].sizes()));
       expect_same(
-          [&](const Tensors& in) { return attention_fused({in[0], in[1], in[2], {}, visible}); },
+          [&](const Tensors& in) { return attention_on_cpu({in[0], in[1], in[2], {}, visible}); },
           [&](const Tensors& in) { return attention_plain({in[0], in[1], in[2], {}, visible}); },
-          inputs);
+          inputs, dtype);
     }
   });
 }
@@ -116,11 +119,63 @@ TEST_F(CpuKernels, AttentionPassesNanOnAndGivesZerosWhereNoKeyIsSeen) {
       attention_fused({queries, keys, keys, {}})[0][0].isnan().all(1).equal(at::arange(3) == 1));
 }
 
-TEST_F(CpuKernels, AFeedForwardBlockNeedsNoStoredActivations) {
+TEST_F(CpuKernels, PoolingIsAtensTiesAndNanIncluded) {
+  on_each_instruction_set([&] {
+    for (int trial = 0; trial < 40; ++trial) {
+      const auto dtype = trial % 2 == 0 ? at::kBFloat16 : at::kFloat;
+      const Sides kernel{up_to(5), up_to(5)};
+      const PoolGeometry geometry{
+          kernel, {up_to(3), up_to(3)}, {random.below(kernel.height / 2 + 1), kernel.width / 2}};
+      const auto pool = [&](bool tuned) {
+        return
+            [&, tuned](const Tensors& in) { return max_pool(in[0], geometry, {.tuned = tuned}); };
+      };
+      const at::Tensor maps =
+          noise({up_to(3), up_to(70), 4 + up_to(9), up_to(9)}, random, dtype).round();
+      SCOPED_TRACE(fmt::format("{} by {}", maps.sizes(), kernel.list()));
+      expect_same(pool(true), pool(false), {maps}, dtype);
+      maps.masked_fill_(maps > 1, NAN).masked_fill_(maps < 0, -INFINITY);
+      EXPECT_TRUE(pool(true)({maps}).allclose(pool(false)({maps}), 0, 0, /*equal_nan=*/true));
+    }
+  });
+}
+
+class Products : public CpuKernels {
+ protected:
+  void SetUp() override {
+    if (!has_direct_conv2d({})) GTEST_SKIP() << "this build has no oneDNN";
+  }
+
+  c10::ScalarType any_type() {
+    const bool is_mixed = random.chance(0.4) && has_direct_conv2d({.dtype = at::kBFloat16});
+    return is_mixed ? at::kBFloat16 : at::kFloat;
+  }
+};
+
+TEST_F(Products, ALinearLayerIsAConvolution) {
+  for (int trial = 0; trial < 40; ++trial) {
+    const Compute compute{.dtype = any_type()};
+    const std::int64_t inputs = trial < 4 ? 1 : up_to(400);
+    const std::int64_t outputs = trial % 10 == 0 ? 1 : up_to(300);
+    const auto values = [&](at::IntArrayRef shape) {
+      return noise(shape, random, compute.dtype).to(at::kFloat);
+    };
+    const Tensors all{values({8 + up_to(90), 4, inputs}).transpose(0, 1), values({outputs, inputs}),
+                      values({outputs})};
+    ASSERT_TRUE(runs_as_convolution(all[0], all[1], compute));
+    const auto bias = [&](const Tensors& in) { return trial % 3 == 0 ? at::Tensor() : in[2]; };
+    SCOPED_TRACE(fmt::format("{} by {}", all[0].sizes(), all[1].sizes()));
+    expect_same([&](const Tensors& in) { return linear(in[0], in[1], bias(in), compute); },
+                [&](const Tensors& in) { return at::linear(in[0], in[1], bias(in)); }, all,
+                compute.dtype);
+  }
+}
+
+TEST_F(Products, AFeedForwardBlockNeedsNoStoredActivations) {
   on_each_instruction_set([&] {
     for (int trial = 0; trial < 16; ++trial) {
       const auto activation = static_cast<Activation>(trial % 6);
-      const auto dtype = trial >= 12 ? at::kBFloat16 : at::kFloat;
+      const auto dtype = any_type();
       const std::int64_t width = up_to(700);
       const std::int64_t outputs = 8 + up_to(20);
       expect_same(
@@ -193,12 +248,8 @@ TEST_F(CpuKernels, LabelsAreTheArgmaxOfTheResizedLogits) {
   });
 }
 
-class Folding : public CpuKernels {
+class Folding : public Products {
  protected:
-  void SetUp() override {
-    if (!has_direct_conv2d({})) GTEST_SKIP() << "this build has no oneDNN";
-  }
-
   void scramble(Layer& layer) {
     layer.eval();
     for (const auto& [name, tensor] : layer.weights()) {
@@ -225,8 +276,7 @@ TEST_F(Folding, GivesWhatTheConvolutionAndItsBatchNormGive) {
     scramble(both);
     Epilogue epilogue{.activation = any_activation(random)};
     const bool adds = random.chance(0.5);
-    const bool is_mixed = random.chance(0.3) && has_direct_conv2d({.dtype = at::kBFloat16});
-    const ForwardContext tuned{{.dtype = is_mixed ? at::kBFloat16 : at::kFloat}};
+    const ForwardContext tuned{{.dtype = any_type()}};
     FixedWeights own;
     for (const std::int64_t side : {24L, 3 + up_to(9)}) {
       const at::Tensor x = noise({2, inputs, side, side}, random, at::kBFloat16).to(at::kFloat);
@@ -238,6 +288,20 @@ TEST_F(Folding, GivesWhatTheConvolutionAndItsBatchNormGive) {
     }
     EXPECT_TRUE(own.slot(convolution.get(), norm.get()).has_value());
   }
+}
+
+TEST_F(Folding, PacksAFeedForwardBlockOnceAndSeesAWeightChange) {
+  Linear first(24, 40);
+  Linear second(40, 7);
+  const at::Tensor x = noise({3, 20, 24}, random);
+  for (int trial = 0; trial < 20; ++trial) {
+    scramble(trial % 2 == 0 ? first : second);
+    if (trial == 0) scramble(second);
+    const Activation activation = any_activation(random);
+    expect_close({fixed.serve([&] { return second.forward_after(first, activation, x, {}); })},
+                 {second.forward_after(first, activation, x, plain)}, at::kFloat);
+  }
+  EXPECT_TRUE(fixed.slot(&first).has_value() && fixed.slot(&second).has_value());
 }
 
 TEST_F(Folding, KeepsApartTheNormsOfASharedConvolutionAndSeesAWeightChange) {

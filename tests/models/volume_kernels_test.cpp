@@ -1,4 +1,4 @@
-#include "models/ops/conv/volumes.h"
+#include "models/ops/conv/pooling.h"
 #include "models/ops/norm/batch_norm.h"
 #include "runtime/device/cpu.h"
 #include "tests/models/numerics.h"
@@ -72,7 +72,8 @@ TEST_P(VolumeKernels, PoolingInTwoStepsIsAtensPoolingTiesIncluded) {
     const Triple padding{kernel[0] / 2, kernel[1] / 2, kernel[2] / 2};
     expect_alike(
         [&](const Tensors& a) {
-          return max_pool3d(a[0].contiguous(at::MemoryFormat::ChannelsLast3d), kernel, stride);
+          return max_pool3d(a[0].contiguous(at::MemoryFormat::ChannelsLast3d), kernel, stride,
+                            {GetParam()});
         },
         [&](const Tensors& a) { return at::max_pool3d(a[0], kernel, stride, padding); },
         {clips(1 + random.below(9), triple(1, 6)).round()}, at::kFloat);

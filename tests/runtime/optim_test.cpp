@@ -67,12 +67,12 @@ TEST(Schedule, RefusesOneThatCouldNeverAdvance) {
 
 // The value of a parameter that starts at 1, after two steps with a gradient of 2 and a blocked
 // one between them.
-double after_two_steps(const std::string& yaml) {
-  const std::vector<Parameter> parameters{{"w", at::ones({1}, at::kDouble)}};
+double after_two_steps(const std::string& yaml, c10::ScalarType dtype = at::kDouble) {
+  const std::vector<Parameter> parameters{{"w", at::ones({1}, dtype)}};
   const auto optimizer =
       runtime_registry().build<Optimizer>(InlineConfig(yaml).options, {parameters});
   for (int step = 0; step < 3; ++step) {
-    parameters[0].value.mutable_grad() = at::full({1}, step == 1 ? NAN : 2.0, at::kDouble);
+    parameters[0].value.mutable_grad() = at::full({1}, step == 1 ? NAN : 2.0, dtype);
     optimizer->step(std::array{ParameterGroup{.members = {0}}}, std::array{optimizer->base_rates()},
                     at::scalar_tensor(step == 1, at::kBool));
     if (step != 1) optimizer->count_update();
@@ -88,6 +88,11 @@ TEST(Optimizer, FollowsItsRule) {
               1 - std::numbers::sqrt2 - std::numbers::sqrt3, 1e-12);
   EXPECT_NEAR(after_two_steps("{type: RMSprop, lr: 0.1, alpha: 0.5, momentum: 0.5}"),
               1 - 0.15 * std::numbers::sqrt2 - 0.2 / std::numbers::sqrt3, 1e-8);
+}
+
+TEST(Optimizer, AdadeltaInOnePassFollowsTheSameRule) {
+  const std::string yaml = "{type: Adadelta, lr: 0.7, rho: 0.8, eps: 0.1, weight_decay: 0.3}";
+  EXPECT_NEAR(after_two_steps(yaml, at::kFloat), after_two_steps(yaml), 1e-6);
 }
 
 TEST(ParameterGroups, DecayTheRateByLayer) {

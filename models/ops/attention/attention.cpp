@@ -4,6 +4,7 @@
 #include <limits>
 
 #include <ATen/ATen.h>
+#include <ATen/cpu/Utils.h>
 
 #include "models/ops/attention/cpu_attention.h"
 
@@ -14,8 +15,8 @@ double score_scale(const at::Tensor& queries) {
   return 1 / std::sqrt(static_cast<double>(queries.size(-1)));
 }
 
-// LibTorch's kernel for CPUs gives a bias no gradient. Without one, it is the faster in bf16, and
-// where a head's keys outgrow the cache.
+// LibTorch's kernel for CPUs gives a bias no gradient. Without one, it is the faster in bf16 with
+// AMX, and where a head's keys outgrow the cache.
 bool suits_own_kernel(const AttentionArguments& arguments) {
   constexpr std::int64_t kMostKeyValues = 65536;
   const at::Tensor& keys = arguments.keys;
@@ -23,8 +24,8 @@ bool suits_own_kernel(const AttentionArguments& arguments) {
       arguments.queries.numel() == 0) {
     return false;
   }
-  return arguments.bias.defined() ||
-         (keys.scalar_type() == at::kFloat && keys.size(-2) * keys.size(-1) <= kMostKeyValues);
+  const bool uses_amx = keys.scalar_type() == at::kBFloat16 && at::cpu::is_amx_tile_supported();
+  return arguments.bias.defined() || (!uses_amx && keys.size(-2) * keys.size(-1) <= kMostKeyValues);
 }
 
 }  // namespace

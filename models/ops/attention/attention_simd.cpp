@@ -1,6 +1,7 @@
 #include "models/ops/attention/attention_simd.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -30,15 +31,31 @@ struct Sheet : Matrix {
   std::int64_t columns;
 
   void read(Matrix from, std::int64_t first) const {
-    for (std::int64_t i = 0; i < rows; ++i) copy(from.row(first + i), columns, row(i));
+    with_type(from.bf16, [&]<class Value>(Value) HWY_ATTR {
+      for (std::int64_t i = 0; i < rows; ++i) copy(from.row<Value>(first + i), columns, row(i));
+    });
   }
   void read_transposed(Matrix from) const {
-    for (std::int64_t j = 0; j < columns; ++j) {
-      for (std::int64_t i = 0; i < rows; ++i) row(i)[j] = from.row(j)[i];
-    }
+    with_type(from.bf16, [&]<class Value>(Value) HWY_ATTR {
+      std::array<Vector, kLanes> square;
+      for (std::int64_t j = 0; j < columns; j += kLanes) {
+        for (std::int64_t i = 0; i < rows; i += kLanes) {
+          HWY_UNROLL(16)
+          for (std::int64_t k = 0; k < kLanes; ++k)
+            square[k] = load(from.row<Value>(std::min(j + k, columns - 1)) + i, rows - i);
+          transpose(square);
+          HWY_UNROLL(16)
+          for (std::int64_t k = 0; k < kLanes; ++k) {
+            if (i + k < rows) store(square[k], row(i + k) + j);
+          }
+        }
+      }
+    });
   }
   void write(Matrix to, std::int64_t first) const {
-    for (std::int64_t i = 0; i < rows; ++i) copy(row(i), columns, to.row(first + i));
+    with_type(to.bf16, [&]<class Value>(Value) HWY_ATTR {
+      for (std::int64_t i = 0; i < rows; ++i) copy(row(i), columns, to.row<Value>(first + i));
+    });
   }
 };
 
@@ -67,8 +84,8 @@ HWY_FLATTEN HWY_NOINLINE void multiply(const Sheet& left, const Sheet& right, co
   const std::int64_t left_step = kTransposed ? left.stride : 1;
   for (std::int64_t j = 0; j < result.columns; j += kTileColumns) {
     for (std::int64_t i = 0; i < result.rows; i += kTileRows) {
-      multiply_tile({left.data + i * left_row, left_row, left_step, right.data + j, right.stride,
-                     result.row(i) + j, result.stride, right.rows, adds},
+      multiply_tile({left.row(0) + i * left_row, left_row, left_step, right.row(0) + j,
+                     right.stride, result.row(i) + j, result.stride, right.rows, adds},
                     result.columns - j, [](std::int64_t /*step*/) {});
     }
   }

@@ -2,16 +2,20 @@
 
 #include <cstdint>
 
-/// Attention for one head in float32, on one thread. It takes a few queries at a time, so their
-/// scores never leave the cache.
+/// Attention for one head, on one thread. It computes in float32, and takes a few queries at a
+/// time, so their scores never leave the cache.
 namespace keel::attention_simd {
 
-/// Rows of adjacent values.
+/// Rows of adjacent values, in float32 or bf16.
 struct Matrix {
-  float* data;
+  void* data;
   std::int64_t stride;
+  bool bf16 = false;
 
-  float* row(std::int64_t i) const { return data + i * stride; }
+  template <class Value = float>
+  Value* row(std::int64_t i) const {
+    return static_cast<Value*>(data) + i * stride;
+  }
 };
 
 struct Sizes {
@@ -22,7 +26,7 @@ struct Sizes {
   std::int64_t value_depth;
 };
 
-/// The operands, or their gradients. The bias may be null.
+/// The operands, or their gradients. The bias is null or float32.
 struct Head {
   Matrix queries;
   Matrix keys;

@@ -93,9 +93,10 @@ class AttentionJobs {
     attention_simd::Matrix in(const at::Tensor& all, std::int64_t row = 0) const {
       if (!all.defined()) return {};
       const at::IntArrayRef steps = all.strides();
-      return {all.data_ptr<float>() + sequence * steps[0] + window * steps[1] + head * steps[2] +
-                  row * steps[3],
-              steps[3]};
+      const std::int64_t offset =
+          sequence * steps[0] + window * steps[1] + head * steps[2] + row * steps[3];
+      return {static_cast<std::byte*>(all.data_ptr()) + offset * all.element_size(), steps[3],
+              all.scalar_type() == at::kBFloat16};
     }
     attention_simd::Matrix by_query(const at::Tensor& all) const { return in(all, first_query); }
   };
@@ -137,26 +138,31 @@ class AttentionJobs {
   std::int64_t parts_;
 };
 
-at::Tensor in_adjacent_floats(const at::Tensor& rows) {
-  if (!rows.defined()) return rows;
-  const at::Tensor floats = rows.to(at::kFloat);
-  return floats.stride(-1) == 1 ? floats : floats.contiguous();
+// The type in which the kernel reads and writes a tensor.
+c10::ScalarType type_for(const at::Tensor& tensor) {
+  return tensor.scalar_type() == at::kBFloat16 ? at::kBFloat16 : at::kFloat;
+}
+
+at::Tensor in_adjacent_values(const at::Tensor& rows) {
+  const at::Tensor values = rows.to(type_for(rows));
+  return values.stride(-1) == 1 ? values : values.contiguous();
 }
 
 // [..., heads, tokens, depth], with the heads of a token side by side in memory.
 at::Tensor empty_heads(const at::Tensor& like, std::int64_t depth) {
   std::vector<std::int64_t> shape = like.transpose(-3, -2).sizes().vec();
   shape.back() = depth;
-  return at::empty(shape, at::kFloat).transpose(-3, -2);
+  return at::empty(shape, type_for(like)).transpose(-3, -2);
 }
 
 // Its inputs are the queries, keys and values, or else the projections that hold all three.
 struct CpuAttention : torch::autograd::Function<CpuAttention> {
   static AttentionArguments open(const variable_list& inputs, std::int64_t heads) {
-    const at::Tensor bias = in_adjacent_floats(inputs[3]);
-    if (!inputs[1].defined()) return split_heads(in_adjacent_floats(inputs[0]), heads, bias);
-    return {in_adjacent_floats(inputs[0]), in_adjacent_floats(inputs[1]),
-            in_adjacent_floats(inputs[2]), bias};
+    const at::Tensor bias =
+        inputs[3].defined() ? in_adjacent_values(inputs[3].to(at::kFloat)) : inputs[3];
+    if (!inputs[1].defined()) return split_heads(in_adjacent_values(inputs[0]), heads, bias);
+    return {in_adjacent_values(inputs[0]), in_adjacent_values(inputs[1]),
+            in_adjacent_values(inputs[2]), bias};
   }
 
   static at::Tensor forward(AutogradContext* context, const at::Tensor& first,
@@ -183,10 +189,10 @@ struct CpuAttention : torch::autograd::Function<CpuAttention> {
     variable_list gradients(5);
     for (std::size_t i = 0; i < 3 && inputs[i].defined(); ++i) {
       gradients[i] = inputs[1].defined() ? empty_heads(inputs[i], inputs[i].size(-1))
-                                         : at::empty(inputs[i].sizes(), at::kFloat);
+                                         : at::empty(inputs[i].sizes(), type_for(inputs[i]));
     }
     gradients[3] = AttentionJobs(open(inputs, heads))
-                       .backward(in_adjacent_floats(outputs[0]), open(gradients, heads),
+                       .backward(in_adjacent_values(outputs[0]), open(gradients, heads),
                                  inputs[3].defined() && inputs[3].requires_grad());
     return gradients;
   }

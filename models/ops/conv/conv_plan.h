@@ -59,8 +59,11 @@ class ConvPlan : public torch::CustomClassHolder {
                                                                 const at::Tensor& x) = 0;
 };
 
-/// oneDNN's own convolution, for any recipe. In float32 and one group, the parameters' gradients
-/// are `dense_parameter_gradients`.
+/// The fastest of the plans below, which is kept for the next call.
+c10::intrusive_ptr<ConvPlan> plan_for(const ConvRecipe& recipe);
+
+/// oneDNN's own convolution, for any recipe. With one group, the parameters' gradients are
+/// `dense_parameter_gradients`, unless AMX computes them.
 c10::intrusive_ptr<ConvPlan> plan_direct(const ConvRecipe& recipe);
 
 /// Keel's own kernel for that pass, in which oneDNN's often reach half the rate of a matrix

@@ -13,6 +13,7 @@ namespace {
 bool has_direct_conv2d(const Compute& /*compute*/) { return false; }
 bool winograd_pays(const ConvRecipe& /*recipe*/) { return false; }
 
+c10::intrusive_ptr<ConvPlan> plan_for(const ConvRecipe& /*recipe*/) { refuse(); }
 c10::intrusive_ptr<ConvPlan> plan_winograd(const ConvRecipe& /*recipe*/) { refuse(); }
 
 at::Tensor conv2d_direct(const at::Tensor& /*input*/, const at::Tensor& /*weight*/,

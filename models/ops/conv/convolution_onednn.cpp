@@ -26,18 +26,8 @@ c10::intrusive_ptr<ConvPlan> choose_plan(const ConvRecipe& recipe) {
   return is_depthwise ? plan_depthwise(recipe, plan_direct(recipe)) : plan_direct(recipe);
 }
 
-c10::intrusive_ptr<ConvPlan> plan_for(const ConvRecipe& recipe) {
-  static std::mutex mutex;
-  static std::map<std::pair<ConvRecipe, int>, c10::intrusive_ptr<ConvPlan>> plans;
-  const std::scoped_lock lock(mutex);
-  if (plans.size() >= kMaxPlans) plans.clear();
-  c10::intrusive_ptr<ConvPlan>& plan = plans[{recipe, at::get_num_threads()}];
-  if (!plan) plan = choose_plan(recipe);
-  return plan;
-}
-
 // The plan, which `context` keeps for backward.
-ConvPlan& plan_for(const ConvRecipe& recipe, AutogradContext* context) {
+ConvPlan& keep_plan(const ConvRecipe& recipe, AutogradContext* context) {
   const c10::intrusive_ptr<ConvPlan> plan = plan_for(recipe);
   context->saved_data["plan"] = c10::IValue::make_capsule(plan);
   return *plan;
@@ -51,7 +41,7 @@ struct DirectConvolution : torch::autograd::Function<DirectConvolution> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& weight,
                             const std::optional<at::Tensor>& bias, const ConvRecipe& recipe) {
     const TraceSpan span("convolution");
-    ConvPlan& plan = plan_for(recipe, context);
+    ConvPlan& plan = keep_plan(recipe, context);
     at::Tensor y = plan.forward(x, plan.pack(weight), bias.value_or(at::Tensor()), {});
     context->save_for_backward(
         {x, weight, recipe.activation == Activation::relu ? y : at::Tensor()});
@@ -84,7 +74,7 @@ struct DirectTransposed : torch::autograd::Function<DirectTransposed> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& weight,
                             const ConvRecipe& recipe) {
     context->save_for_backward({x, weight});
-    return plan_for(recipe, context).input_gradient(x, weight);
+    return keep_plan(recipe, context).input_gradient(x, weight);
   }
 
   static variable_list backward(AutogradContext* context, variable_list outputs) {
@@ -121,6 +111,16 @@ ConvRecipe clip_recipe(Dims input, const at::Tensor& weight, at::IntArrayRef str
 }
 
 }  // namespace
+
+c10::intrusive_ptr<ConvPlan> plan_for(const ConvRecipe& recipe) {
+  static std::mutex mutex;
+  static std::map<std::pair<ConvRecipe, int>, c10::intrusive_ptr<ConvPlan>> plans;
+  const std::scoped_lock lock(mutex);
+  if (plans.size() >= kMaxPlans) plans.clear();
+  c10::intrusive_ptr<ConvPlan>& plan = plans[{recipe, at::get_num_threads()}];
+  if (!plan) plan = choose_plan(recipe);
+  return plan;
+}
 
 bool has_direct_conv2d(const Compute& compute) {
   return compute.device.is_cpu() &&

@@ -6,109 +6,46 @@
 
 #include "models/ops/conv/conv_plan.h"
 #include "models/ops/conv/depthwise_simd.h"
+#include "models/ops/conv/reach.h"
 #include "runtime/core/timeline.h"
 
 namespace keel {
 namespace {
 
-using depthwise_simd::Tap;
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
 constexpr auto kVolumeChannelsLast = at::MemoryFormat::ChannelsLast3d;
 
-struct DepthwiseWindow {
-  Triple stride;
-  Triple padding;
-  std::int64_t dilation = 1;
-};
-
-// Which pixels of `from` each pixel of `to` reads, and through which taps of the kernel. Backwards,
-// `to` is the convolution's input.
-class Reach {
- public:
-  Reach(const at::Tensor& from, const at::Tensor& to, const Triple& kernel,
-        const DepthwiseWindow& window, bool backwards)
-      : channels_(from.size(1)), clip_(from.numel() / from.size(0)), size_(volume_size(to)) {
-    std::int64_t pixel_step = channels_;
-    std::int64_t weight_step = channels_;
-    for (int axis = 2; axis >= 0; --axis) {
-      const std::int64_t length = from.size(2 + axis);
-      lines_[axis].resize(size_[axis]);
-      for (std::int64_t out = 0; out < (backwards ? length : size_[axis]); ++out) {
-        for (std::int64_t tap = 0; tap < kernel[axis]; ++tap) {
-          const std::int64_t in =
-              out * window.stride[axis] + tap * window.dilation - window.padding[axis];
-          if (in < 0 || in >= (backwards ? size_[axis] : length)) continue;
-          const auto [reader, read] = backwards ? std::pair{in, out} : std::pair{out, in};
-          lines_[axis][reader].push_back({read * pixel_step, tap * weight_step});
-        }
-      }
-      pixel_step *= length;
-      weight_step *= kernel[axis];
-    }
-  }
-
-  // Calls `visit(offset, taps)` for each pixel of `to`.
-  void for_each_pixel(std::int64_t clips, const auto& visit) const {
-    at::parallel_for(0, clips * size_[0] * size_[1], 1, [&](std::int64_t begin, std::int64_t end) {
-      std::vector<Tap> rows;
-      std::vector<Tap> taps;
-      std::int64_t offset = begin * size_[2] * channels_;
-      for (std::int64_t line = begin; line < end; ++line) {
-        const auto [frame, row] = std::div(line, size_[1]);
-        combine(lines_[0][frame % size_[0]], lines_[1][row], frame / size_[0] * clip_, rows);
-        for (const std::vector<Tap>& column : lines_[2]) {
-          combine(rows, column, 0, taps);
-          visit(std::exchange(offset, offset + channels_), taps);
-        }
-      }
-    });
-  }
-
- private:
-  static void combine(const std::vector<Tap>& outer, const std::vector<Tap>& inner,
-                      std::int64_t start, std::vector<Tap>& all) {
-    all.resize(outer.size() * inner.size());
-    auto next = all.begin();
-    for (const Tap& a : outer) {
-      for (const Tap& b : inner) *next++ = {start + a.pixel + b.pixel, a.weight + b.weight};
-    }
-  }
-
-  std::int64_t channels_;
-  std::int64_t clip_;
-  Triple size_;
-  std::array<std::vector<std::vector<Tap>>, 3> lines_;
-};
-
-void convolve(const at::Tensor& from, const at::Tensor& weight, const DepthwiseWindow& window,
+void convolve(const at::Tensor& from, const at::Tensor& weight, const SlidingWindow& window,
               bool backwards, const at::Tensor& to) {
   const at::Tensor by_tap = weight.flatten(1).t().contiguous();
-  const depthwise_simd::Operands operands{from.const_data_ptr<float>(),
-                                          by_tap.const_data_ptr<float>(), from.size(1)};
+  const depthwise_simd::Maps maps = maps_of(from, to);
   Reach(from, to, volume_size(weight), window, backwards)
-      .for_each_pixel(to.size(0), [&, out = to.data_ptr<float>()](auto offset, const auto& taps) {
-        depthwise_simd::gather(operands, taps, out + offset);
-      });
+      .for_each_pixel(to.size(0),
+                      [&, factors = by_tap.const_data_ptr<float>()](auto offset, const auto& taps) {
+                        depthwise_simd::gather(maps, offset, taps, factors);
+                      });
 }
 
 // A job is a band of the output's rows. The bands follow from the shapes, and not from the threads.
 at::Tensor weight_gradient(const at::Tensor& x, const at::Tensor& dy, const Triple& kernel,
-                           const DepthwiseWindow& window) {
+                           const SlidingWindow& window) {
   constexpr std::int64_t kBandPixels = 512;
   const Triple input = volume_size(x);
   const Triple output = volume_size(dy);
   const std::int64_t channels = x.size(1);
-  const depthwise_simd::Slide slide{channels,         input[2],          output[2],      kernel[2],
-                                    window.stride[2], window.padding[2], window.dilation};
+  const depthwise_simd::Slide slide{
+      channels,         input[2],          output[2],       kernel[2],
+      window.stride[2], window.padding[2], window.dilation, x.scalar_type() == at::kBFloat16};
   const std::int64_t lines = dy.size(0) * output[0] * output[1];
   const std::int64_t band = divide_up(kBandPixels, output[2]);
   const std::int64_t kernel_rows = kernel[0] * kernel[1];
   const at::Tensor by_band =
       at::zeros({divide_up(lines, band), kernel_rows * kernel[2], channels}, at::kFloat);
-  const auto* pixels = x.const_data_ptr<float>();
-  const auto* gradients = dy.const_data_ptr<float>();
+  const auto* pixels = static_cast<const std::byte*>(x.const_data_ptr());
+  const auto* gradients = static_cast<const std::byte*>(dy.const_data_ptr());
+  const std::int64_t pixel_bytes = channels * x.element_size();
   auto* sums = by_band.data_ptr<float>();
   const auto read_by = [&](std::int64_t out, std::int64_t tap, std::size_t axis) {
     return out * window.stride[axis] + tap * window.dilation - window.padding[axis];
@@ -121,8 +58,8 @@ at::Tensor weight_gradient(const at::Tensor& x, const at::Tensor& dy, const Trip
         const std::int64_t y = read_by(line % output[1], row % kernel[1], 1);
         if (t < 0 || t >= input[0] || y < 0 || y >= input[1]) continue;
         depthwise_simd::add_row_products(
-            slide, pixels + ((clip * input[0] + t) * input[1] + y) * input[2] * channels,
-            gradients + line * output[2] * channels,
+            slide, pixels + ((clip * input[0] + t) * input[1] + y) * input[2] * pixel_bytes,
+            gradients + line * output[2] * pixel_bytes,
             sums + (line / band * kernel_rows + row) * kernel[2] * channels);
       }
     }
@@ -130,7 +67,7 @@ at::Tensor weight_gradient(const at::Tensor& x, const at::Tensor& dy, const Trip
   return by_band.sum(0).t().reshape({channels, 1, kernel[0], kernel[1], kernel[2]});
 }
 
-DepthwiseWindow centred(const at::Tensor& weight, const Triple& stride) {
+SlidingWindow centred(const at::Tensor& weight, const Triple& stride) {
   return {stride, {weight.size(2) / 2, weight.size(3) / 2, weight.size(4) / 2}};
 }
 
@@ -148,7 +85,7 @@ struct Depthwise : torch::autograd::Function<Depthwise> {
 
   static variable_list backward(AutogradContext* context, variable_list outputs) {
     const variable_list saved = context->get_saved_variables();
-    const DepthwiseWindow window = centred(saved[1], context->saved_data["stride"].to<Triple>());
+    const SlidingWindow window = centred(saved[1], context->saved_data["stride"].to<Triple>());
     const at::Tensor dy = outputs[0].contiguous(kVolumeChannelsLast);
     variable_list gradients(3);
     if (context->needs_input_grad(1)) {
@@ -183,33 +120,32 @@ class DepthwisePlan final : public ConvPlan {
   at::Tensor forward(const at::Tensor& x, const at::Tensor& packed, const at::Tensor& bias,
                      const at::Tensor& residual) override {
     if (recipe_.dilation == 1) return direct_->forward(x, packed, bias, residual);
-    const at::Tensor y = at::empty(recipe_.output(), at::kFloat, at::MemoryFormat::ChannelsLast);
-    convolve(x.to(at::kFloat).unsqueeze(2), packed.unsqueeze(2), window_, false, y.unsqueeze(2));
+    const at::Tensor y = at::empty(recipe_.output(), recipe_.dtype, at::MemoryFormat::ChannelsLast);
+    convolve(x.unsqueeze(2), packed.unsqueeze(2), window_, false, y.unsqueeze(2));
     if (bias.defined()) y.add_(bias.view({-1, 1, 1}));
     if (residual.defined()) y.add_(residual);
-    return activate(y, recipe_.activation).to(recipe_.dtype);
+    return activate(y, recipe_.activation);
   }
 
   at::Tensor input_gradient(const at::Tensor& dy, const at::Tensor& weight) override {
     if (recipe_.dilation == 1) return direct_->input_gradient(dy, weight);
-    const at::Tensor dx = at::empty(recipe_.input, at::kFloat, at::MemoryFormat::ChannelsLast);
-    convolve(dy.to(at::kFloat).unsqueeze(2), weight.unsqueeze(2), window_, true, dx.unsqueeze(2));
-    return dx.to(recipe_.dtype);
+    const at::Tensor dx = at::empty(recipe_.input, recipe_.dtype, at::MemoryFormat::ChannelsLast);
+    convolve(dy.unsqueeze(2), weight.unsqueeze(2), window_, true, dx.unsqueeze(2));
+    return dx;
   }
 
   std::pair<at::Tensor, at::Tensor> parameter_gradients(const at::Tensor& dy,
                                                         const at::Tensor& x) override {
-    const at::Tensor gradients = dy.to(at::kFloat);
-    return {weight_gradient(x.to(at::kFloat).unsqueeze(2), gradients.unsqueeze(2),
+    return {weight_gradient(x.unsqueeze(2), dy.unsqueeze(2),
                             {1, recipe_.weight[2], recipe_.weight[3]}, window_)
                 .squeeze(2),
-            recipe_.bias ? gradients.sum({0, 2, 3}) : at::Tensor()};
+            recipe_.bias ? dy.sum({0, 2, 3}).to(at::kFloat) : at::Tensor()};
   }
 
  private:
   ConvRecipe recipe_;
   c10::intrusive_ptr<ConvPlan> direct_;
-  DepthwiseWindow window_;
+  SlidingWindow window_;
 };
 
 }  // namespace
@@ -223,7 +159,8 @@ at::Tensor depthwise_conv3d(const at::Tensor& input, const at::Tensor& weight,
                             const Triple& stride) {
   TORCH_CHECK(input.dim() == 5 && weight.size(0) == input.size(1) && weight.size(1) == 1,
               "a depthwise convolution with weights ", weight.sizes(), " got ", input.sizes());
-  return Depthwise::apply(input.to(at::kFloat).contiguous(kVolumeChannelsLast), weight, stride);
+  const at::Tensor x = input.scalar_type() == at::kBFloat16 ? input : input.to(at::kFloat);
+  return Depthwise::apply(x.contiguous(kVolumeChannelsLast), weight, stride);
 }
 
 }  // namespace keel

@@ -16,9 +16,10 @@ namespace {
 
 using namespace simd::HWY_NAMESPACE;
 
-void gather(const Operands& operands, std::span<const Tap> taps, float* out) {
+template <class Value>
+HWY_INLINE void sum_taps(const Value* pixels, const float* factors, std::int64_t channels,
+                         std::span<const Tap> taps, Value* out) {
   constexpr std::int64_t kSums = 4;  // So many at a time hide the latency of each one's additions.
-  const auto [pixels, factors, channels] = operands;
   std::int64_t c = 0;
   for (; c + kSums * kLanes <= channels; c += kSums * kLanes) {
     std::array<Vector, kSums> sums;
@@ -27,8 +28,8 @@ void gather(const Operands& operands, std::span<const Tap> taps, float* out) {
       HWY_UNROLL(4)
       for (std::int64_t i = 0; i < kSums; ++i) {
         const std::int64_t at = c + i * kLanes;
-        sums[i] =
-            hn::MulAdd(load(pixels + tap.pixel + at), load(factors + tap.weight + at), sums[i]);
+        sums[i] = hn::MulAdd(load(pixels + tap.pixel + at),
+                             load(factors + tap.number * channels + at), sums[i]);
       }
     }
     HWY_UNROLL(4)
@@ -38,16 +39,73 @@ void gather(const Operands& operands, std::span<const Tap> taps, float* out) {
     Vector sum = all(0);
     for (const Tap& tap : taps) {
       sum = hn::MulAdd(load(pixels + tap.pixel + c, channels - c),
-                       load(factors + tap.weight + c, channels - c), sum);
+                       load(factors + tap.number * channels + c, channels - c), sum);
     }
     store(sum, out + c, channels - c);
   }
 }
 
+void gather(const Maps& maps, std::int64_t offset, std::span<const Tap> taps,
+            const float* factors) {
+  with_type(maps.bf16, [&]<class Value>(Value) HWY_ATTR {
+    sum_taps(static_cast<const Value*>(maps.from), factors, maps.channels, taps,
+             static_cast<Value*>(maps.to) + offset);
+  });
+}
+
+using Numbers = hn::RebindToSigned<Floats>;
+using Bytes = hn::Rebind<std::uint8_t, Floats>;
+
+HWY_INLINE auto number_of(const Tap& tap) {
+  return hn::Set(Numbers(), static_cast<std::int32_t>(tap.number));
+}
+
+// Calls `visit(from, to, c, count)` for each vector of a pixel's channels.
+HWY_INLINE void for_channels(const Maps maps, std::int64_t offset, const auto& visit) {
+  with_type(maps.bf16, [&]<class Value>(Value) HWY_ATTR {
+    for_each_vector(maps.channels, [&](std::int64_t c, std::int64_t count) HWY_ATTR {
+      visit(static_cast<const Value*>(maps.from), static_cast<Value*>(maps.to) + offset, c, count);
+    });
+  });
+}
+
+HWY_FLATTEN void take_largest(const Maps& maps, std::int64_t offset, std::span<const Tap> taps,
+                              std::uint8_t* winners) {
+  for_channels(maps, offset,
+               [=](const auto* from, auto* to, std::int64_t c, std::int64_t count) HWY_ATTR {
+                 Vector most = load(from + taps.front().pixel + c, count);
+                 auto winner = number_of(taps.front());
+                 for (const Tap& tap : taps.subspan(1)) {
+                   const Vector value = load(from + tap.pixel + c, count);
+                   const auto wins = hn::Or(hn::Gt(value, most), hn::IsNaN(value));
+                   most = hn::IfThenElse(wins, value, most);
+                   winner = hn::IfThenElse(hn::RebindMask(Numbers(), wins), number_of(tap), winner);
+                 }
+                 store(most, to + c, count);
+                 if (winners)
+                   hn::StoreN(hn::DemoteTo(Bytes(), winner), Bytes(), winners + offset + c, count);
+               });
+}
+
+HWY_FLATTEN void gather_winnings(const Maps& maps, std::int64_t offset, std::span<const Tap> taps,
+                                 const std::uint8_t* winners) {
+  for_channels(maps, offset,
+               [=](const auto* from, auto* to, std::int64_t c, std::int64_t count) HWY_ATTR {
+                 Vector sum = all(0);
+                 for (const Tap& tap : taps) {
+                   const auto winner =
+                       hn::PromoteTo(Numbers(), hn::LoadN(Bytes(), winners + tap.pixel + c, count));
+                   const auto won = hn::RebindMask(Floats(), hn::Eq(winner, number_of(tap)));
+                   sum = hn::MaskedAddOr(sum, won, sum, load(from + tap.pixel + c, count));
+                 }
+                 store(sum, to + c, count);
+               });
+}
+
 // The sums of `kTaps` taps from `first` on stay in registers, for `count` channels.
 template <std::int64_t kTaps>
-HWY_INLINE void add_taps(const Slide slide, std::int64_t first, std::int64_t count, const float* x,
-                         const float* dy, float* out) {
+HWY_INLINE void add_taps(const Slide slide, std::int64_t first, std::int64_t count, const auto* x,
+                         const auto* dy, float* out) {
   std::array<Vector, kTaps> sums;
   sums.fill(all(0));
   const std::int64_t channels = slide.channels;
@@ -71,8 +129,8 @@ HWY_INLINE void add_taps(const Slide slide, std::int64_t first, std::int64_t cou
   }
 }
 
-HWY_INLINE void add_all_taps(const Slide& slide, std::int64_t count, const float* x,
-                             const float* dy, float* out) {
+HWY_INLINE void add_all_taps(const Slide& slide, std::int64_t count, const auto* x, const auto* dy,
+                             float* out) {
   std::int64_t tap = 0;
   for (; tap + 7 <= slide.taps; tap += 7) add_taps<7>(slide, tap, count, x, dy, out);
   for (; tap + 5 <= slide.taps; tap += 5) add_taps<5>(slide, tap, count, x, dy, out);
@@ -80,11 +138,14 @@ HWY_INLINE void add_all_taps(const Slide& slide, std::int64_t count, const float
   for (; tap < slide.taps; ++tap) add_taps<1>(slide, tap, count, x, dy, out);
 }
 
-void add_row_products(const Slide& slide, const float* x, const float* dy, float* sums) {
-  std::int64_t c = 0;
-  for (; c + kLanes <= slide.channels; c += kLanes)
-    add_all_taps(slide, kLanes, x + c, dy + c, sums + c);
-  if (c < slide.channels) add_all_taps(slide, slide.channels - c, x + c, dy + c, sums + c);
+HWY_FLATTEN void add_row_products(const Slide& slide, const void* x, const void* dy, float* sums) {
+  with_type(slide.bf16, [&]<class Value>(Value) HWY_ATTR {
+    const auto* pixels = static_cast<const Value*>(x);
+    const auto* gradients = static_cast<const Value*>(dy);
+    for_each_vector(slide.channels, [&](std::int64_t c, std::int64_t count) HWY_ATTR {
+      add_all_taps(slide, count, pixels + c, gradients + c, sums + c);
+    });
+  });
 }
 
 }  // namespace
@@ -95,13 +156,26 @@ HWY_AFTER_NAMESPACE();
 namespace keel::depthwise_simd {
 
 HWY_EXPORT(gather);
+HWY_EXPORT(take_largest);
+HWY_EXPORT(gather_winnings);
 HWY_EXPORT(add_row_products);
 
-void gather(const Operands& operands, std::span<const Tap> taps, float* out) {
-  HWY_DYNAMIC_DISPATCH(gather)(operands, taps, out);
+void gather(const Maps& maps, std::int64_t offset, std::span<const Tap> taps,
+            const float* factors) {
+  HWY_DYNAMIC_DISPATCH(gather)(maps, offset, taps, factors);
 }
 
-void add_row_products(const Slide& slide, const float* x, const float* dy, float* sums) {
+void take_largest(const Maps& maps, std::int64_t offset, std::span<const Tap> taps,
+                  std::uint8_t* winners) {
+  HWY_DYNAMIC_DISPATCH(take_largest)(maps, offset, taps, winners);
+}
+
+void gather_winnings(const Maps& maps, std::int64_t offset, std::span<const Tap> taps,
+                     const std::uint8_t* winners) {
+  HWY_DYNAMIC_DISPATCH(gather_winnings)(maps, offset, taps, winners);
+}
+
+void add_row_products(const Slide& slide, const void* x, const void* dy, float* sums) {
   HWY_DYNAMIC_DISPATCH(add_row_products)(slide, x, dy, sums);
 }
 

@@ -5,6 +5,7 @@
 
 #include "models/ops/conv/conv_plan.h"
 #include "models/ops/conv/onednn.h"
+#include "models/ops/conv/weight_gradient_simd.h"
 
 namespace keel {
 namespace {
@@ -74,7 +75,8 @@ class DirectPlan final : public ConvPlan {
 
   std::pair<at::Tensor, at::Tensor> parameter_gradients(const at::Tensor& dy,
                                                         const at::Tensor& x) override {
-    if (recipe_.dtype == at::kFloat && recipe_.groups == 1)
+    if (recipe_.groups == 1 && (recipe_.dtype == at::kFloat ||
+                                (weight_gradient_simd::has_bf16_products() && !onednn::has_amx())))
       return dense_parameter_gradients(recipe_, dy, x);
     std::call_once(weights_once_, [&] {
       if (order_ == Tag::ndhwc) choose_margins();

@@ -5,6 +5,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/ops/linear.h"
 #include "models/ops/resize/resample.h"
 
 namespace keel {
@@ -46,7 +47,7 @@ at::Tensor conv2d_joined(const JoinedMaps& input, const at::Tensor& weight, cons
                        .permute({0, 2, 3, 1});
   for (std::size_t i = 1; i < weights.size(); ++i) {
     const at::Tensor pixels = input.maps[i].permute({0, 2, 3, 1}).contiguous();
-    const at::Tensor products = at::linear(pixels, weights[i].flatten(0, 2))
+    const at::Tensor products = linear(pixels, weights[i].flatten(0, 2), {}, compute)
                                     .unflatten(3, {channels, taps, taps})
                                     .permute({0, 1, 4, 2, 5, 3})  // [N, h, taps, w, taps, C]
                                     .reshape({pixels.size(0), pixels.size(1) * taps, -1});

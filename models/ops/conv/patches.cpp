@@ -54,12 +54,12 @@ void PatchFinder::find_next(Chunk& chunk) {
       const std::int64_t end = std::min(values.end, (width - x) * channels);
       if (t < 0 || t >= frames || y < 0 || y >= height || begin >= end) continue;
       const std::int64_t first = (((clip_ * frames + t) * height + y) * width + x) * channels;
-      chunk.runs.emplace_back(convolution_.x + (first + begin), column + begin, end - begin);
+      chunk.runs.emplace_back(first + begin, column + begin, end - begin);
       found += end - begin;
     }
     if (found == 0 && !keeps_all_) continue;
-    chunk.pixels.emplace_back(convolution_.dy + pixel_ * convolution_.outputs + block_.rows.begin,
-                              chunk.runs.size(), found < block_.columns.size());
+    chunk.pixels.emplace_back(pixel_ * convolution_.outputs + block_.rows.begin, chunk.runs.size(),
+                              found < block_.columns.size());
   }
 }
 

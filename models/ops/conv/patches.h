@@ -9,15 +9,15 @@ namespace keel::weight_gradient_simd {
 
 /// Values that lie side by side both in the input and in a patch.
 struct Run {
-  const float* from;
+  std::int64_t from;
   std::int32_t column;
   std::int32_t count;
 };
 
-/// Where the operands of up to `kChunk` pixels are.
+/// Where the operands of up to `kChunk` pixels are, as offsets in the input and in the gradient.
 struct Chunk {
   struct Pixel {
-    const float* gradient;
+    std::int64_t gradient;
     /// Where its runs end in `runs`.
     std::int32_t runs_end;
     /// Whether the runs leave gaps, where the patch is over the padding.

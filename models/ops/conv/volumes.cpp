@@ -10,6 +10,8 @@ namespace {
 
 Triple half_of(const Triple& kernel) { return {kernel[0] / 2, kernel[1] / 2, kernel[2] / 2}; }
 
+}  // namespace
+
 // A slice's gradient is dense in the order of its dimensions, so the channels go last meanwhile.
 at::Tensor subsample(const at::Tensor& clips, const Triple& stride) {
   at::Tensor pixels = clips.movedim(1, 4);
@@ -18,8 +20,6 @@ at::Tensor subsample(const at::Tensor& clips, const Triple& stride) {
   }
   return pixels.movedim(4, 1);
 }
-
-}  // namespace
 
 at::Tensor conv3d(const at::Tensor& input, const at::Tensor& weight, const Triple& stride,
                   const Compute& compute) {
@@ -55,19 +55,6 @@ at::Tensor conv3d_transposed(const at::Tensor& input, const at::Tensor& weight,
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
   return at::conv_transpose3d(input.to(weight.dtype()), weight, {}, stride, padding, extra)
       .to(compute.dtype);
-}
-
-at::Tensor max_pool3d(const at::Tensor& input, const Triple& kernel, const Triple& stride) {
-  const Triple padding = half_of(kernel);
-  const at::Tensor clips =
-      as_clips(at::max_pool2d(as_frames(input), {kernel[1], kernel[2]}, {stride[1], stride[2]},
-                              {padding[1], padding[2]}),
-               input.size(0));
-  if (kernel[0] == 1) return subsample(clips, {stride[0], 1, 1});
-  // Flattened any other way, a batch of one clip gets a stride that hides its layout from ATen.
-  const at::Tensor rows = clips.movedim(1, 4).flatten(2, 3).movedim(3, 1);
-  return at::max_pool2d(rows, {kernel[0], 1}, {stride[0], 1}, {padding[0], 0})
-      .unflatten(3, clips.sizes().slice(3));
 }
 
 }  // namespace keel

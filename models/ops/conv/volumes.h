@@ -22,9 +22,8 @@ at::Tensor conv3d(const at::Tensor& input, const at::Tensor& weight, const Tripl
 at::Tensor conv3d_transposed(const at::Tensor& input, const at::Tensor& weight,
                              const Triple& stride, const Triple& size, const Compute& compute);
 
-/// Max pooling, padded by half the kernel. It pools in space and then in time, which takes fewer
-/// comparisons than ATen's, and has a gradient that repeats bit for bit on a GPU.
-at::Tensor max_pool3d(const at::Tensor& input, const Triple& kernel, const Triple& stride);
+/// Keeps every so many frames, rows and columns.
+at::Tensor subsample(const at::Tensor& clips, const Triple& stride);
 
 inline Triple volume_size(const at::Tensor& clips) {
   return {clips.size(2), clips.size(3), clips.size(4)};

@@ -39,8 +39,9 @@ std::pair<at::Tensor, at::Tensor> dense_parameter_gradients(const ConvRecipe& re
                                                             const at::Tensor& x) {
   namespace loops = weight_gradient_simd;
   const std::int64_t outputs = dy.size(1);
-  const Convolution convolution{x.const_data_ptr<float>(),
-                                dy.const_data_ptr<float>(),
+  const Convolution convolution{x.const_data_ptr(),
+                                dy.const_data_ptr(),
+                                recipe.dtype == at::kBFloat16,
                                 x.size(1),
                                 outputs,
                                 along_a_clip(x.sizes().slice(2), 1),

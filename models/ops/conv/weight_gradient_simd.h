@@ -8,12 +8,13 @@
 /// product of the pixel's gradient and the patch that it read.
 namespace keel::weight_gradient_simd {
 
-/// A convolution of channels-last clips in float32. Images are clips of one frame.
+/// A convolution of channels-last clips. Images are clips of one frame.
 struct Convolution {
   using Triple = std::array<std::int64_t, 3>;
 
-  const float* x;
-  const float* dy;
+  const void* x;
+  const void* dy;
+  bool bf16;
   std::int64_t inputs;
   std::int64_t outputs;
   Triple input;
@@ -53,6 +54,9 @@ inline constexpr std::int64_t kChunk = 128;
 constexpr std::int64_t scratch_size(std::int64_t rows, std::int64_t columns) {
   return (rows + kRowMultiple + kChunk) * (columns + 32) + (rows + kRowMultiple) * (kChunk + 4);
 }
+
+/// Whether the processor multiplies bf16 with one instruction. Elsewhere `compute` emulates that.
+bool has_bf16_products();
 
 /// Writes the block into the whole matrix `weights`. Unless `bias` is null, it also writes the
 /// block's rows of the bias's gradient.

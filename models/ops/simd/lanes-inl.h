@@ -1,6 +1,7 @@
 // Arithmetic on vectors of float32. A *_simd.cpp file includes this after Highway, once for each
 // instruction set, so it has no guard.
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <numbers>
 
@@ -33,9 +34,47 @@ HWY_INLINE void store(Vector values, float* to, std::int64_t count) {
   count >= kLanes ? store(values, to) : hn::StoreN(values, Floats(), to, count);
 }
 
-HWY_INLINE void copy(const float* from, std::int64_t count, float* to) {
-  for (std::int64_t i = 0; i < count; i += kLanes)
-    store(load(from + i, count - i), to + i, count - i);
+/// The same for memory in bf16.
+using Bf16 = hwy::bfloat16_t;
+HWY_INLINE Vector load(const Bf16* from, std::int64_t count = kLanes) {
+  const hn::Rebind<Bf16, Floats> tag;
+  return hn::PromoteTo(Floats(),
+                       count >= kLanes ? hn::LoadU(tag, from) : hn::LoadN(tag, from, count));
+}
+HWY_INLINE void store(Vector values, Bf16* to, std::int64_t count = kLanes) {
+  const hn::Rebind<Bf16, Floats> tag;
+  const auto narrow = hn::DemoteTo(tag, values);
+  count >= kLanes ? hn::StoreU(narrow, tag, to) : hn::StoreN(narrow, tag, to, count);
+}
+
+/// Calls `visit` with a value of the type that a tensor's memory has.
+HWY_INLINE void with_type(bool bf16, const auto& visit) { bf16 ? visit(Bf16()) : visit(0.0F); }
+
+/// Calls `visit(start, count)` for each vector of `length` values. Only the last call's count is
+/// not a constant.
+template <std::int64_t kStep = kLanes>
+HWY_INLINE void for_each_vector(std::int64_t length, const auto& visit) {
+  std::int64_t i = 0;
+  for (; i + kStep <= length; i += kStep) visit(i, kStep);
+  if (i < length) visit(i, length - i);
+}
+
+HWY_INLINE void copy(const auto* from, std::int64_t length, auto* to) {
+  for_each_vector(length, [=](std::int64_t i, std::int64_t count)
+                              HWY_ATTR { store(load(from + i, count), to + i, count); });
+}
+
+/// Transposes a square of values.
+HWY_INLINE void transpose(std::array<Vector, kLanes>& rows) {
+  HWY_UNROLL(4)
+  for (std::int64_t round = 1; round < kLanes; round *= 2) {
+    const std::array<Vector, kLanes> old = rows;
+    HWY_UNROLL(8)
+    for (std::int64_t i = 0; i < kLanes / 2; ++i) {
+      rows[2 * i] = hn::InterleaveWholeLower(Floats(), old[i], old[i + kLanes / 2]);
+      rows[2 * i + 1] = hn::InterleaveWholeUpper(Floats(), old[i], old[i + kLanes / 2]);
+    }
+  }
 }
 
 /// exp(x) for x <= 0, and NaN for NaN. Below 2e-22 it gives 0, since products of such values would

@@ -2,6 +2,7 @@
 // lanes-inl.h, which comes before it, this is included once for each instruction set.
 #include <array>
 #include <cstdint>
+#include <type_traits>
 
 #include <hwy/highway.h>
 
@@ -27,7 +28,22 @@ struct TileProduct {
   bool adds;
 };
 
-template <std::int64_t kVectors>
+/// With `Term` of `Bf16`, each float of the operands holds two terms in bf16, and this adds both
+/// products.
+template <class Term>
+HWY_INLINE Vector add_product(Vector left, Vector right, Vector sum) {
+  if constexpr (std::is_same_v<Term, float>) {
+    return hn::MulAdd(left, right, sum);
+  } else {
+    const hn::Repartition<Bf16, Floats> pairs;
+    Vector rest = all(0);
+    sum = hn::ReorderWidenMulAccumulate(Floats(), hn::BitCast(pairs, left),
+                                        hn::BitCast(pairs, right), sum, rest);
+    return hn::RearrangeToOddPlusEven(sum, rest);
+  }
+}
+
+template <class Term, std::int64_t kVectors>
 HWY_INLINE void multiply_vectors(const TileProduct& tile, const auto& meanwhile) {
   std::array<Vector, kTileRows * kVectors> sums;
   HWY_UNROLL(24)
@@ -44,7 +60,7 @@ HWY_INLINE void multiply_vectors(const TileProduct& tile, const auto& meanwhile)
       const Vector factor = all(left[i * tile.left_row]);
       HWY_UNROLL(3)
       for (std::int64_t j = 0; j < kVectors; ++j)
-        sums[i * kVectors + j] = hn::MulAdd(factor, row[j], sums[i * kVectors + j]);
+        sums[i * kVectors + j] = add_product<Term>(factor, row[j], sums[i * kVectors + j]);
     }
   }
   HWY_UNROLL(24)
@@ -56,14 +72,15 @@ HWY_INLINE void multiply_vectors(const TileProduct& tile, const auto& meanwhile)
 
 /// Computes `kTileRows` rows, and as many whole vectors as cover `columns`, up to `kTileColumns`.
 /// It calls `meanwhile(k)` at each step, for work that can hide behind the arithmetic.
+template <class Term = float>
 HWY_INLINE void multiply_tile(const TileProduct& tile, std::int64_t columns,
                               const auto& meanwhile) {
   if (columns > 2 * kLanes) {
-    multiply_vectors<3>(tile, meanwhile);
+    multiply_vectors<Term, 3>(tile, meanwhile);
   } else if (columns > kLanes) {
-    multiply_vectors<2>(tile, meanwhile);
+    multiply_vectors<Term, 2>(tile, meanwhile);
   } else {
-    multiply_vectors<1>(tile, meanwhile);
+    multiply_vectors<Term, 1>(tile, meanwhile);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include <ATen/ATen.h>
 
+#include "models/ops/conv/pooling.h"
 #include "runtime/core/folders.h"
 #include "runtime/core/text.h"
 #include "runtime/model/recompute.h"
@@ -48,8 +49,8 @@ class Pool final : public Stage {
  public:
   Pool(const Triple& kernel, const Triple& stride) : kernel_(kernel), stride_(stride) {}
 
-  at::Tensor forward(const at::Tensor& input, const ForwardContext& /*context*/) const override {
-    return max_pool3d(input, kernel_, stride_);
+  at::Tensor forward(const at::Tensor& input, const ForwardContext& context) const override {
+    return max_pool3d(input, kernel_, stride_, context.compute);
   }
 
  private:

@@ -4,6 +4,8 @@
 
 #include <ATen/ATen.h>
 
+#include "models/ops/conv/pooling.h"
+
 namespace keel::text_recognition {
 namespace {
 
@@ -69,8 +71,8 @@ Features MiniVgg::forward(const at::Tensor& images, const ForwardContext& contex
                            {.activation = leaky_ ? Activation::none : Activation::relu});
     // The activation is monotonic, so it can run after max pooling, on fewer values.
     const Pooling pooling = kStages[i++].pooling;
-    if (pooling == Pooling::both_ways) maps = at::max_pool2d(maps, 2, 2);
-    if (pooling == Pooling::downwards) maps = at::max_pool2d(maps, 2, {2, 1}, {0, 1});
+    if (pooling == Pooling::both_ways) maps = max_pool(maps, {2, 2}, context.compute);
+    if (pooling == Pooling::downwards) maps = max_pool(maps, {2, {2, 1}, {0, 1}}, context.compute);
     if (leaky_ || !norm) maps = leaky_ ? at::leaky_relu(maps, 0.2) : maps.relu();
   }
   return {maps};

@@ -5,6 +5,7 @@
 
 #include "models/backbones/backbone.h"
 #include "models/nn/conv3d.h"
+#include "models/ops/conv/pooling.h"
 
 namespace keel::video {
 
@@ -23,7 +24,7 @@ class ClipStem final : public Layer {
 
   at::Tensor forward(const at::Tensor& clips, const ForwardContext& context) const {
     const at::Tensor maps = conv_.forward(clips, context);
-    return pools_ ? max_pool3d(maps, {1, 3, 3}, pool_stride_) : maps;
+    return pools_ ? max_pool3d(maps, {1, 3, 3}, pool_stride_, context.compute) : maps;
   }
 
  private:
