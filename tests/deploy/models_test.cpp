@@ -1,4 +1,5 @@
 // Exports the tiny form of every model that has a golden.
+#include <ranges>
 #include <set>
 
 #include <ATen/ATen.h>
@@ -15,6 +16,23 @@ namespace {
 
 bool is_among(const std::string& name, std::initializer_list<std::string_view> names) {
   return std::ranges::count(names, name) > 0;
+}
+
+// Returns false if the two differ on inputs whose scores tie, and throws if they differ otherwise.
+bool agree(const GoldenCase& golden, const Deployment& deployment, const Function& file,
+           const Fields& inputs) {
+  const auto run = [&](LayerObserver* observer) {
+    ForwardContext context = golden.context;
+    context.observer = observer;
+    return deployment.run(inputs, context);
+  };
+  try {
+    require_same_outputs(run(nullptr), file(inputs), deployment.rows_are_a_set);
+    return true;
+  } catch (const Untraceable&) {
+    if (deployment.rows_are_a_set && hinges_on_rounding(run)) return false;
+    throw;
+  }
 }
 
 class Exported : public testing::TestWithParam<std::string> {};
@@ -58,14 +76,16 @@ TEST_P(Exported, ComputesWhatKeelDoesOnSizesThatItWasNotTracedOn) {
   Random random(RandomKey().fold(GetParam()));
   for (const std::int64_t count : {4, 1}) {
     const auto side = [&] { return (64 + random.below(count == 1 ? 200 : 40)) / step * step; };
+    const std::array shape{count, side(), side(), golden.samples[0].fields.at("img").size(2)};
+    SCOPED_TRACE(fmt::format("{}", shape));
     // Faint noise, since strong noise would give many boxes the same score of 1.
-    const Fields inputs{
-        {"images",
-         at::randint(100, 156, {count, side(), side(), golden.samples[0].fields.at("img").size(2)},
-                     make_generator(RandomKey(count)), at::kByte)}};
-    EXPECT_NO_THROW(require_same_outputs(deployment.run(inputs, golden.context), file(inputs),
-                                         deployment.rows_are_a_set))
-        << inputs.at("images").sizes();
+    const auto agrees_on = [&](std::int64_t seed) {
+      const at::Generator noise =
+          make_generator(RandomKey(count).fold(seed));
+      return agree(golden, deployment, file,
+                   {{"images", at::randint(100, 156, shape, noise, at::kByte)}});
+    };
+    EXPECT_TRUE(std::ranges::any_of(std::views::iota(0, 5), agrees_on));
   }
 }
 

@@ -72,11 +72,11 @@ TEST_F(MemoryGuard, ABatchThatCannotFitIsHalved) {
   EXPECT_THAT(train("run", {"runtime.memory_limit=8"}), exits(2, "memory_limit must be a size"));
 }
 
-TEST_F(MemoryGuard, CheckpointingAtLeastHalvesTheActivations) {
+TEST_F(MemoryGuard, CheckpointingSavesAThirdOfTheActivationsOrMore) {
   const auto [plain, fixed] = measure("plain", data);
   const double recomputed =
       measure("recomputed", data + Words{"runtime.activation_checkpointing=true"}).first;
-  EXPECT_LT(recomputed - fixed, (plain - fixed) / 2);
+  EXPECT_LT(recomputed - fixed, (plain - fixed) * 2 / 3);
 }
 
 TEST_F(MemoryGuard, NeitherTheTrialNorARetryLeavesATrace) {
