@@ -80,8 +80,7 @@ TEST_P(Exported, ComputesWhatKeelDoesOnSizesThatItWasNotTracedOn) {
     SCOPED_TRACE(fmt::format("{}", shape));
     // Faint noise, since strong noise would give many boxes the same score of 1.
     const auto agrees_on = [&](std::int64_t seed) {
-      const at::Generator noise =
-          make_generator(RandomKey(count).fold(seed));
+      const at::Generator noise = make_generator(RandomKey(count).fold(seed));
       return agree(golden, deployment, file,
                    {{"images", at::randint(100, 156, shape, noise, at::kByte)}});
     };
