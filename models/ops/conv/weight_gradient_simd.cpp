@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -32,7 +33,7 @@ constexpr std::int64_t kLine = 16;
 template <class Term>
 class BlockSums {
  public:
-  static constexpr std::int64_t kTermsInAFloat = sizeof(float) / sizeof(Term);
+  static constexpr std::int64_t kTermsInAFloat = std::is_same_v<Term, float> ? 1 : 2;
   static constexpr std::int64_t kDepth = kChunk / kTermsInAFloat;
 
   BlockSums(const Convolution& convolution, const Block& block, float* scratch)
@@ -180,24 +181,31 @@ class BlockSums {
   std::int64_t line_count_ = 0;
 };
 
-void compute(const Convolution& convolution, const Block& block, float* scratch, float* weights,
-             float* bias) {
+template <class Term>
+void compute_from(const Convolution& convolution, const Block& block, BlockSums<Term> sums,
+                  float* weights, float* bias) {
   if (bias) {
     bias += block.rows.begin;
     std::fill_n(bias, block.rows.size(), 0.0F);
   }
   PatchFinder finder(convolution, block, /*keeps_all=*/bias != nullptr);
-  with_type(convolution.bf16, [&]<class Term>(Term) HWY_ATTR {
-    BlockSums<Term> sums(convolution, block, scratch);
-    Chunk chunk;
-    Chunk next;
-    for (finder.find_next(chunk); !chunk.pixels.empty(); std::swap(chunk, next)) {
-      finder.find_next(next);
-      sums.add(chunk, next, bias);
-    }
-    const std::int64_t stride = convolution.columns();
-    sums.write(weights + block.rows.begin * stride + block.columns.begin, stride);
-  });
+  Chunk chunk;
+  Chunk next;
+  for (finder.find_next(chunk); !chunk.pixels.empty(); std::swap(chunk, next)) {
+    finder.find_next(next);
+    sums.add(chunk, next, bias);
+  }
+  const std::int64_t stride = convolution.columns();
+  sums.write(weights + block.rows.begin * stride + block.columns.begin, stride);
+}
+
+void compute(const Convolution& convolution, const Block& block, float* scratch, float* weights,
+             float* bias) {
+  if (convolution.bf16) {
+    compute_from(convolution, block, BlockSums<Bf16>(convolution, block, scratch), weights, bias);
+  } else {
+    compute_from(convolution, block, BlockSums<float>(convolution, block, scratch), weights, bias);
+  }
 }
 
 bool has_bf16_products() { return HWY_NATIVE_DOT_BF16 != 0; }
