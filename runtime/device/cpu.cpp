@@ -33,4 +33,12 @@ bool cpu_has_bf16() {
 #endif
 }
 
+bool cpu_has_amx() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("amx-bf16");
+#else
+  return false;
+#endif
+}
+
 }  // namespace keel

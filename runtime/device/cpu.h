@@ -12,5 +12,7 @@ int available_cpus();
 
 /// Whether this processor has bf16 dot-product instructions.
 bool cpu_has_bf16();
+/// Whether it has AMX's matrix instructions for bf16 too.
+bool cpu_has_amx();
 
 }  // namespace keel

@@ -4,9 +4,9 @@
 #include <limits>
 
 #include <ATen/ATen.h>
-#include <ATen/cpu/Utils.h>
 
 #include "models/ops/attention/cpu_attention.h"
+#include "runtime/device/cpu.h"
 
 namespace keel {
 namespace {
@@ -24,7 +24,7 @@ bool suits_own_kernel(const AttentionArguments& arguments) {
       arguments.queries.numel() == 0) {
     return false;
   }
-  const bool uses_amx = keys.scalar_type() == at::kBFloat16 && at::cpu::is_amx_tile_supported();
+  const bool uses_amx = keys.scalar_type() == at::kBFloat16 && cpu_has_amx();
   return arguments.bias.defined() || (!uses_amx && keys.size(-2) * keys.size(-1) <= kMostKeyValues);
 }
 
