@@ -139,7 +139,7 @@ class DepthwisePlan final : public ConvPlan {
     return {weight_gradient(x.unsqueeze(2), dy.unsqueeze(2),
                             {1, recipe_.weight[2], recipe_.weight[3]}, window_)
                 .squeeze(2),
-            recipe_.bias ? dy.sum({0, 2, 3}).to(at::kFloat) : at::Tensor()};
+            recipe_.bias ? dy.sum({0, 2, 3}, false, at::kFloat) : at::Tensor()};
   }
 
  private:
