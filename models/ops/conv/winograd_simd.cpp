@@ -1,7 +1,6 @@
 #include "models/ops/conv/winograd_simd.h"
 
 #include <span>
-#include <type_traits>
 
 #include "models/ops/conv/winograd_matrices.h"
 
@@ -18,7 +17,7 @@ namespace keel::winograd_simd::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-using Half = hwy::bfloat16_t;
+using simd::HWY_NAMESPACE::Bf16;
 using simd::HWY_NAMESPACE::Floats;
 using simd::HWY_NAMESPACE::kLanes;
 using simd::HWY_NAMESPACE::Vector;
@@ -30,22 +29,12 @@ constexpr WinogradMatrices<tile_side(false)> kLarge({0, 0.625, -0.625, 1.5, -1.5
 
 template <class T>
 HWY_INLINE Vector load(const void* cell, std::int64_t channel) {
-  const auto raw = hn::LoadU(hn::Rebind<T, Floats>(), static_cast<const T*>(cell) + channel);
-  if constexpr (std::is_same_v<T, float>) {
-    return raw;
-  } else {
-    return hn::PromoteTo(Floats(), raw);
-  }
+  return simd::HWY_NAMESPACE::load(static_cast<const T*>(cell) + channel);
 }
 
 template <class T>
 HWY_INLINE void store(Vector values, void* cell, std::int64_t channel) {
-  const hn::Rebind<T, Floats> tag;
-  if constexpr (std::is_same_v<T, float>) {
-    hn::StoreU(values, tag, static_cast<T*>(cell) + channel);
-  } else {
-    hn::StoreU(hn::DemoteTo(tag, values), tag, static_cast<T*>(cell) + channel);
-  }
+  simd::HWY_NAMESPACE::store(values, static_cast<T*>(cell) + channel);
 }
 
 // Once the loops are unrolled the factors are constants, and the branches are gone.
@@ -88,17 +77,17 @@ HWY_INLINE void transform(const Squares& squares, Finish finish = kUnchanged) {
 }
 
 void from_patch(const Squares& squares) {
-  squares.bf16 ? transform<kSmall.patch_to_points, Half, Half>(squares)
+  squares.bf16 ? transform<kSmall.patch_to_points, Bf16, Bf16>(squares)
                : transform<kLarge.patch_to_points, float, float>(squares);
 }
 
 void from_kernel(const Squares& squares) {
-  squares.bf16 ? transform<kSmall.kernel_to_points, float, Half>(squares)
+  squares.bf16 ? transform<kSmall.kernel_to_points, float, Bf16>(squares)
                : transform<kLarge.kernel_to_points, float, float>(squares);
 }
 
 void from_tile(const Squares& squares) {
-  squares.bf16 ? transform<kSmall.tile_to_points, Half, Half>(squares)
+  squares.bf16 ? transform<kSmall.tile_to_points, Bf16, Bf16>(squares)
                : transform<kLarge.tile_to_points, float, float>(squares);
 }
 
@@ -118,10 +107,10 @@ void to_tile(const Squares& squares, const float* bias, Activation activation) {
     if (bias) values = hn::Add(values, load<float>(bias, channel));
     return relu ? simd::HWY_NAMESPACE::gate(values, values) : values;
   };
-  squares.bf16 ? transform<transposed(kSmall.tile_to_points), float, Half>(squares, finish)
+  squares.bf16 ? transform<transposed(kSmall.tile_to_points), float, Bf16>(squares, finish)
                : transform<transposed(kLarge.tile_to_points), float, float>(squares, finish);
   if (relu || activation == Activation::none) return;
-  squares.bf16 ? activate_tile<Half>(squares, activation)
+  squares.bf16 ? activate_tile<Bf16>(squares, activation)
                : activate_tile<float>(squares, activation);
 }
 
