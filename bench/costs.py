@@ -26,7 +26,7 @@ def last_line(command: Sequence[str]) -> Any:
 def loading(setup: Setup, rounds: int) -> Rows:
     """The training pipeline and collation alone, on one core."""
     pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
-    arguments = [setup.config, "1.0", *setup.overrides, "steps=100000", f"work_dir={setup.scratch}"]
+    arguments = [setup.config, "4.0", *setup.overrides, "steps=100000", f"work_dir={setup.scratch}"]
     commands = {
         "keel": [str(BUILD / "loading")],
         "peer": [sys.executable, str(HERE / "loading.py")],

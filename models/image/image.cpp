@@ -1,7 +1,6 @@
 #include "models/image/image.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <vector>
 
@@ -134,17 +133,16 @@ at::Tensor crop(const at::Tensor& image, const Box& box) {
 }
 
 at::Tensor mirror(const at::Tensor& image) {
-  using Pixel = std::array<std::uint8_t, 3>;
   if (image.dim() != 3 || image.size(2) != 3 || image.scalar_type() != at::kByte) {
     return image.flip(1);
   }
   const at::Tensor source = with_dense_rows(image);
   at::Tensor result = at::empty(image.sizes(), at::kByte);
-  auto* out = static_cast<Pixel*>(result.data_ptr());
+  const auto* in = source.const_data_ptr<std::uint8_t>();
+  auto* out = result.data_ptr<std::uint8_t>();
   for (std::int64_t row = 0; row < source.size(0); ++row) {
-    const auto* in = reinterpret_cast<const Pixel*>(source.const_data_ptr<std::uint8_t>() +
-                                                    row * source.stride(0));
-    out = std::reverse_copy(in, in + source.size(1), out);
+    resize_simd::reverse_pixels(in + row * source.stride(0), source.size(1),
+                                out + row * result.stride(0));
   }
   return result;
 }

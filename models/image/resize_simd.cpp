@@ -75,25 +75,94 @@ void cubic(const Task<CubicTaps>& task, std::uint8_t* out) {
   }
 }
 
-// The new row has 7 bits after the point.
-void stretch_row(const std::uint8_t* row, std::span<const LinearTaps> columns,
-                 std::int64_t channels, std::int16_t* out) {
-  constexpr hn::CappedTag<std::int32_t, kPixelLanes> kPixel;
-  constexpr hn::Rebind<std::uint8_t, decltype(kPixel)> kBytes;
-  constexpr hn::Rebind<std::int16_t, decltype(kPixel)> kShorts;
-  const auto lanes = static_cast<std::int64_t>(hn::Lanes(kPixel));
-  for (std::int64_t c = (channels - 1) / lanes * lanes; c >= 0; c -= lanes) {
-    std::int16_t* pixel = out + c;
-    for (const auto& [offsets, weights] : columns) {
-      const auto left = hn::PromoteTo(kPixel, hn::LoadU(kBytes, row + offsets[0] + c));
-      const auto right = hn::PromoteTo(kPixel, hn::LoadU(kBytes, row + offsets[1] + c));
-      const auto sum = hn::MulAdd(left, hn::Set(kPixel, weights[0]),
-                                  hn::Mul(right, hn::Set(kPixel, weights[1])));
-      hn::StoreU(hn::DemoteTo(kShorts, hn::ShiftRight<4>(sum)), kShorts, pixel);
-      pixel += channels;
+// Blends the columns of one row after another. Each old value is paired with the one a pixel to its
+// right, so that a shuffle of the pairs and one multiply-add give a vector of new values.
+class RowStretcher {
+ public:
+  explicit RowStretcher(const Task<LinearTaps>& task)
+      : row_values_(task.row_values),
+        channels_(task.channels),
+        row_(row_values_ + channels_ + lanes()),
+        pairs_(row_values_ + 2 * lanes()) {
+    std::vector<std::int32_t> sources;
+    for (const auto& [offsets, weights] : task.columns) {
+      for (std::int64_t c = 0; c < channels_; ++c) {
+        sources.push_back(static_cast<std::int32_t>(offsets[0] + c));
+        weights_.insert(weights_.end(), weights.begin(), weights.end());
+      }
+    }
+    weights_.resize(weights_.size() + 2 * lanes());
+    for (std::int64_t to = 0; to < std::ssize(sources);) to += add_run(sources, to);
+  }
+
+  // The new row has 7 bits after the point. Up to a vector is written past its end.
+  void stretch(const std::uint8_t* row, std::int16_t* out) {
+    pair_up(row);
+    constexpr hn::Repartition<std::int16_t, Words> kHalves;
+    constexpr hn::Rebind<std::int16_t, Words> kShorts;
+    const std::int32_t* const pairs = pairs_.data();
+    const std::int16_t* const weights = weights_.data();
+    const std::int32_t* picks = picks_.data();
+    for (const auto [from, to] : runs_) {
+      const auto picked = hn::TwoTablesLookupLanes(kWords, hn::LoadU(kWords, pairs + from),
+                                                   hn::LoadU(kWords, pairs + from + lanes()),
+                                                   hn::SetTableIndices(kWords, picks));
+      const auto sums = hn::WidenMulPairwiseAdd(kWords, hn::BitCast(kHalves, picked),
+                                                hn::LoadU(kHalves, weights + 2 * to));
+      hn::StoreU(hn::DemoteTo(kShorts, hn::ShiftRight<4>(sums)), kShorts, out + to);
+      picks += lanes();
     }
   }
-}
+
+ private:
+  using Words = hn::ScalableTag<std::int32_t>;
+  static constexpr Words kWords{};
+  static std::int64_t lanes() { return static_cast<std::int64_t>(hn::Lanes(kWords)); }
+
+  // The new values from `to` on that are made of the two vectors of pairs at `from`.
+  struct Run {
+    std::int64_t from;
+    std::int64_t to;
+  };
+
+  // Returns how many values the run makes.
+  std::int64_t add_run(std::span<const std::int32_t> sources, std::int64_t to) {
+    std::int32_t low = sources[to];
+    std::int32_t high = low;
+    std::int64_t count = 1;
+    for (; count < std::min(lanes(), std::ssize(sources) - to); ++count) {
+      const std::int32_t source = sources[to + count];
+      if (std::max(high, source) - std::min(low, source) >= 2 * lanes()) break;
+      low = std::min(low, source);
+      high = std::max(high, source);
+    }
+    runs_.push_back({low, to});
+    for (std::int64_t i = 0; i < lanes(); ++i)
+      picks_.push_back(i < count ? sources[to + i] - low : 0);
+    return count;
+  }
+
+  void pair_up(const std::uint8_t* row) {
+    constexpr hn::Rebind<std::uint8_t, Words> kBytes;
+    std::ranges::copy_n(row, row_values_, row_.begin());
+    const std::uint8_t* const left = row_.data();
+    const std::uint8_t* const right = left + channels_;
+    std::int32_t* const pairs = pairs_.data();
+    for (std::int64_t i = 0, end = row_values_; i < end; i += lanes()) {
+      const auto own = hn::PromoteTo(kWords, hn::LoadU(kBytes, left + i));
+      const auto next = hn::PromoteTo(kWords, hn::LoadU(kBytes, right + i));
+      hn::StoreU(hn::Or(own, hn::ShiftLeft<16>(next)), kWords, pairs + i);
+    }
+  }
+
+  std::int64_t row_values_;
+  std::int64_t channels_;
+  std::vector<std::uint8_t> row_;  // A copy, which can be read past its end.
+  std::vector<std::int32_t> pairs_;
+  std::vector<Run> runs_;
+  std::vector<std::int32_t> picks_;    // A vector for each run.
+  std::vector<std::int16_t> weights_;  // Two for each new value.
+};
 
 void linear(const Task<LinearTaps>& task, std::uint8_t* out) {
   constexpr hn::ScalableTag<std::int16_t> kShorts;
@@ -104,14 +173,12 @@ void linear(const Task<LinearTaps>& task, std::uint8_t* out) {
     std::vector<std::int16_t> values;
     std::int64_t offset = -1;
   };
-  Stretched upper{std::vector<std::int16_t>(new_values + lanes + kPixelLanes)};
+  Stretched upper{std::vector<std::int16_t>(new_values + lanes)};
   Stretched lower = upper;
-  std::vector<std::uint8_t> old_row(task.row_values + kPixelLanes);
-  std::vector<std::uint8_t> new_row(new_values + lanes);
+  RowStretcher stretcher(task);
   const auto fill = [&](Stretched& row, std::int64_t offset) {
-    if (std::exchange(row.offset, offset) == offset) return;
-    std::copy_n(task.image + offset, task.row_values, old_row.data());
-    stretch_row(old_row.data(), task.columns, task.channels, row.values.data());
+    if (std::exchange(row.offset, offset) != offset)
+      stretcher.stretch(task.image + offset, row.values.data());
   };
   for (const auto& [offsets, weights] : task.rows) {
     if (lower.offset == offsets[0]) std::swap(upper, lower);
@@ -119,14 +186,32 @@ void linear(const Task<LinearTaps>& task, std::uint8_t* out) {
     fill(lower, offsets[1]);
     const auto upper_weight = hn::Set(kShorts, weights[0]);
     const auto lower_weight = hn::Set(kShorts, weights[1]);
-    for (std::size_t i = 0; i < new_values; i += lanes) {
-      const auto sum = hn::Add(hn::MulHigh(hn::LoadU(kShorts, &upper.values[i]), upper_weight),
-                               hn::MulHigh(hn::LoadU(kShorts, &lower.values[i]), lower_weight));
-      const auto levels = hn::ShiftRight<2>(hn::Add(sum, hn::Set(kShorts, 2)));
-      hn::StoreU(hn::DemoteTo(kBytes, levels), kBytes, &new_row[i]);
-    }
-    out = std::copy_n(new_row.data(), new_values, out);
+    const std::int16_t* const above = upper.values.data();
+    const std::int16_t* const below = lower.values.data();
+    const auto blend = [&](std::size_t i) HWY_ATTR {
+      const auto sum = hn::Add(hn::MulHigh(hn::LoadU(kShorts, above + i), upper_weight),
+                               hn::MulHigh(hn::LoadU(kShorts, below + i), lower_weight));
+      return hn::DemoteTo(kBytes, hn::ShiftRight<2>(hn::Add(sum, hn::Set(kShorts, 2))));
+    };
+    std::size_t i = 0;
+    for (; i + lanes <= new_values; i += lanes) hn::StoreU(blend(i), kBytes, out + i);
+    hn::StoreN(blend(i), kBytes, out + i, new_values - i);
+    out += new_values;
   }
+}
+
+void reverse(const std::uint8_t* in, std::int64_t count, std::uint8_t* out) {
+  constexpr hn::CappedTag<std::uint8_t, 32> kBytes;
+  const auto lanes = static_cast<std::int64_t>(hn::Lanes(kBytes));
+  for (; count >= lanes; count -= lanes, out += 3 * lanes) {
+    hn::Vec<decltype(kBytes)> first;
+    hn::Vec<decltype(kBytes)> second;
+    hn::Vec<decltype(kBytes)> third;
+    hn::LoadInterleaved3(kBytes, in + 3 * (count - lanes), first, second, third);
+    hn::StoreInterleaved3(hn::Reverse(kBytes, first), hn::Reverse(kBytes, second),
+                          hn::Reverse(kBytes, third), kBytes, out);
+  }
+  while (count-- > 0) out = std::copy_n(in + 3 * count, 3, out);
 }
 
 }  // namespace
@@ -138,6 +223,7 @@ namespace keel::resize_simd {
 
 HWY_EXPORT(linear);
 HWY_EXPORT(cubic);
+HWY_EXPORT(reverse);
 
 void interpolate(const Task<LinearTaps>& task, std::uint8_t* out) {
   HWY_DYNAMIC_DISPATCH(linear)(task, out);
@@ -145,6 +231,10 @@ void interpolate(const Task<LinearTaps>& task, std::uint8_t* out) {
 
 void interpolate(const Task<CubicTaps>& task, std::uint8_t* out) {
   HWY_DYNAMIC_DISPATCH(cubic)(task, out);
+}
+
+void reverse_pixels(const std::uint8_t* in, std::int64_t count, std::uint8_t* out) {
+  HWY_DYNAMIC_DISPATCH(reverse)(in, count, out);
 }
 
 }  // namespace keel::resize_simd

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-/// The inner loops of resizing an image of bytes, compiled for each instruction set.
+/// The inner loops of resizing and mirroring an image of bytes, compiled for each instruction set.
 namespace keel::resize_simd {
 
 /// The old rows or columns that a new one is blended from, as offsets in values.
@@ -14,7 +14,8 @@ struct Taps {
   std::array<Weight, kCount> weights;
 };
 
-/// Their weights are in units of 1 / kLinearOne.
+/// Their weights are in units of 1 / kLinearOne. A column's second tap is the pixel after its
+/// first, or has no weight.
 using LinearTaps = Taps<std::int16_t, 2>;
 using CubicTaps = Taps<float, 4>;
 inline constexpr int kLinearOne = 2048;
@@ -34,5 +35,8 @@ struct Task {
 void interpolate(const Task<LinearTaps>& task, std::uint8_t* out);
 /// Rounds once, after both passes.
 void interpolate(const Task<CubicTaps>& task, std::uint8_t* out);
+
+/// Writes `count` pixels of three bytes in the opposite order.
+void reverse_pixels(const std::uint8_t* in, std::int64_t count, std::uint8_t* out);
 
 }  // namespace keel::resize_simd

@@ -1,5 +1,3 @@
-#include <hwy/targets.h>
-
 #include "models/image/image.h"
 #include "tests/models/numerics.h"
 
@@ -15,8 +13,7 @@ at::Tensor random_crop_of_bytes(std::int64_t channels, Random& random) {
 
 TEST(ResizeProperty, BytesAreTheRoundedFloatsOnEveryInstructionSet) {
   Random random{RandomKey(11)};
-  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
+  on_each_instruction_set([&] {
     for (int trial = 0; trial < 60; ++trial) {
       const at::Tensor image = random_crop_of_bytes(1 + trial % 6, random);
       const Size size{1 + random.below(90), 1 + random.below(90)};
@@ -26,19 +23,20 @@ TEST(ResizeProperty, BytesAreTheRoundedFloatsOnEveryInstructionSet) {
       // OpenCV's bilinear rounds its weights, and truncates twice before it rounds.
       const double most = how.filter == Resampling::Filter::bilinear ? 0.9 : 0.501;
       EXPECT_LT((resize(image, size, how) - exact).abs().max().item<double>(), most)
-          << hwy::TargetName(target) << ", " << image.sizes() << " to " << exact.sizes();
+          << image.sizes() << " to " << exact.sizes();
     }
-  }
-  hwy::SetSupportedTargetsForTest(0);
+  });
 }
 
 TEST(MirrorProperty, IsAFlipOfTheColumns) {
   Random random{RandomKey(12)};
-  for (int trial = 0; trial < 20; ++trial) {
-    const at::Tensor image = random_crop_of_bytes(trial % 2 == 0 ? 3 : 1, random);
-    EXPECT_TRUE(mirror(image).equal(image.flip(1)));
-    EXPECT_TRUE(mirror(image.transpose(0, 1)).equal(image.transpose(0, 1).flip(1)));
-  }
+  on_each_instruction_set([&] {
+    for (int trial = 0; trial < 20; ++trial) {
+      const at::Tensor image = random_crop_of_bytes(trial % 2 == 0 ? 3 : 1, random);
+      EXPECT_TRUE(mirror(image).equal(image.flip(1)));
+      EXPECT_TRUE(mirror(image.transpose(0, 1)).equal(image.transpose(0, 1).flip(1)));
+    }
+  });
 }
 
 }  // namespace

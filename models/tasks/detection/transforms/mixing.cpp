@@ -106,6 +106,18 @@ class Mosaic final : public Mixer {
   double probability_;
 };
 
+// It rounds down. Two images of bytes never become floats, which would take four times the memory.
+at::Tensor mean_in_bytes(const at::Tensor& a, const at::Tensor& b) {
+  if (a.scalar_type() != at::kByte || b.scalar_type() != at::kByte)
+    return (a.to(at::kFloat) + b).div_(2).clamp_(0, 255).to(at::kByte);
+  at::Tensor mean = a.clone(at::MemoryFormat::Contiguous);
+  const at::Tensor other = b.expand_as(a).contiguous();
+  const std::span own(mean.data_ptr<std::uint8_t>(), mean.numel());
+  std::transform(own.begin(), own.end(), other.const_data_ptr<std::uint8_t>(), own.begin(),
+                 [](int x, int y) { return static_cast<std::uint8_t>((x + y) / 2); });
+  return mean;
+}
+
 // The mean of the image and another, with the objects of both, from Ge et al., 2021, "YOLOX:
 // Exceeding YOLO Series in 2021".
 class MixUp final : public Mixer {
@@ -125,8 +137,7 @@ class MixUp final : public Mixer {
       Sample partner = draw_partner(sample, random);
       if (boxes_of(partner).empty()) continue;
       jitter(partner, size, random);
-      at::Tensor& image = image_of(sample);
-      image = (image.to(at::kFloat) + image_of(partner)).div_(2).clamp_(0, 255).to(at::kByte);
+      image_of(sample) = mean_in_bytes(image_of(sample), image_of(partner));
       append_instances(sample, partner);
       drop_boxes_outside(sample);
       return;
