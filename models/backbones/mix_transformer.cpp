@@ -80,9 +80,11 @@ class MixBlock final : public MapLayer {
 
   at::Tensor forward(const at::Tensor& maps, const ForwardContext& context) const override {
     at::Tensor x = as_pixels(maps);
-    const at::Tensor mixed = attention_->forward(attention_norm_->forward(x, context), context);
+    const at::Tensor mixed =
+        attention_->forward(attention_norm_->forward_for_products(x, context), context);
     x = add_branch(x, {*attention_, mixed, drop_path_rate_}, context);
-    const at::Tensor fed = feed_forward_->forward(feed_forward_norm_->forward(x, context), context);
+    const at::Tensor fed =
+        feed_forward_->forward(feed_forward_norm_->forward_for_products(x, context), context);
     x = add_branch(x, {*feed_forward_, fed, drop_path_rate_}, context);
     return context.output(*this, as_maps(x));
   }

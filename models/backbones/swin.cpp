@@ -40,10 +40,11 @@ class SwinBlock final : public MapLayer {
     const bool is_small = std::min(x.size(1), x.size(2)) <= windows_.side;
     if (!windows_.shifts_small_maps) note_choice_by_size();
     const bool shifts = shifts_ && (windows_.shifts_small_maps || !is_small);
-    const at::Tensor mixed = attention_->forward(attention_norm_->forward(x, context),
+    const at::Tensor mixed = attention_->forward(attention_norm_->forward_for_products(x, context),
                                                  shifts ? windows_.side / 2 : 0, context);
     x = add_branch(x, {*shifting_, mixed, drop_path_rate_}, context);
-    const at::Tensor fed = feed_forward_->forward(feed_forward_norm_->forward(x, context), context);
+    const at::Tensor fed =
+        feed_forward_->forward(feed_forward_norm_->forward_for_products(x, context), context);
     x = add_branch(x, {*feed_forward_, fed, drop_path_rate_}, context);
     return context.output(*this, as_maps(x));
   }
@@ -73,8 +74,9 @@ class PatchMerging final : public MapLayer {
                                   .unflatten(1, {-1, 2})
                                   .permute({0, 1, 3, 5, 2, 4})
                                   .flatten(3);
-    return as_maps(reduction_->forward(norm_ ? norm_->forward(merged, context) : merged, context)
-                       .to(maps.dtype()));
+    return as_maps(
+        reduction_->forward(norm_ ? norm_->forward_for_products(merged, context) : merged, context)
+            .to(maps.dtype()));
   }
 
  private:

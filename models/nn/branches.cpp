@@ -5,6 +5,7 @@
 #include <ATen/ATen.h>
 
 #include "models/ops/random/dropout.h"
+#include "models/ops/tokens/tokens.h"
 
 namespace keel {
 
@@ -12,18 +13,16 @@ DepthRates::DepthRates(const Options& network, double fallback, std::int64_t blo
     : step_(network.get_or("drop_path_rate", fallback, kDropRate) /
             static_cast<double>(std::max(blocks - 1, 1L))) {}
 
-// A branch is dropped through its scale, which is much the smaller tensor.
 at::Tensor add_branch(const at::Tensor& input, const Branch& branch,
                       const ForwardContext& context) {
-  at::Tensor scale = branch.scale;
+  at::Tensor kept;
   if (branch.layer.is_training() && branch.drop_path_rate > 0) {
     std::vector<std::int64_t> shape(input.dim(), 1);
     shape[0] = input.size(0);
-    const at::Tensor kept = drop_path(input.new_ones(shape), branch.drop_path_rate,
-                                      context.key.fold(branch.layer.path()));
-    scale = scale.defined() ? scale * kept : kept;
+    kept = drop_path(input.new_ones(shape), branch.drop_path_rate,
+                     context.key.fold(branch.layer.path()));
   }
-  return scale.defined() ? at::addcmul(input, branch.output, scale) : input + branch.output;
+  return scaled_sum({input, branch.output, kept, branch.scale}, context.compute);
 }
 
 at::Tensor drop_in(const Layer& layer, const at::Tensor& values, double rate,

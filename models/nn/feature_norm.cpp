@@ -4,6 +4,7 @@
 
 #include "models/nn/batch_norm.h"
 #include "models/ops/norm/batch_norm.h"
+#include "models/ops/tokens/tokens.h"
 
 namespace keel {
 
@@ -87,18 +88,25 @@ at::Tensor GroupNorm::forward(const at::Tensor& maps, const ForwardContext& cont
   return context.output(*this, group_norm(arguments, groups_, context.compute.tuned));
 }
 
-at::Tensor LayerNorm::forward(const at::Tensor& tokens, const ForwardContext& context) const {
-  return context.output(*this, at::layer_norm(tokens.to(weight().dtype()), weight().sizes(),
-                                              weight(), bias(), eps()));
+at::Tensor LayerNorm::normalize(const at::Tensor& tokens, c10::ScalarType dtype,
+                                const Compute& compute) const {
+  return layer_norm({tokens, weight(), bias(), eps(), dtype}, compute);
 }
 
-// On the tuned path the channels are last already, and the CPU's kernel takes bf16 as it is, so
-// nothing is copied.
+at::Tensor LayerNorm::forward(const at::Tensor& tokens, const ForwardContext& context) const {
+  return context.output(*this, normalize(tokens, weight().scalar_type(), context.compute));
+}
+
+at::Tensor LayerNorm::forward_for_products(const at::Tensor& tokens,
+                                           const ForwardContext& context) const {
+  return context.output(*this, normalize(tokens, context.compute.dtype, context.compute));
+}
+
+// On the tuned path the channels are last already, so nothing is copied.
 at::Tensor LayerNorm::forward(const at::Tensor& maps, const ForwardContext& context,
                               const Epilogue& epilogue) const {
-  const at::Tensor pixels = maps.permute({0, 2, 3, 1});
-  at::Tensor output = at::layer_norm(maps.is_cpu() ? pixels : pixels.to(weight().dtype()),
-                                     weight().sizes(), weight(), bias(), eps());
+  const c10::ScalarType dtype = (epilogue.residual.defined() ? weight() : maps).scalar_type();
+  at::Tensor output = normalize(maps.permute({0, 2, 3, 1}), dtype, context.compute);
   if (epilogue.residual.defined()) output = output + epilogue.residual.permute({0, 2, 3, 1});
   output = activate(output.to(maps.dtype()), epilogue.activation).permute({0, 3, 1, 2});
   return context.output(*this, context.compute.tuned ? output : output.contiguous());

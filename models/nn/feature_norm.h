@@ -85,8 +85,14 @@ class LayerNorm final : public FeatureNorm {
 
   /// Normalises the last dimension. The result has the weights' precision.
   at::Tensor forward(const at::Tensor& tokens, const ForwardContext& context) const;
+  /// The same in the activations' precision, for a result that only matrix products read.
+  at::Tensor forward_for_products(const at::Tensor& tokens, const ForwardContext& context) const;
   at::Tensor forward(const at::Tensor& maps, const ForwardContext& context,
                      const Epilogue& epilogue) const override;
+
+ private:
+  at::Tensor normalize(const at::Tensor& tokens, c10::ScalarType dtype,
+                       const Compute& compute) const;
 };
 
 }  // namespace keel

@@ -95,9 +95,9 @@ at::Tensor TransformerBlock::forward(at::Tensor tokens, PatchGrid grid,
     tokens = add_branch(tokens, {branch, output, rate, scale}, context);
   };
   join(*attention_, scales_[0],
-       attention_->forward(attention_norm_->forward(tokens, context), grid, context));
+       attention_->forward(attention_norm_->forward_for_products(tokens, context), grid, context));
   join(*feed_forward_, scales_[1],
-       feed_forward_->forward(feed_forward_norm_->forward(tokens, context), context));
+       feed_forward_->forward(feed_forward_norm_->forward_for_products(tokens, context), context));
   return context.output(*this, tokens);
 }
 

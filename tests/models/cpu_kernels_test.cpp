@@ -10,6 +10,7 @@
 #include "models/ops/loss/pixel_entropy.h"
 #include "models/ops/resize/resample.h"
 #include "models/ops/resize/resized_argmax.h"
+#include "models/ops/tokens/tokens.h"
 #include "runtime/core/single_threaded.h"
 #include "runtime/model/fixed_weights.h"
 #include "tests/models/numerics.h"
@@ -117,6 +118,50 @@ TEST_F(CpuKernels, AttentionPassesNanOnAndGivesZerosWhereNoKeyIsSeen) {
   queries[0][0][1][4] = NAN;
   EXPECT_TRUE(
       attention_fused({queries, keys, keys, {}})[0][0].isnan().all(1).equal(at::arange(3) == 1));
+}
+
+TEST_F(CpuKernels, LayerNormReadsAndWritesEitherPrecision) {
+  on_each_instruction_set([&] {
+    for (int trial = 0; trial < 16; ++trial) {
+      const c10::ScalarType read = trial % 2 == 0 ? at::kFloat : at::kBFloat16;
+      const c10::ScalarType written = trial % 4 < 2 ? at::kFloat : at::kBFloat16;
+      const std::int64_t channels = 3 + up_to(trial < 8 ? 40 : 800);
+      const auto form = [&](bool tuned) -> Form {
+        return [=](const Tensors& in) {
+          return layer_norm({in[0], in[1], in[2], 1e-5, tuned ? written : at::kDouble},
+                            {.tuned = tuned});
+        };
+      };
+      // A mean that is far from zero would show a variance that is taken from raw squares.
+      const Tensors inputs{(noise({up_to(3), up_to(150), channels}, random) + 30).to(read),
+                           noise({channels}, random), noise({channels}, random)};
+      SCOPED_TRACE(fmt::format("trial {}, {}", trial, inputs[0].sizes().vec()));
+      EXPECT_EQ(form(true)(inputs).scalar_type(), written);
+      expect_same(form(true), form(false), inputs, trial % 4 == 0 ? at::kFloat : at::kBFloat16);
+    }
+  });
+}
+
+TEST_F(CpuKernels, ABranchIsScaledBySampleAndByChannel) {
+  on_each_instruction_set([&] {
+    for (int trial = 0; trial < 24; ++trial) {
+      const std::vector shape{up_to(4), up_to(200), up_to(trial % 5 == 0 ? 800 : 40)};
+      const c10::ScalarType dtype = trial % 2 == 0 ? at::kFloat : at::kBFloat16;
+      const at::Tensor factors = trial % 3 == 0 ? at::Tensor() : noise({shape[0], 1, 1}, random);
+      const auto form = [&](bool tuned) -> Form {
+        return [=](const Tensors& in) {
+          return scaled_sum({in[0], in[1], factors, in.size() > 2 ? in[2] : at::Tensor()},
+                            {.tuned = tuned});
+        };
+      };
+      Tensors inputs{noise(shape, random, trial % 8 == 3 ? dtype : at::kFloat),
+                     noise(shape, random, dtype)};
+      if (trial % 4 >= 2) inputs.push_back(noise({shape[2]}, random));
+      SCOPED_TRACE(fmt::format("trial {}, {}", trial, shape));
+      EXPECT_EQ(form(true)(inputs).scalar_type(), form(false)(inputs).scalar_type());
+      expect_same(form(true), form(false), inputs, dtype);
+    }
+  });
 }
 
 TEST_F(CpuKernels, PoolingIsAtensTiesAndNanIncluded) {

@@ -1,7 +1,5 @@
 #include "models/ops/norm/fused_norm_simd.h"
 
-#include <type_traits>
-
 // Highway includes this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "models/ops/norm/fused_norm_simd.cpp"
@@ -52,31 +50,12 @@ struct Tile {
     write(hn::Add(per_channel(sums), values), sums + channel);
   }
 
-  template <class U>
-  HWY_INLINE Vector read(const U* from) const {
-    const hn::Rebind<U, Floats> tag;
-    const auto raw = kFull ? hn::LoadU(tag, from) : hn::LoadN(tag, from, stride - channel);
-    if constexpr (std::is_same_v<U, float>) {
-      return raw;
-    } else {
-      return hn::PromoteTo(Floats(), raw);
-    }
+  HWY_INLINE std::int64_t count() const { return kFull ? kLanes : stride - channel; }
+  HWY_INLINE Vector read(const auto* from) const {
+    return simd::HWY_NAMESPACE::load(from, count());
   }
-
-  template <class U>
-  HWY_INLINE void write(Vector values, U* to) const {
-    const hn::Rebind<U, Floats> tag;
-    hn::Vec<decltype(tag)> raw;
-    if constexpr (std::is_same_v<U, float>) {
-      raw = values;
-    } else {
-      raw = hn::DemoteTo(tag, values);
-    }
-    if constexpr (kFull) {
-      hn::StoreU(raw, tag, to);
-    } else {
-      hn::StoreN(raw, tag, to, stride - channel);
-    }
+  HWY_INLINE void write(Vector values, auto* to) const {
+    simd::HWY_NAMESPACE::store(values, to, count());
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include "models/nn/branches.h"
 #include "models/nn/conv_module.h"
+#include "models/ops/conv/pooling.h"
 #include "models/tasks/text_recognition/networks/recognizer.h"
 #include "models/tasks/text_recognition/networks/text_attention.h"
 #include "models/tasks/text_recognition/parts.h"
@@ -32,8 +33,10 @@ class ShallowCnn final : public Backbone {
   }
 
   Features forward(const at::Tensor& images, const ForwardContext& context) const override {
-    return {at::max_pool2d(
-        second_->forward(at::max_pool2d(first_->forward(images, context), 2), context), 2)};
+    const auto halve = [&](const at::Tensor& maps) {
+      return max_pool(maps, {2, 2}, context.compute);
+    };
+    return {halve(second_->forward(halve(first_->forward(images, context)), context))};
   }
 
  private:

@@ -6,6 +6,7 @@
 #include "models/nn/branches.h"
 #include "models/nn/conv_module.h"
 #include "models/nn/linear.h"
+#include "models/ops/conv/pooling.h"
 #include "models/ops/resize/deformable.h"
 #include "models/ops/resize/resample.h"
 #include "models/tasks/text_recognition/networks/recognizer.h"
@@ -120,7 +121,7 @@ class SpatialTransformer final : public Rectifier {
   at::Tensor forward(const at::Tensor& images, const ForwardContext& context) const override {
     at::Tensor x = resize_bilinear(images, {32, 64}, /*align_corners=*/true, context.compute.tuned);
     for (const auto& conv : convs_)
-      x = conv->forward(conv == convs_.front() ? x : at::max_pool2d(x, 2), context);
+      x = conv->forward(conv == convs_.front() ? x : max_pool(x, {2, 2}, context.compute), context);
     x = norm_->forward_rows(hidden_->forward(x.flatten(1), context), context, /*relu=*/true);
     const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
     const at::Tensor points = points_->forward(0.1 * x.to(context.compute.weight_dtype()), context);
