@@ -54,8 +54,11 @@ struct FusedLayerNorm : torch::autograd::Function<FusedLayerNorm> {
                       out = dx.data_ptr()](const auto& chunk, auto /*offset*/, float* sums) {
           tokens_simd::pass_back(rows_of(chunk), norm, gradient, out, sums);
         });
-    return {dx, at::tensor(d_weight).mul_(chunks.rows()), at::tensor(d_bias).mul_(chunks.rows()),
-            {}, {}};
+    return {dx,
+            at::tensor(d_weight).mul_(chunks.rows()),
+            at::tensor(d_bias).mul_(chunks.rows()),
+            {},
+            {}};
   }
 };
 
@@ -121,14 +124,16 @@ at::Tensor scaled_sum(const ScaledSum& sum, const Compute& compute) {
     return has_token_kernels(tokens, compute) && tokens.is_contiguous() &&
            tokens.is_same_size(input);
   };
-  const bool suits_scale =
-      scale.defined() ? scale.dim() == 1 && scale.size(0) == input.size(-1) : input.scalar_type() == at::kFloat;
+  const bool suits_scale = scale.defined() ? scale.dim() == 1 && scale.size(0) == input.size(-1)
+                                           : input.scalar_type() == at::kFloat;
   if (are_rows(input) && are_rows(branch) && suits_scale) {
-    return FusedScaledSum::apply(input, branch, factors.defined() ? factors.to(at::kFloat) : at::ones({1}),
+    return FusedScaledSum::apply(input, branch,
+                                 factors.defined() ? factors.to(at::kFloat) : at::ones({1}),
                                  scale.defined() ? scale : at::ones({input.size(-1)}));
   }
   // The factors go into the scale, which is much the smaller tensor.
-  if (factors.defined()) return at::addcmul(input, branch, scale.defined() ? scale * factors : factors);
+  if (factors.defined())
+    return at::addcmul(input, branch, scale.defined() ? scale * factors : factors);
   return scale.defined() ? at::addcmul(input, branch, scale) : input + branch;
 }
 

@@ -42,6 +42,7 @@ void add(const Rows& rows, Matrix x, const Scaled& branch, float* y);
 
 /// `d_values` has the type of the values. It adds the gradient of the scale to `sums`, unless that
 /// is null.
-void pass_back(const Rows& rows, const Scaled& branch, const float* dy, void* d_values, float* sums);
+void pass_back(const Rows& rows, const Scaled& branch, const float* dy, void* d_values,
+               float* sums);
 
 }  // namespace keel::tokens_simd
