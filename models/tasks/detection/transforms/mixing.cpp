@@ -113,8 +113,9 @@ at::Tensor mean_in_bytes(const at::Tensor& a, const at::Tensor& b) {
   at::Tensor mean = a.clone(at::MemoryFormat::Contiguous);
   const at::Tensor other = b.expand_as(a).contiguous();
   const std::span own(mean.data_ptr<std::uint8_t>(), mean.numel());
-  std::transform(own.begin(), own.end(), other.const_data_ptr<std::uint8_t>(), own.begin(),
-                 [](int x, int y) { return static_cast<std::uint8_t>((x + y) / 2); });
+  std::ranges::transform(own, std::span(other.const_data_ptr<std::uint8_t>(), own.size()),
+                         own.begin(),
+                         [](int x, int y) { return static_cast<std::uint8_t>((x + y) / 2); });
   return mean;
 }
 
