@@ -4,7 +4,8 @@
 
 namespace keel {
 
-/// The numbers of the CPUs in this process's affinity mask.
+/// The numbers of the CPUs in this process's affinity mask, or of those that OpenMP binds its
+/// threads to.
 std::vector<int> allowed_cpus();
 
 /// How many CPUs this process may use, by its affinity and its cgroups' quotas.

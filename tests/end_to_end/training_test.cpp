@@ -27,6 +27,18 @@ TEST_F(Training, TheDemoLearnsAndItsCheckpointScoresTheSame) {
   EXPECT_THAT(series(run, "test", "accuracy/top1"), ElementsAre(score));
 }
 
+TEST_F(Training, BindingOpenMpsThreadsCostsNoCores) {
+  const auto threads_of = [&](const std::string& run) {
+    const Outcome outcome = train(run, {"runtime.threads=null", "train_cfg.max_epochs=1"});
+    const std::size_t start = outcome.output.find("processes x threads");
+    return outcome.output.substr(start, outcome.output.find(';', start) - start);
+  };
+  environment = environment + Words{"OMP_NUM_THREADS=2", "MKL_DYNAMIC=false"};
+  const std::string free = threads_of("free");
+  environment.emplace_back("OMP_PROC_BIND=true");
+  EXPECT_EQ(threads_of("bound"), free);
+}
+
 TEST_F(Training, LoaderThreadsDoNotChangeTheWeights) {
   ASSERT_THAT(train("one"), exits(0));
   for (const std::string threads : {"0", "2", "8"}) {
