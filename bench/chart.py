@@ -1,28 +1,35 @@
-"""Draws the README's chart: chart.py build/bench.json docs/speed.svg"""
+"""Draws the README's chart from files of results: chart.py docs/speed.svg build/bench.json ..."""
 
 import json
 import sys
 from pathlib import Path
 
+from targets import against_each_peer
+
 NAMES = {
     "resnet50": "ResNet-50",
+    "swin": "Swin-T",
+    "convnext": "ConvNeXt-T",
+    "vit": "ViT-B",
     "retinanet": "RetinaNet",
     "faster_rcnn": "Faster R-CNN",
+    "mask_rcnn": "Mask R-CNN",
+    "dino": "DINO",
+    "rtmdet": "RTMDet",
+    "yolox": "YOLOX",
     "pspnet": "PSPNet",
+    "deeplabv3plus": "DeepLabV3+",
     "beit": "BEiT-UPerNet",
+    "segformer": "SegFormer",
     "dbnet": "DBNet",
     "crnn": "CRNN",
     "csn": "ir-CSN",
+    "two_stream": "TwoStream-SLR",
+    "mvxnet": "MVX-Net",
 }
-#: Those that the results have are drawn.
-PANELS = {
-    ("tuned", "bf16"): "tuned PyTorch, both in bf16",
-    ("tuned", "fp32"): "tuned PyTorch, both in float32",
-    ("stock", "fp32"): "MMEngine, both in float32",
-    ("stock", "bf16"): "MMEngine in float32, Keel in bf16",
-}
-LEFT, TOP, PANEL, ROW, LONGEST = 105, 55, 240, 24, 185
-HEIGHT = TOP + ROW * len(NAMES) + 10
+PANELS = {"fp32": "Both in float32", "bf16": "Both in bf16"}
+LEFT, TOP, PANEL, ROW, LONGEST = 120, 55, 260, 21, 205
+WIDTH, HEIGHT = LEFT + PANEL * len(PANELS), TOP + ROW * len(NAMES) + 10
 
 
 def text(x: float, y: float, words: str, attributes: str = "") -> str:
@@ -32,26 +39,30 @@ def text(x: float, y: float, words: str, attributes: str = "") -> str:
 def panel(left: int, title: str, speedups: dict[str, float], unit: float) -> list[str]:
     parts = [text(left, TOP - 10, title)]
     for row, workload in enumerate(NAMES):
+        if workload not in speedups:
+            continue
         top, width = TOP + ROW * row, unit * speedups[workload]
-        parts += [f'<rect x="{left}" y="{top}" width="{width:.0f}" height="17" fill="#3b7dbf"/>']
+        parts += [f'<rect x="{left}" y="{top}" width="{width:.0f}" height="16" fill="#3b7dbf"/>']
         parts += [text(left + width + 5, top + 13, f"{speedups[workload]:.1f}x")]
     return [*parts, f'<path d="M{left + unit:.0f} {TOP - 4}V{HEIGHT - 12}" stroke="#222"/>']
 
 
-def main(results: str, picture: str) -> None:
-    rows = [row for row in json.loads(Path(results).read_text()) if row.get("workload") in NAMES]
-    heading = "Keel's training speed on the CPU, over that of (the line is 1x):"
+def main(picture: str, *results: str) -> None:
+    rows = [row for path in results for row in json.loads(Path(path).read_text())]
+    panels = {
+        title: {name: own[0]["speedup"] for name, own in against_each_peer(rows, precision).items()}
+        for precision, title in PANELS.items()
+    }
+    heading = (
+        "Keel's training speed on a CPU, over the fastest PyTorch peer that was run (the line)"
+    )
     parts = ['<rect width="100%" height="100%" fill="#fff"/>']
     parts += [text(10, 20, heading, 'font-weight="bold"')]
     parts += [text(10, TOP + ROW * row + 13, name) for row, name in enumerate(NAMES.values())]
-    unit = LONGEST / max(row["speedup"] for row in rows)
-    left = LEFT
-    for kind, title in PANELS.items():
-        own = {r["workload"]: r["speedup"] for r in rows if (r["peer"], r["precision"]) == kind}
-        if own:
-            parts += panel(left, title, own, unit)
-            left += PANEL
-    size = f'width="{left}" height="{HEIGHT}"'
+    unit = LONGEST / max(speedup for own in panels.values() for speedup in own.values())
+    for number, (title, speedups) in enumerate(panels.items()):
+        parts += panel(LEFT + PANEL * number, title, speedups, unit)
+    size = f'width="{WIDTH}" height="{HEIGHT}"'
     start = (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
     )
