@@ -123,7 +123,7 @@ void pass_softmax_back(const float* weights, float* row, std::int64_t count, flo
   mean = hn::SumOfLanes(Floats(), mean);
   for (std::int64_t j = 0; j < count; j += kLanes) {
     const Vector gradient = hn::Mul(load(weights + j), hn::Sub(load(row + j), mean));
-    if (bias) store(hn::Add(load(bias + j, count - j), gradient), bias + j, count - j);
+    if (bias) accumulate(gradient, bias + j, count - j);
     store(hn::Mul(gradient, all(scale)), row + j);
   }
 }

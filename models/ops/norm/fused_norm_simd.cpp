@@ -47,7 +47,7 @@ struct Tile {
   }
   HWY_INLINE Vector per_channel(const float* values) const { return read(values + channel); }
   HWY_INLINE void accumulate(Vector values, float* sums) const {
-    write(hn::Add(per_channel(sums), values), sums + channel);
+    simd::HWY_NAMESPACE::accumulate(values, sums + channel, count());
   }
 
   HWY_INLINE std::int64_t count() const { return kFull ? kLanes : stride - channel; }

@@ -47,6 +47,11 @@ HWY_INLINE void store(Vector values, Bf16* to, std::int64_t count = kLanes) {
   count >= kLanes ? hn::StoreU(narrow, tag, to) : hn::StoreN(narrow, tag, to, count);
 }
 
+/// Adds to at most `count` sums in memory.
+HWY_INLINE void accumulate(Vector values, float* sums, std::int64_t count) {
+  store(hn::Add(load(sums, count), values), sums, count);
+}
+
 /// Calls `visit` with a value of the type that a tensor's memory has.
 HWY_INLINE void with_type(bool bf16, const auto& visit) { bf16 ? visit(Bf16()) : visit(0.0F); }
 

@@ -32,10 +32,6 @@ HWY_INLINE float mean_of(Vector sums, std::int64_t count) {
   return hn::ReduceSum(Floats(), sums) / static_cast<float>(count);
 }
 
-HWY_INLINE void accumulate(Vector values, float* sums, std::int64_t count) {
-  store(hn::Add(load(sums, count), values), sums, count);
-}
-
 HWY_FLATTEN void normalize(const Rows& rows, const Normalisation& norm, const float* bias,
                            float eps, Matrix output) {
   const std::int64_t channels = rows.channels;
