@@ -72,6 +72,13 @@ TEST_F(MemoryGuard, ABatchThatCannotFitIsHalved) {
   EXPECT_THAT(train("run", {"runtime.memory_limit=8"}), exits(2, "memory_limit must be a size"));
 }
 
+TEST_F(MemoryGuard, CheckpointingSavesAThirdOfTheActivationsOrMore) {
+  const auto [plain, fixed] = measure("plain", data);
+  const double recomputed =
+      measure("recomputed", data + Words{"runtime.activation_checkpointing=true"}).first;
+  EXPECT_LT(recomputed - fixed, (plain - fixed) * 2 / 3);
+}
+
 TEST_F(MemoryGuard, CheckpointingSavesOverHalfOfAResNetsActivations) {
   config = source_path("tests/fixtures/tiny.yaml");
   const Words deep{"net.backbone.depth=101", "net.backbone.num_stages=3"};
